@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint types bench
+
+demo: .venv/installed
+	$(BIN)/segmill demo demo
+
+test: .venv/installed
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+
+# flows/, tasks/ and sql/ install inside the package. Checkers see that only in a tree of links.
+types: .venv/installed
+	rm -rf build/linked && mkdir -p build/linked/segmill
+	ln -s "$(CURDIR)"/src/segmill/* "$(CURDIR)"/flows "$(CURDIR)"/tasks "$(CURDIR)"/sql build/linked/segmill
+	MYPYPATH=build/linked $(BIN)/mypy -p segmill
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/uv || ($(PYTHON) -m venv .venv && $(BIN)/pip install -q uv)
+	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -c constraints.txt -e ".[dev]"
+	touch $@

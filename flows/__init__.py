@@ -1,0 +1,1 @@
+"""The DAGs, and the Prefect flows that run them."""

@@ -1,0 +1,1 @@
+"""Every query, as a file. `segmill.database.render` fills them in."""

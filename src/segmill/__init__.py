@@ -1,0 +1,1 @@
+"""Nightly customer segmentation whose segments keep their meaning."""

@@ -1,0 +1,1 @@
+"""Clustering algorithms, behind the interface in `interface.py`."""

@@ -1,0 +1,1 @@
+"""k-means: a search for the best centroids, over Lloyd's loop, over vector kernels."""

@@ -1,0 +1,80 @@
+"""The one gateway to DuckDB: connections, quoting and the query files."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import date
+from functools import cache
+from pathlib import Path, PurePath
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import jinja2
+
+import segmill.sql
+from segmill import machine
+
+Connection = duckdb.DuckDBPyConnection
+
+
+@contextmanager
+def connect(spill: Path | None = None, timezone: str = "UTC") -> Iterator[Connection]:
+    """An in-memory database within the job's limits, which spills to a folder under `spill`."""
+    with TemporaryDirectory(prefix="spill-", dir=spill) as folder:
+        settings: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "python_enable_replacements": False,
+            "threads": machine.threads(),
+            "memory_limit": f"{machine.memory()}B",
+            "temp_directory": folder,
+        }
+        with duckdb.connect(config=settings) as connection:
+            connection.execute(f"set global TimeZone = {literal(timezone)}")
+            connection.execute("set enable_progress_bar = false")
+            yield connection
+
+
+def render(query: str, /, **values: Any) -> str:
+    """The text of `sql/<query>.sql`. In it, `| name` quotes an identifier and `| literal` a value."""
+    return _templates().get_template(f"{query}.sql").render(values)
+
+
+def name(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def literal(value: object) -> str:
+    if value is None:
+        return "null"
+    if isinstance(value, date):
+        return f"date '{value.isoformat()}'"
+    if isinstance(value, str | PurePath):
+        return "'" + str(value).replace("'", "''") + "'"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(literal, value))}]"
+    return str(value)
+
+
+def parquet(files: Iterable[object], **options: object) -> str:
+    """A relation over exactly these files, even if their paths hold wildcard characters."""
+    escapes = str.maketrans({character: f"[{character}]" for character in "[*?"})
+    paths = [str(file).translate(escapes) for file in files]
+    options = {"hive_partitioning": False, **options}
+    settings = "".join(f", {key} = {literal(value)}" for key, value in options.items())
+    return f"read_parquet({literal(paths)}{settings})"
+
+
+def column_types(connection: Connection, relation: str) -> dict[str, str]:
+    return {row[0]: row[1] for row in connection.execute(f"describe from {relation}").fetchall()}
+
+
+@cache
+def _templates() -> jinja2.Environment:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(segmill.sql.__file__).parent),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(name=name, literal=literal)
+    return templates

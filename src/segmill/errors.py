@@ -1,0 +1,43 @@
+"""The failures that users can act on."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SegmillError(Exception):
+    """A failure with a message for people.
+
+    `str(error)` is safe for Prefect's database and for webhooks. Anything that quotes the user's
+    data goes in `private`, which only the terminal shows.
+    """
+
+    exit_status = 1
+
+    def __init__(self, message: str, private: str = "") -> None:
+        super().__init__(message)
+        self.private = private
+
+
+class InputError(SegmillError, ValueError):
+    """Bad settings or data. Trying again cannot help."""
+
+    exit_status = 2
+
+
+class PassingError(SegmillError):
+    """A fault that may clear by itself, such as a lock or a server that is down."""
+
+
+class HeldError(SegmillError):
+    """A night was computed, but a check keeps it from readers."""
+
+    exit_status = 3
+
+
+def suggestion(wanted: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or lists them when none is near."""
+    by_folded = {name.casefold(): name for name in known}
+    if nearest := get_close_matches(wanted.casefold(), by_folded, n=1, cutoff=0.55):
+        return f'Did you mean "{by_folded[nearest[0]]}"?'
+    names = list(by_folded.values())
+    return f"Choose from: {', '.join(names[:30])}{', …' if len(names) > 30 else ''}."

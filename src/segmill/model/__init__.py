@@ -1,0 +1,1 @@
+"""From features to lasting segment ids: preprocessing, identity and the saved model."""

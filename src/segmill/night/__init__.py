@@ -1,0 +1,1 @@
+"""One night's work after the fit: assign, compare, check and write."""

@@ -1,0 +1,1 @@
+"""One row of features per customer, as of one night."""

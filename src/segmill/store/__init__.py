@@ -1,0 +1,1 @@
+"""The versioned tables and models, and the manifest that commits them."""
