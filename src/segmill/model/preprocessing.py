@@ -1,0 +1,260 @@
+"""From real units to the space in which customers are compared, and back."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segmill.algorithms.interface import Matrix
+from segmill.errors import InputError
+from segmill.job import Features
+from segmill.segments.portrait import Floats
+from segmill.segments.roles import guess_roles
+from segmill.snapshot.feature import Feature
+
+Flags = NDArray[np.bool_]
+
+OUTLIER_SPREADS = 4.0
+OUTLIER_TAIL = 0.005
+ABSURD_SPREADS = 1000.0
+# Differing in a category then costs half of what two random customers differ by in a number.
+LEVEL_HEIGHT = 0.5**0.5
+# Keeps squared distances within float32, however large a value is.
+FARTHEST = 1e15
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """How one feature is filled, transformed and scaled."""
+
+    feature: Feature
+    fill: float
+    log_unit: float | None = None
+    """If set, a value becomes sign(value) * ln(1 + |value| / log_unit)."""
+    centre: float = 0.0
+    scale: float = 1.0
+    usual: tuple[float, float] | None = None
+    """Transformed values outside this range mark an outlier."""
+
+    @property
+    def width(self) -> int:
+        return len(self.feature.levels) or 1
+
+    def transform(self, values: Floats) -> Floats:
+        known = np.isfinite(values)
+        if not known.all():
+            values = np.where(known, values, self.fill)
+        if self.log_unit is None:
+            return values
+        logs = np.abs(values)
+        logs /= self.log_unit
+        logs += 1
+        return np.copysign(np.log(logs, out=logs), values, out=logs)
+
+    def real(self, standardized: Floats) -> Floats:
+        values = standardized * self.scale + self.centre
+        if self.log_unit is None:
+            return values
+        return np.sign(values) * np.expm1(np.abs(values)) * self.log_unit
+
+
+@dataclass(frozen=True)
+class Preprocessing:
+    """Takes a matrix with a column for each of `features`."""
+
+    scalings: tuple[Scaling, ...]
+    components: tuple[tuple[float, ...], ...] | None = None
+    """With PCA: a row per component, over the standardized columns."""
+    origin: tuple[float, ...] | None = None
+    """With PCA: the mean of the standardized columns."""
+    kind: Literal["standardized"] = "standardized"
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return tuple(scaling.feature for scaling in self.scalings)
+
+    @property
+    def spans(self) -> tuple[slice, ...]:
+        """Each feature's standardized columns."""
+        ends = np.cumsum([scaling.width for scaling in self.scalings]).tolist()
+        return tuple(map(slice, [0, *ends], ends))
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        if self.components:
+            return tuple(f"component {number + 1}" for number in range(len(self.components)))
+        return tuple(s.feature.name for s in self.scalings for _ in range(s.width))
+
+    @property
+    def categories(self) -> tuple[slice, ...]:
+        pairs = zip(self.features, self.spans, strict=True)
+        return () if self.components else tuple(span for f, span in pairs if f.levels)
+
+    def apply(self, values: Floats) -> tuple[Matrix, Flags]:
+        """The rows as the algorithm sees them, and which of them are outliers."""
+        columns, is_outlier = self.standardize(values)
+        if not self.components:
+            return np.ascontiguousarray(columns.T), is_outlier
+        centred = columns.T - np.array(self.origin)
+        # Not BLAS, whose rounding depends on a row's place in the batch.
+        projected = np.einsum("rc,pc->rp", centred, np.array(self.components))
+        return np.ascontiguousarray(projected, np.float32), is_outlier
+
+    def standardize(self, values: Floats) -> tuple[Matrix, Flags]:
+        """Like `apply`, but before any PCA and with a row per column."""
+        spans = self.spans
+        columns = np.empty((spans[-1].stop, len(values)), np.float32)
+        is_outlier = np.zeros(len(values), bool)
+        for scaling, span, raw in zip(self.scalings, spans, values.T, strict=True):
+            column = scaling.transform(raw)
+            if scaling.feature.levels:
+                columns[span] = (column == np.arange(scaling.width)[:, None]) * LEVEL_HEIGHT
+                continue
+            if scaling.usual:
+                is_outlier |= (column < scaling.usual[0]) | (column > scaling.usual[1])
+            column = column - scaling.centre
+            column /= scaling.scale
+            np.clip(column, -FARTHEST, FARTHEST, out=columns[span.start])
+        return columns, is_outlier
+
+    def restore(self, points: Floats) -> tuple[Floats, Floats]:
+        """Points of the algorithm's space in real and in standardized units, a column per feature.
+
+        A category's real value is the index of its likeliest level.
+        """
+        if self.components:
+            points = points @ np.array(self.components) + np.array(self.origin)
+        real, standardized = np.full((2, len(points), len(self.scalings)), np.nan)
+        for index, (scaling, span) in enumerate(zip(self.scalings, self.spans, strict=True)):
+            if scaling.feature.levels:
+                real[:, index] = points[:, span].argmax(axis=1)
+            else:
+                standardized[:, index] = points[:, span.start]
+                real[:, index] = scaling.real(points[:, span.start])
+        return real, standardized
+
+
+def learn_preprocessing(
+    values: Floats, features: Sequence[Feature], settings: Features, never: Collection[str] = ()
+) -> Preprocessing:
+    """Learn from a sample. For the features in `never`, empty means longer ago than anyone."""
+    names = [feature.name for feature in features]
+    roles = guess_roles(names, {n: role for n, role in settings.roles.items() if n in names})
+    if settings.outliers == "auto":
+        values = values[~_absurd(values)]
+
+    scalings = [
+        _learn_transform(feature, column, settings, roles[feature.name], feature.name in never)
+        for feature, column in zip(features, values.T, strict=True)
+    ]
+    columns = [s.transform(column) for s, column in zip(scalings, values.T, strict=True)]
+    inliers = np.ones(len(values), bool)
+    if settings.outliers == "auto":
+        for index, column in enumerate(columns):
+            if not features[index].levels:
+                low, high = _usual_range(column)
+                scalings[index] = replace(scalings[index], usual=(low, high))
+                inliers &= (column >= low) & (column <= high)
+        if inliers.mean() < 0.5:
+            # With hundreds of heavy tails nearly everyone is extreme in one, and that is normal.
+            return learn_preprocessing(
+                values, features, settings.model_copy(update={"outliers": "none"}), never
+            )
+    learned = Preprocessing(
+        tuple(
+            _learn_scale(scaling, column, inliers, settings)
+            for scaling, column in zip(scalings, columns, strict=True)
+        )
+    )
+    return _with_pca(learned, values[inliers], settings.pca) if settings.pca else learned
+
+
+def should_log(known: Floats, role: str | None) -> bool:
+    """Whether a feature is an amount or a count with a long upper tail."""
+    # The log of recency makes a day's difference large for recent buyers, who then change
+    # segment every night.
+    if role in ("recency", "tenure", "age"):
+        return False
+    low, high = np.quantile(known, [0.01, 0.99])
+    if np.quantile(known, 0.1) < 0 or high <= 1 or low == high:
+        return False
+    clipped = np.clip(known, low, high)
+    z = (clipped - clipped.mean()) / clipped.std()
+    return bool(np.mean(z * z * z) > 1)
+
+
+def _absurd(values: Floats) -> Flags:
+    """Rows so far out that even the choice of a transform should be made without them."""
+    absurd = np.zeros(len(values), bool)
+    for column in values.T:
+        known = np.isfinite(column)
+        if known.any():
+            low, high = _inner_range(column[known], 0.01)
+            if reach := (high - low) * ABSURD_SPREADS:
+                absurd |= known & ((column < low - reach) | (column > high + reach))
+    return absurd
+
+
+def _inner_range(column: Floats, tail: float) -> tuple[float, float]:
+    """The range without its tails, each at least one value long if there are enough."""
+    cut = min(int(np.ceil(tail * len(column))), (len(column) - 1) // 4)
+    ordered = np.sort(column)
+    return float(ordered[cut]), float(ordered[-1 - cut])
+
+
+def _learn_transform(
+    feature: Feature, column: Floats, settings: Features, role: str | None, never: bool
+) -> Scaling:
+    known = np.sort(column[np.isfinite(column)])
+    if feature.levels or not len(known):
+        return Scaling(feature, fill=0)
+    fill = float(known[-1] if never else np.median(known))
+    logged = settings.transform == "log" or (
+        settings.transform == "auto" and feature.kind == "number" and should_log(known, role)
+    )
+    sizes = np.abs(known[known != 0])
+    if not logged or not len(sizes):
+        return Scaling(feature, fill)
+    # A small typical value, not 1, so that segments are the same in cents, dollars or yen.
+    return Scaling(feature, fill, log_unit=float(np.quantile(sizes, 0.1, method="lower")))
+
+
+def _usual_range(column: Floats) -> tuple[float, float]:
+    # Whatever lies within the tails is a group of customers, however far out it is.
+    low, high = _inner_range(column, OUTLIER_TAIL)
+    tamed = np.clip(column, low, high)
+    mean, reach = float(tamed.mean()), OUTLIER_SPREADS * float(tamed.std())
+    if low == high:
+        return float(column.min()), float(column.max())
+    return min(low, mean - reach), max(high, mean + reach)
+
+
+def _learn_scale(scaling: Scaling, column: Floats, inliers: Flags, settings: Features) -> Scaling:
+    if scaling.feature.levels:
+        return scaling
+    usual = column[inliers]
+    centre, scale = usual.mean(), usual.std() or column.std() or 1.0
+    if settings.scale == "robust":
+        low, centre, high = np.quantile(usual, [0.25, 0.5, 0.75])
+        scale = (high - low) or scale
+    # Unscaled features are still centred, which float32 needs and distances do not notice.
+    return replace(
+        scaling, centre=float(centre), scale=1.0 if settings.scale == "none" else float(scale)
+    )
+
+
+def _with_pca(learned: Preprocessing, inliers: Floats, wanted: float) -> Preprocessing:
+    columns = learned.standardize(inliers)[0].astype(np.float64)
+    if wanted > len(columns):
+        raise InputError(f"pca = {wanted}, but there are only {len(columns)} features.")
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(columns, bias=True)))
+    variances, axes = variances[::-1], axes.T[::-1]
+    if wanted < 1:
+        wanted = int(np.searchsorted(np.cumsum(variances), wanted * variances.sum())) + 1
+    return replace(
+        learned,
+        components=tuple(map(tuple, axes[: int(wanted)].tolist())),
+        origin=tuple(columns.mean(axis=1).tolist()),
+    )

@@ -1,0 +1,67 @@
+"""Preprocessing for locations: points on the globe, in kilometres."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import numpy as np
+
+from segmill.algorithms.interface import Matrix
+from segmill.model.preprocessing import Flags
+from segmill.segments.portrait import Floats
+from segmill.snapshot.feature import Feature
+
+EARTH_RADIUS_KM = 6371.0088
+
+
+@dataclass(frozen=True)
+class Sphere:
+    """Takes latitude and longitude. The distance between two results is their chord in km."""
+
+    features: tuple[Feature, ...]
+    origin: tuple[float, ...]
+    """The sample's mean direction. Subtracting it keeps float32 precise within a city."""
+    kind: Literal["sphere"] = "sphere"
+
+    columns: ClassVar[tuple[str, ...]] = ("x", "y", "z")
+    categories: ClassVar[tuple[slice, ...]] = ()
+
+    def apply(self, values: Floats) -> tuple[Matrix, Flags]:
+        """The points, and which of them are nowhere."""
+        placed = is_placed(values)
+        points = (directions(np.where(placed[:, None], values, 0)) - self.origin) * EARTH_RADIUS_KM
+        return np.ascontiguousarray(points, np.float32), ~placed
+
+    def restore(self, points: Floats) -> tuple[Floats, Floats]:
+        """Points as latitude and longitude, which have no standardized form."""
+        real = coordinates(points / EARTH_RADIUS_KM + self.origin)
+        return real, np.full_like(real, np.nan)
+
+
+def learn_sphere(values: Floats, features: tuple[Feature, ...]) -> Sphere:
+    return Sphere(features, tuple(directions(values[is_placed(values)]).mean(axis=0).tolist()))
+
+
+def is_placed(values: Floats) -> Flags:
+    """Geocoders write 0, 0 for an address that they could not find."""
+    latitude, longitude = values[:, 0], values[:, 1]
+    in_range = (np.abs(latitude) <= 90) & (np.abs(longitude) <= 180)
+    return in_range & ((latitude != 0) | (longitude != 0))
+
+
+def directions(degrees: Floats) -> Floats:
+    latitude, longitude = np.radians(degrees.T)
+    parallel = np.cos(latitude)
+    return np.stack(
+        [parallel * np.cos(longitude), parallel * np.sin(longitude), np.sin(latitude)], axis=1
+    )
+
+
+def coordinates(vectors: Floats) -> Floats:
+    x, y, z = vectors.T
+    return np.degrees(np.stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)], axis=1))
+
+
+def kilometres(here: Floats, there: Floats) -> Floats:
+    """The great-circle distance between rows of latitude and longitude."""
+    chord = np.linalg.norm(directions(here) - directions(there), axis=1)
+    return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chord / 2, 1))
