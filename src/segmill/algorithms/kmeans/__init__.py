@@ -1,1 +1,1 @@
-"""k-means: a search for the best centroids, over Lloyd's loop, over vector kernels."""
+"""Our own k-means: `algorithm` and `estimator` → `search` → `lloyd` → `kernels` → `lanes`."""
