@@ -1,0 +1,188 @@
+"""A short rule for each segment, that people can apply without the model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segmill.segments.portrait import Floats, Portrait
+from segmill.segments.subsample import ROWS_OF_EVERYONE, ROWS_PER_SEGMENT, spread_out
+from segmill.segments.wording import Term, number, term_for
+from segmill.snapshot.feature import Feature
+
+MAX_CONDITIONS = 3
+# A further condition must raise the rule's F1 score by this much to be worth reading.
+LEAST_GAIN = 0.01
+THRESHOLDS_PER_FEATURE = 32
+
+Bits = NDArray[np.uint64]
+
+# An empty value meets no condition but "is empty", as in SQL.
+_TESTS: dict[str, Callable[[Floats, Any], NDArray[np.bool_]]] = {
+    "over": np.greater,
+    "at most": np.less_equal,
+    "is": np.equal,
+    "is not": lambda values, level: (values < level) | (values > level),
+    "is empty": lambda values, nan: np.isnan(values) & np.isnan(nan),
+}
+
+
+@dataclass(frozen=True)
+class Rule:
+    text: str
+    """Empty for a segment with no sampled members, or with nothing to tell it by."""
+    precision: float
+    """The share of those who meet the rule that are in the segment."""
+    coverage: float
+    """The share of the segment that meets the rule."""
+
+
+@dataclass(frozen=True, order=True)
+class _Condition:
+    column: int
+    test: str
+    value: float
+
+
+def find_rules(portrait: Portrait) -> list[Rule]:
+    """One rule per label, sought on a subsample and measured on the whole sample."""
+    sample, labels, features = portrait.sample, portrait.sample_labels, portrait.selection.used
+    k = len(portrait.sizes) - 1
+    # Each segment, and then those in none, gets rows of its own: a rule for a small segment
+    # stands or falls by the few customers near it.
+    groups = [np.flatnonzero(labels == label) for label in range(k)] + [np.flatnonzero(labels < 0)]
+    picked = [
+        spread_out(rows, max(ROWS_PER_SEGMENT, ROWS_OF_EVERYONE * len(rows) // max(len(labels), 1)))
+        for rows in groups
+    ]
+    columns = np.ascontiguousarray(sample[np.concatenate(picked), : len(features)].T)
+    terms = [term_for(feature, values) for feature, values in zip(features, columns, strict=True)]
+    search = _Search(features, terms, columns, [len(p) for p in picked], [len(g) for g in groups])
+
+    rules = []
+    for label, members in enumerate(groups[:k]):
+        if not (conditions := search.best_for(label)):
+            rules.append(Rule("", 0.0, 0.0))
+            continue
+        met = np.logical_and.reduce(
+            [_TESTS[c.test](sample[:, c.column], c.value) for c in conditions]
+        )
+        hits = np.count_nonzero(met[members])
+        text = _worded(conditions, features, terms)
+        rules.append(Rule(text, float(hits / np.count_nonzero(met)), float(hits / len(members))))
+    return rules
+
+
+class _Search:
+    """Holds a bit per condition and row, so that trying every condition is one AND and a count."""
+
+    def __init__(
+        self,
+        features: Sequence[Feature],
+        terms: Sequence[Term],
+        columns: Floats,
+        picked: Sequence[int],
+        sizes: Sequence[int],
+    ) -> None:
+        # Each group fills whole words, so a word has one group and one weight.
+        words = [-(-count // 64) for count in picked]
+        self.starts = np.cumsum([0, *words])
+        self.sizes = sizes
+        self.weights = np.repeat(np.divide(sizes, np.maximum(picked, 1)), words).astype(np.float32)
+        places = np.concatenate(
+            [64 * s + np.arange(n) for s, n in zip(self.starts, picked, strict=False)]
+        )
+        padded, real = np.zeros(64 * self.starts[-1]), np.zeros(64 * self.starts[-1], bool)
+        real[places] = True
+        self.everyone: Bits = np.packbits(real).view(np.uint64)
+        self.conditions: list[_Condition] = []
+        bits = [np.empty((0, self.starts[-1]), np.uint64)]
+        for column, values in enumerate(columns):
+            padded[places] = values
+            for test, bounds in _candidates(features[column], terms[column], values):
+                self.conditions += [_Condition(column, test, bound) for bound in bounds.tolist()]
+                bits.append(np.packbits(_TESTS[test](padded, bounds[:, None]), 1).view(np.uint64))
+        self.bits = np.concatenate(bits)
+
+    def best_for(self, label: int) -> list[_Condition]:
+        if not self.sizes[label] or not self.conditions:
+            return []
+        kept: list[int] = []
+        score = 0.0
+        while len(kept) < MAX_CONDITIONS:
+            added, new_score = self._best_addition(label, kept)
+            rule = [*kept, added]
+            # Each condition was chosen before the later ones were known, so choose it again.
+            for _ in range(2 * len(kept)):
+                added, new_score = self._best_addition(label, rule[1:])
+                rule = [*rule[1:], added]
+            if new_score <= score + LEAST_GAIN * bool(kept):
+                break
+            kept, score = rule, new_score
+        return sorted({self.conditions[index] for index in kept})
+
+    def _best_addition(self, label: int, rule: Sequence[int]) -> tuple[int, float]:
+        """The condition that gives the best F1 score together with `rule`, and that score."""
+        met = np.bitwise_and.reduce(self.bits[list(rule)], axis=0) & self.everyone
+        counts = np.bitwise_count(self.bits & met).astype(np.float32)
+        own = slice(self.starts[label], self.starts[label + 1])
+        hits = counts[:, own] @ self.weights[own]
+        scores = 2 * hits / (counts @ self.weights + self.sizes[label])
+        best = int(np.argmax(scores))
+        return best, float(scores[best])
+
+
+def _candidates(feature: Feature, term: Term, values: Floats) -> list[tuple[str, Floats]]:
+    known = np.sort(values[np.isfinite(values)])
+    tests = [("is empty", np.array([np.nan]))] if np.isnan(values).any() else []
+    if feature.kind == "category":
+        levels = np.arange(len(feature.levels), dtype=float)
+        return [*tests, ("is", levels), ("is not", levels[: len(levels) * (len(levels) > 2)])]
+    if not len(known) or known[0] == known[-1]:
+        return tests
+    bounds = _round_thresholds(known, 2 if term.is_share else 9)
+    return [*tests, ("over", bounds), ("at most", bounds)]
+
+
+def _round_thresholds(known: Floats, most_decimals: int) -> Floats:
+    """The roundest number between each pair of neighbouring quantiles."""
+    places = np.linspace(0, len(known) - 1, THRESHOLDS_PER_FEATURE + 1).astype(int)
+    edges = np.unique(known[places])
+    low, high = edges[:-1, None], edges[1:, None]
+    largest = int(np.log10(np.abs(edges).max())) + 1
+    exponents = np.arange(largest, max(largest - 12, -most_decimals) - 1, -1)
+    steps = np.outer(10.0**exponents, [1, 0.5]).ravel()[:-1]
+    multiples = np.round(np.ceil(low / steps - 1e-9) * steps, most_decimals)
+    fits = multiples < high
+    return np.unique(multiples[np.arange(len(low)), fits.argmax(axis=1)][fits.any(axis=1)]) + 0.0
+
+
+def _worded(
+    conditions: Sequence[_Condition], features: Sequence[Feature], terms: Sequence[Term]
+) -> str:
+    clauses = []
+    for column in sorted({condition.column for condition in conditions}):
+        own = [c for c in reversed(conditions) if c.column == column]
+        term, levels = terms[column], features[column].levels
+        if own[0].test == "is empty":
+            clauses.append(f"{term.label} is empty")
+        elif features[column].kind == "category":
+            clauses += [f'{term.label} {c.test} "{levels[int(c.value)]}"' for c in own]
+        elif term.is_flag:
+            clauses.append(f"{term.label} is {int(own[0].test == 'over')}")
+        elif term.is_count:
+            clauses.append(_count_clause(term, own))
+        else:
+            bounds = [f"{c.test} {term.figure(c.value, digits=15)}" for c in own]
+            clauses.append(f"{term.label} {' but '.join(bounds)}")
+    return " and ".join(clauses)
+
+
+def _count_clause(term: Term, conditions: Sequence[_Condition]) -> str:
+    bounds = " but ".join(f"{c.test} {number(c.value, 15)}" for c in conditions)
+    bounds = bounds.replace("over", "more than")
+    if bounds.endswith(" 1"):
+        return f"{term.label} {bounds.replace('more than', 'over')}"
+    return f"{bounds} {term.label}"

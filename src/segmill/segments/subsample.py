@@ -1,0 +1,39 @@
+"""A few rows of a portrait's sample: enough to compare segments, however small one of them is."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segmill.segments.portrait import Floats, Portrait
+
+Rows = NDArray[np.intp]
+
+ROWS_OF_EVERYONE = 4_000
+ROWS_PER_SEGMENT = 600
+
+
+@dataclass(frozen=True)
+class Subsample:
+    members: list[Rows]
+    """Each segment's rows in the whole sample."""
+    everyone: Floats
+    segments: list[Floats]
+
+    @classmethod
+    def of(cls, portrait: Portrait) -> Self:
+        sample, labels = portrait.sample, portrait.sample_labels
+        members = [np.flatnonzero(labels == label) for label in range(len(portrait.sizes) - 1)]
+        return cls(
+            members,
+            sample[spread_out(np.arange(len(sample)), ROWS_OF_EVERYONE)],
+            [sample[spread_out(rows, ROWS_PER_SEGMENT)] for rows in members],
+        )
+
+
+def spread_out(rows: Rows, most: int) -> Rows:
+    """Steps of the golden ratio cover the rows evenly, and fall in with no cycle in their order."""
+    if len(rows) <= most:
+        return rows
+    return rows[np.sort((np.arange(most) * 0.6180339887498949 % 1 * len(rows)).astype(np.intp))]

@@ -1,0 +1,102 @@
+"""Reads vocabulary.toml, and tells which of its kinds of customer a segment is."""
+
+import operator
+import tomllib
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from itertools import permutations
+from typing import Any
+
+from segmill.segments.measures import Measures
+from segmill.segments.wording import capitalized, listed
+
+# How far a figure may fall short of its bound before last night's name stops being true.
+STANDING_SLACK = 0.12
+RELATIVE_SLACK = 0.2
+
+
+@cache
+def vocabulary() -> dict[str, Any]:
+    return tomllib.loads((files(__package__) / "vocabulary.toml").read_text(encoding="utf-8"))
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str | None
+    """None where the vocabulary has only an action to offer."""
+    action: str
+    roles: frozenset[str]
+    """What the name already speaks of."""
+
+
+class Kinds:
+    def __init__(self, measures: Measures) -> None:
+        self._measures = measures
+        self._facts = measures.facts()
+
+    def of(self, label: int, lenient: bool = False) -> list[Kind]:
+        """Every kind that is true of a segment, the most telling first."""
+        slack = int(lenient)
+        used = {role for role, measure in self._measures.by_role.items() if measure.used}
+        kinds = []
+        for entry in vocabulary()["kinds"]:
+            if not all(self._has(label, trait, slack) for trait in entry["needs"]):
+                continue
+            if any(self._has(label, trait, -slack) for trait in entry.get("unless", ())):
+                continue
+            roles = frozenset(role for trait in entry["needs"] for role in _roles_in(trait))
+            if roles.isdisjoint(used):
+                continue
+            name = entry.get("name", "")
+            for goods in self._favourites(label, lenient) if "{goods}" in name else [""]:
+                filled = capitalized(name.format(goods=goods)) or None
+                kinds.append(Kind(filled, entry["action"].format(goods=goods), roles))
+        return kinds
+
+    def _has(self, label: int, trait: str, slack: int) -> bool:
+        return any(all(self._meets(label, *test, slack) for test in way) for way in _ways(trait))
+
+    def _meets(self, label: int, fact: str, sign: str, bound: float, slack: int) -> bool:
+        if fact not in self._facts:
+            return False
+        give = slack * (
+            STANDING_SLACK if fact.endswith("standing") else RELATIVE_SLACK * abs(bound)
+        )
+        compare = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}[sign]
+        return bool(
+            compare(self._facts[fact][label], bound - give if ">" in sign else bound + give)
+        )
+
+    def _favourites(self, label: int, lenient: bool) -> list[str]:
+        """The goods that take more of this segment's money than of other people's."""
+        goods = self._measures.with_role("product_spend")
+        ours, everyones = (sum(m.mean[row] for m in goods) for row in (label, -1))
+        if len(goods) < 2 or not (ours > 0 and everyones > 0):
+            return []
+        lift, standing = (1.1, 0.1) if lenient else (1.25, 0.2)
+        excess = {
+            " ".join(
+                word for word in m.term.noun.split() if word not in ("spend", "on", "products")
+            ): m.mean[label] / ours - m.mean[-1] / everyones
+            for m in goods
+            if m.standing[label] >= standing
+            and m.mean[label] / ours >= lift * m.mean[-1] / everyones
+        }
+        best = sorted(excess, key=lambda name: -excess[name])[:6]
+        if lenient:
+            return [listed(some) for count in (2, 1) for some in permutations(best, count)]
+        return [listed(best[:2])] if best else []
+
+
+@cache
+def _ways(trait: str) -> list[list[tuple[str, str, float]]]:
+    """The alternative ways to have a trait, each a list of tests that must all pass."""
+    return [
+        [(fact, sign, float(bound)) for fact, sign, bound in map(str.split, way.split(" and "))]
+        for way in vocabulary()["traits"][trait]
+    ]
+
+
+def _roles_in(trait: str) -> set[str]:
+    return {fact.partition(".")[0] for way in _ways(trait) for fact, _, _ in way}
