@@ -1,6 +1,7 @@
 """Measures of a clustering, for any algorithm. Rows labelled NOISE take no part in them."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ Array = NDArray[Any]
 Floats = NDArray[np.float64]
 
 _PAIRS_AT_ONCE = 100_000
+_NEIGHBOURS, _TUBE, _THIN = 2, 0.8, 0.8
 
 
 def contingency(rows: Array, columns: Array, shape: tuple[int, int] | None = None) -> Array:
@@ -97,6 +99,38 @@ def gap(error: float, gaussian_error: float) -> float:
     """How much better, in logs, the data cluster than `one_gaussian` does under the same fit."""
     tiny = 1e-12 * gaussian_error or 1.0
     return float(np.log((gaussian_error + tiny) / (error + tiny)))
+
+
+def valleys(x: Array, labels: Labels, centres: Floats) -> Floats:
+    """For each centre, how surely the rows thin out on the way to each of its nearest neighbours.
+
+    Rows are counted along a tube from one centre to the other. Within a single group, whether
+    bell-shaped, flat or skewed, no stretch holds fewer than both ends. The result is the shortfall
+    of the emptiest stretch against `_THIN` of the emptier end, in standard errors.
+    """
+    origin = centres.mean(axis=0)
+    x, centres = x - origin, centres - origin
+    squares = np.einsum("ij,ij->i", x, x)
+    apart = np.array([_lengths(centres - centre) for centre in centres])
+    neighbours = np.argsort(apart, axis=1, kind="stable")[:, 1 : _NEIGHBOURS + 1].tolist()
+    products = centres @ x.T
+
+    @cache
+    def valley(a: int, b: int) -> float:
+        length, pair = apart[a, b], (labels == a) | (labels == b)
+        if not length or not pair.any():
+            return -np.inf
+        along = (products[b] - products[a] - centres[a] @ (centres[b] - centres[a])) / length
+        across = squares - 2 * products[a] + centres[a] @ centres[a] - along**2
+        inside = across <= np.sort(across[pair])[int(_TUBE * pair.sum())] + 1e-6 * length**2
+        stretch = np.clip(along[inside] * (4 / length) + 1.5, 0, 6).astype(np.intp)
+        counts = np.bincount(stretch, minlength=7)[1:6]
+        end, middle = min(counts[0], counts[-1]), counts[1:-1].min()
+        return float((_THIN * end - middle) / np.sqrt(_THIN * max(end + middle, 1)))
+
+    return np.array(
+        [min(valley(min(a, b), max(a, b)) for b in near) for a, near in enumerate(neighbours)]
+    )
 
 
 def _lengths(vectors: Floats) -> Floats:

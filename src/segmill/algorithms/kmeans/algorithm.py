@@ -1,48 +1,171 @@
-"""k-means behind the algorithm interface."""
+"""k-means behind the algorithm interface: try each k on a sample, then converge on all rows."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
-from segmill.algorithms import measures
-from segmill.algorithms.centroids import Centroids
-from segmill.algorithms.interface import Candidate, Sweep, Training
-from segmill.algorithms.kmeans.lloyd import Rows, lloyd, means
-from segmill.algorithms.kmeans.search import descend, search
+from segmill import machine
+from segmill.algorithms import choice, measures
+from segmill.algorithms.centroids import Centroids, Floats
+from segmill.algorithms.interface import Labels, Matrix, Sweep, Training
+from segmill.algorithms.kmeans.kernels import Array
+from segmill.algorithms.kmeans.lloyd import Rows, Solution, lloyd, means, plus_plus
+from segmill.algorithms.kmeans.search import (
+    affordable_runs,
+    breathe,
+    descend,
+    lowest,
+    sample,
+    search,
+)
 from segmill.job import ModelSettings
+
+SWEEP_ROWS, SWEEP_ROWS_PER_SEGMENT = 6_000, 40
+POLISH_ROWS, POLISH_ROWS_PER_SEGMENT = 30_000, 100
+SILHOUETTE_ROWS, GAUSSIAN_ROWS, RESAMPLES = 1_500, 3_000, 8
+EVERY_K, FURTHER_K = 10, 6
+"""A wide range is tried at its first values and a few beyond, then ever nearer the winner."""
+NEAR_TIE = 0.02
+"""The share of the error that a fresh solution must save to replace the previous one."""
 
 
 def sweep(training: Training, settings: ModelSettings) -> Sweep:
     rng = np.random.default_rng(settings.seed)
-    x = training.x[rng.permutation(len(training.x))[:6000]]
-    rows, null = Rows(x), Rows(measures.one_gaussian(x, rng, len(x)))
-    found = []
-    for k in range(settings.k[0], min(settings.k[1], len(x)) + 1):
-        best = search(rows, k, rng)
-        stable = measures.stability(
-            best.labels,
-            lambda drawn, best=best: descend(Rows(x[drawn]), best.centres).labels,
-            rng,
-        )
-        found.append((best, stable, measures.gap(best.inertia, search(null, k, rng, 1).inertia)))
-    top = max(gap for *_, gap in found)
-    winner = next(each for each in found if each[2] >= top - 0.03)
-    candidates = tuple(
-        Candidate(
-            len(best.centres),
-            best.inertia / len(x),
-            float(measures.silhouettes(x[:1000], best.labels[:1000]).mean()),
-            measures.davies_bouldin(x, best.labels),
-            float(stable.min()),
-            float(np.bincount(best.labels).min() / len(x)),
-            gap,
-            best is winner[0],
-        )
-        for best, stable, gap in found
+    rows = Rows(training.x, training.weights)
+    order = rng.permutation(np.flatnonzero(rows.weights))
+    distinct = _distinct(training.x, order, settings.k[1])
+    ks = choice.possible_k(settings.k, len(distinct))
+    previous = None
+    if training.previous is not None:
+        previous = means(training.x, training.previous, training.weights)
+    previous_k = None if previous is None else len(previous)
+
+    trials = _Trials(rows, order, distinct, previous, settings.seed)
+    further = np.geomspace(ks[:EVERY_K][-1], ks[-1], FURTHER_K + 1).round().astype(int).tolist()
+    untried = {*ks[:EVERY_K], *further, *(k for k in ks if k == previous_k)}
+    while untried:
+        trials.run(untried)
+        chosen = choice.choose(trials.measured, previous_k)
+        spans = (span for span in pairwise(sorted(trials.solutions)) if chosen.trial.k in span)
+        untried = {sum(span) // 2 for span in spans} - trials.solutions.keys()
+
+    k, sampled = chosen.trial.k, trials.solutions[chosen.trial.k]
+    best = _converge(rows, sampled.centres, rng)
+    if previous is not None and previous_k == k:
+        best = _unless_beaten(lloyd(rows, previous), best)
+    # Converging can renumber segments, so each takes the stability of the one it overlaps most.
+    matches = measures.contingency(trials.label(k, best), sampled.labels, (k, k)).argmax(axis=1)
+    stability = tuple(chosen.trial.stability[matches].tolist())
+    return Sweep(
+        chosen.candidates,
+        choice.MEASURE,
+        chosen.reason,
+        chosen.clear_groups,
+        best.labels,
+        stability,
     )
-    labels = Centroids(winner[0].centres).assign(training.x).labels
-    reason = "The smallest k whose gap is near the best."
-    return Sweep(candidates, "gap", reason, top > 0.2, labels, tuple(winner[1].tolist()))
 
 
 def fit(training: Training, settings: ModelSettings, sweep: Sweep) -> Centroids:
     start = means(training.x, sweep.labels, training.weights)
     return Centroids(lloyd(Rows(training.x, training.weights), start).centres)
+
+
+class _Trials:
+    """The best solution for each k on a sample, and its measures."""
+
+    def __init__(
+        self, rows: Rows, order: Array, distinct: Array, previous: Floats | None, seed: int
+    ) -> None:
+        self._rows, self._order, self._distinct = rows, order, distinct
+        self._previous, self._seed = previous, seed
+        self.solutions: dict[int, Solution] = {}
+        self.measured: list[choice.Trial] = []
+
+    def run(self, ks: Iterable[int]) -> None:
+        ks = sorted(ks, reverse=True)
+        threads = max(1, machine.threads() // len(ks))
+        found = list(machine.in_parallel(lambda k: self._try(k, threads), ks))
+        # Every sample begins with the same rows, so their distances are worked out once.
+        head = self._order[:SILHOUETTE_ROWS]
+        labels = np.array([solution.labels[: len(head)] for solution, _ in found])
+        silhouettes = measures.silhouettes(self._rows.x[head], labels).mean(axis=1).tolist()
+        for (solution, trial), silhouette in zip(found, silhouettes, strict=True):
+            self.solutions[trial.k] = solution
+            self.measured.append(replace(trial, silhouette=silhouette))
+
+    def label(self, k: int, of_all_rows: Solution) -> Labels:
+        return of_all_rows.labels[self._sample(k)]
+
+    def _sample(self, k: int) -> Array:
+        head = self._order[: max(SWEEP_ROWS, SWEEP_ROWS_PER_SEGMENT * k)]
+        if len(_distinct(self._rows.x, head, k)) == k:
+            return head
+        return np.append(head, self._distinct)
+
+    def _try(self, k: int, threads: int) -> tuple[Solution, choice.Trial]:
+        rng, drawn = np.random.default_rng([self._seed, k]), self._sample(k)
+        rows = Rows(self._rows.x[drawn], self._rows.weights[drawn], threads)
+        best = search(rows, k, rng)
+        if self._previous is not None and len(self._previous) == k:
+            best = _unless_beaten(descend(rows, self._previous), best)
+        total = float(rows.weights.sum())
+        return best, choice.Trial(
+            inertia=best.inertia / total,
+            silhouette=None,
+            davies_bouldin=measures.davies_bouldin(rows.x, best.labels),
+            gap=measures.gap(best.inertia / total, _gaussian_error(rows, k, rng)),
+            sizes=np.bincount(best.labels, minlength=k),
+            shares=np.bincount(best.labels, rows.weights, k) / total,
+            stability=_stability(rows, best, rng),
+            valleys=measures.valleys(rows.x, best.labels, best.centres),
+        )
+
+
+def _distinct(x: Matrix, order: Array, enough: int) -> Array:
+    """The numbers of rows that all differ: `enough` of them, or as many as there are."""
+    for some in (order[: 8 * enough], order):
+        # Adding zero turns -0.0 into 0.0, so that equal rows have equal bytes.
+        whole_rows = (x[some] + 0).view(f"V{x.itemsize * x.shape[1]}").ravel()
+        found = some[np.unique(whole_rows, return_index=True)[1][:enough]]
+        if len(found) == enough:
+            break
+    return found
+
+
+def _unless_beaten(previous: Solution, fresh: Solution) -> Solution:
+    return fresh if fresh.inertia < previous.inertia * (1 - NEAR_TIE) else previous
+
+
+def _converge(rows: Rows, centres: Floats, rng: np.random.Generator) -> Solution:
+    """A small sample cannot rank near-equal optima, so breathe again on a larger one."""
+    if len(rows.x) > SWEEP_ROWS:
+        size = max(POLISH_ROWS, POLISH_ROWS_PER_SEGMENT * len(centres))
+        larger = sample(rows, size, rng) if len(rows.x) > size else rows
+        centres = breathe(larger, descend(larger, centres), rng).centres
+    return lloyd(rows, centres)
+
+
+def _stability(rows: Rows, best: Solution, rng: np.random.Generator) -> Floats:
+    k = len(best.centres)
+    ample = affordable_runs(rows, k) >= 2 * RESAMPLES
+
+    def refit(drawn: Array) -> Labels:
+        resample = rows.reweighted(rows.weights * np.bincount(drawn, minlength=len(rows.x)))
+        # A fresh start alone would measure its own bad luck, and the old one alone finds no rival.
+        starts = [best.centres, plus_plus(resample, k, rng)] if ample else [best.centres]
+        return lowest(descend(resample, start) for start in starts).labels[drawn]
+
+    return measures.stability(best.labels, refit, rng, RESAMPLES if ample else 3)
+
+
+def _gaussian_error(rows: Rows, k: int, rng: np.random.Generator) -> float:
+    """Few rows cluster well by chance, so they are compared with as few, several times over."""
+    size = min(len(rows.x), max(GAUSSIAN_ROWS, SWEEP_ROWS_PER_SEGMENT * k))
+    errors = []
+    for _ in range(np.clip(GAUSSIAN_ROWS // size, 1, RESAMPLES)):
+        null = Rows(measures.one_gaussian(rows.x, rng, size, rows.weights), threads=rows.threads)
+        errors.append(descend(null, plus_plus(null, k, rng)).inertia / size)
+    return float(np.mean(errors))

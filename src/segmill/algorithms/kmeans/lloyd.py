@@ -54,8 +54,9 @@ class Rows:
 
     @cached_property
     def variance(self) -> float:
-        """The mean of the features' variances, from enough rows to scale a tolerance by."""
-        return float(self.x[:: max(1, len(self.x) // 2000)].var(axis=0, dtype=np.float64).mean())
+        """The mean of the features' unweighted variances, which scales a tolerance."""
+        mean = np.einsum("ij->j", self.x, dtype=np.float64) / len(self.x)
+        return float(self.costs(mean[None])[1].mean()) / len(mean)
 
     def costs(self, centres: Floats, runners_up: bool = False) -> tuple[Labels, Floats, Floats]:
         """Each row's nearest centre, its squared distance and, on request, the second least."""

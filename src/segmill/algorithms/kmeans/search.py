@@ -1,5 +1,6 @@
 """The search for the lowest error: restarts, then breathing k-means (Fritzke, arXiv 2006.15666)."""
 
+from collections.abc import Iterable
 from operator import attrgetter
 
 import numpy as np
@@ -9,7 +10,8 @@ from segmill.algorithms.kmeans.lloyd import Rows, Solution, lloyd, plus_plus
 
 TOLERANCE = 1e-4
 """Of the variance for a run's last move, and of the error for a breath's gain."""
-DEEPEST_BREATH = 5
+RESTARTS, DEPTH = 3, 5
+EFFORT = 8_000_000_000
 
 
 def descend(rows: Rows, start: Floats) -> Solution:
@@ -17,27 +19,48 @@ def descend(rows: Rows, start: Floats) -> Solution:
     return lloyd(rows, start, tolerance=TOLERANCE * rows.variance)
 
 
-def lowest(*solutions: Solution) -> Solution:
+def lowest(solutions: Iterable[Solution]) -> Solution:
     return min(solutions, key=attrgetter("inertia"))
 
 
-def search(rows: Rows, k: int, rng: np.random.Generator, restarts: int = 3) -> Solution:
-    best = descend(rows, plus_plus(rows, k, rng))
-    for _ in range(restarts - 1):
-        best = lowest(best, descend(rows, plus_plus(rows, k, rng)))
+def affordable_runs(rows: Rows, k: int) -> int:
+    """How many runs fit in a few seconds. Counted, never timed, so that results repeat."""
+    n, d = rows.x.shape
+    return EFFORT // (n * k * (d + 4))
+
+
+def search(rows: Rows, k: int, rng: np.random.Generator, restarts: int | None = None) -> Solution:
+    # With many centres, breathing gains far more than a restart does.
+    restarts = restarts or (RESTARTS if k <= 20 else 1)
+    best = lowest(descend(rows, plus_plus(rows, k, rng)) for _ in range(restarts))
     return breathe(rows, best, rng)
+
+
+def sample(rows: Rows, size: int, rng: np.random.Generator) -> Rows:
+    """About `size` rows, weighted so that any centres have about the error they have on all.
+
+    Half are drawn by squared distance from the middle, so that a rare, remote group is not missed.
+    """
+    odds = rows.weights / rows.weights.sum()
+    remoteness = rows.costs(rows.origin[None])[1] * odds
+    odds += remoteness / (remoteness.sum() or 1)
+    odds *= size / odds.sum()
+    drawn = np.flatnonzero(rng.random(len(odds)) < odds)
+    return Rows(rows.x[drawn], rows.weights[drawn] / np.minimum(odds[drawn], 1))
 
 
 def breathe(rows: Rows, best: Solution, rng: np.random.Generator) -> Solution:
     """Add centres where the error is high and drop the least useful, fewer after each failure."""
     k = len(best.centres)
-    depth, latest = min(DEEPEST_BREATH, k // 2, len(rows.x) - k), best
-    while depth > 0 and best.inertia > 0:
+    depth, latest = min(max(DEPTH, k // 20), k // 2, len(rows.x) - k), best
+    for _ in range(max(2, affordable_runs(rows, k) // 2)):
+        if depth <= 0 or best.inertia == 0:
+            break
         crowded = descend(rows, _breathe_in(rows, latest.centres, depth, rng))
         latest = descend(rows, _breathe_out(rows, crowded.centres, depth))
         if not latest.inertia < best.inertia * (1 - TOLERANCE):
             depth -= 1
-        best = lowest(best, latest)
+        best = lowest((best, latest))
     return best
 
 
