@@ -65,6 +65,7 @@ class Source(Table):
     time: str | None = None
     order: str | None = None
     amount: str | None = None
+    amount_per: Literal["line", "order"] | None = None
     timezone: str = "UTC"
     category: str | None = None
     discount: str | None = None
@@ -157,11 +158,12 @@ class SegmentSettings(Section):
 
 class Checks(Section):
     max_quiet_days: Annotated[int, Field(ge=0)] | None = None
-    max_count_change: PositiveFloat = 0.2
+    max_shrink: Share = 0.15
+    max_growth: PositiveFloat = 0.5
     max_empty_rise: Share = 0.15
-    max_drift: Share = 0.25
-    max_size_change: Share = 0.2
-    max_moved: Share = 0.25
+    max_drift: Share = 0.4
+    max_size_change: Share = 0.25
+    max_moved: Share = 0.3
 
 
 class Schedule(Section):
