@@ -17,7 +17,17 @@ _PHONE = re.compile(
     r"(^| )((tele)?phone|telefon|tel|fax|msisdn)( (no|nr|number|\d))?$"
     r"|^(mobile|cell)( (no|number))?$|^contact (no|number)$"
 )
-_BIRTH = {"birth", "born", "yob", "birthyear", "yearbirth", "geburtsjahr"}
+_BIRTH = {
+    "birth",
+    "birthday",
+    "birthdate",
+    "dob",
+    "born",
+    "yob",
+    "birthyear",
+    "yearbirth",
+    "geburtsjahr",
+}
 
 
 def words(column: str) -> list[str]:

@@ -1,19 +1,41 @@
-"""Opens a job's source as typed Parquet rows."""
+"""Opens a source as typed Parquet rows, whatever its format."""
 
-import glob
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
+import duckdb
+
 from segmill import database
+from segmill.database import Connection
+from segmill.errors import InputError
 from segmill.job import Job, Table
-from segmill.source import names
+from segmill.source import delimited, files, grid, names, needs, parquet, sqltext, warehouse
+from segmill.source.conversion import convert, is_numeric
+from segmill.source.exports import one_total_per_order
+from segmill.source.needs import Meaning, Needs
+from segmill.source.raw import Raw, blaming, copy_of
 from segmill.source.rows import Rows
 
-KEYS = ("id", "time", "order", "category", "discount", "latitude", "longitude", "weight")
+Plan = Callable[[Raw], Needs]
 
 
 def open_rows(job: Job, scratch: Path, as_of: date | None) -> Rows:
-    return open_table(job, job.source, scratch, as_of)
+    """The job's source. Any copy that this takes is written under `scratch`."""
+    with _opening(job, job.source, scratch, as_of) as opener:
+        connection = opener.connection
+        raw, needed = opener.open(lambda raw: needs.of_job(connection, job, raw))
+        amount = needed.amount
+        if amount:
+            with blaming(raw.label, "amount cannot be worked out"):
+                [kind] = connection.sql(f"select {amount} from {raw.relation}").types
+                if not is_numeric(str(kind)):
+                    raise InputError(f"{raw.label}: amount must be a number, and is {kind}.")
+                raw, amount = one_total_per_order(connection, raw, needed, job.source, scratch)
+        return opener.rows(raw, replace(needed, amount=amount))
 
 
 def open_table(
@@ -21,26 +43,157 @@ def open_table(
     table: Table,
     scratch: Path,
     as_of: date | None,
-    numbers: tuple[str, ...] = (),
-    dates: tuple[str, ...] = (),
+    numbers: Iterable[str] = (),
+    dates: Iterable[str] = (),
 ) -> Rows:
-    path = Path(job.locate(table.path or ""))
-    files = sorted(glob.glob(str(path / "**/*.parquet" if path.is_dir() else path), recursive=True))
-    with database.connect(scratch) as connection:
-        if table.table or table.query:
-            connection.execute(f"attach {database.literal(path)} as source (read_only); use source")
-            query = (table.query or f"from {table.table}").replace(
-                "$as_of", database.literal(as_of or job.source.today())
+    """All of a table's columns, of which those named must be numbers or dates."""
+    numbers, dates = tuple(numbers), tuple(dates)
+    with _opening(job, table, scratch, as_of) as opener:
+        return opener.rows(
+            *opener.open(lambda raw: needs.of_table(job, table, raw, numbers, dates))
+        )
+
+
+@contextmanager
+def _opening(job: Job, table: Table, scratch: Path, as_of: date | None) -> Iterator["_Opener"]:
+    scratch.mkdir(parents=True, exist_ok=True)
+    label = Path(table.path).name if table.path else "query"
+    with (
+        database.connect(scratch, job.source.timezone) as connection,
+        blaming(label, "the rows cannot be read"),
+    ):
+        yield _Opener(connection, job, table, scratch, as_of or job.source.today())
+
+
+@dataclass
+class _Opener:
+    connection: Connection
+    job: Job
+    table: Table
+    scratch: Path
+    as_of: date
+    fingerprint: str = ""
+    notes: list[str] = field(default_factory=list)
+
+    def open(self, plan: Plan) -> tuple[Raw, Needs]:
+        """Chooses the reader. Every kind of source has its branch here."""
+        table = self.table
+        if table.postgres or "://" in (table.path or ""):
+            raise InputError("a source must be a local file or folder.")
+        if table.path is None:
+            if table.query is None:
+                raise InputError("the source needs a path.")
+            return self._from_relation(self._query([]), "query", plan)
+
+        found = self._matching(table.path)
+        label = found[0].name if len(found) == 1 else Path(table.path).name or table.path
+        if files.format_of(found[0]) == "duckdb" and len(found) == 1:
+            warehouse.attach(self.connection, found[0], self.job.compute.lock_wait_seconds)
+            if table.query is None:
+                relation = warehouse.relation(self.connection, table.table, label)
+                return self._from_relation(relation, label, plan)
+            return self._from_relation(self._query([]), label, plan)
+        if table.query:
+            return self._from_relation(self._query(found), label, plan)
+        self.fingerprint = files.stamp(found)
+        return self._from_files(found, table.path, label, plan)
+
+    def rows(self, raw: Raw, needed: Needs) -> Rows:
+        if not self.connection.execute(f"select 1 from {raw.relation} limit 1").fetchall():
+            raise InputError(f"{raw.label}: there are no rows.")
+        return Rows(
+            raw.label,
+            raw.files,
+            raw.types,
+            needed.mapped,
+            self.fingerprint,
+            needed.amount,
+            raw.uniform,
+            raw.partitioned,
+            (*self.notes, *raw.notes),
+        )
+
+    def _matching(self, path: str) -> list[Path]:
+        return files.matching(Path(self.job.locate(path)), Path(self.job.locate(self.job.store)))
+
+    def _from_files(
+        self, found: list[Path], path: str, label: str, plan: Plan
+    ) -> tuple[Raw, Needs]:
+        formats = {file: files.format_of(file) for file in found}
+        kinds = set(formats.values())
+        if kinds == {"parquet"}:
+            root = files.root_of(Path(self.job.locate(path)))
+            return self._typed(parquet.read(self.connection, found, root, label), plan)
+        if not kinds <= {"text", "workbook"}:
+            examples = {kind: file.name for file, kind in formats.items()}
+            raise InputError(
+                f"{label}: these files cannot be read as one table, such as "
+                f'{" and ".join(examples.values())}. Narrow path, for example to "*.parquet".'
             )
-            files = [str(scratch / f"{path.stem}.parquet")]
-            connection.execute(f"copy ({query}) to {database.literal(files[0])}")
-        types = database.column_types(connection, database.parquet(files))
-    mapped = {
-        key: names.require(getattr(table, key), types, path.name, key)
-        for key in KEYS
-        if getattr(table, key, None)
-    }
-    amount = getattr(table, "amount", None)
-    if amount and (column := names.find(amount, types)):
-        amount = database.name(column)
-    return Rows(path.name, tuple(files), types, mapped, str(path.stat().st_mtime_ns), amount)
+        grids = [self._grid(file, kind) for file, kind in formats.items()]
+        try:
+            return self._typed(grid.raw_of(grids, label, self.scratch, rewrite=False), plan)
+        except duckdb.InvalidInputException:
+            # DuckDB reads only regular files. Tidying mends the others, or names the bad row.
+            return self._typed(grid.raw_of(grids, label, self.scratch, rewrite=True), plan)
+
+    def _grid(self, file: Path, kind: files.Format) -> grid.Grid:
+        if kind == "text":
+            return delimited.read(file, self.table, self.scratch)
+        from segmill.source import workbook
+
+        return workbook.read(file, self.table.table)
+
+    def _from_relation(self, relation: str, label: str, plan: Plan) -> tuple[Raw, Needs]:
+        """A table or query is run once, and its copy is then read like any Parquet file."""
+        with blaming(label, "the query failed" if self.table.query else "the table cannot be read"):
+            types = database.column_types(self.connection, relation)
+            needed = plan(Raw(label, relation, types))
+            # Parquet would round these ids to doubles.
+            as_text = [
+                column
+                for column, meaning in needed.meanings.items()
+                if meaning in (Meaning.ID, Meaning.KEY) and "HUGEINT" in types[column]
+            ]
+            query = database.render(
+                "source/needed", relation=relation, columns=needed.meanings, as_text=as_text
+            )
+            raw = copy_of(self.connection, query, label, self.scratch)
+        self.fingerprint = files.digest(raw.files[0])
+        return convert(self.connection, raw, needed, self.table, self.scratch), needed
+
+    def _typed(self, raw: Raw, plan: Plan) -> tuple[Raw, Needs]:
+        needed = plan(raw)
+        return convert(self.connection, raw, needed, self.table, self.scratch), needed
+
+    def _query(self, found: list[Path]) -> str:
+        """The user's query, over a view for each file that it names."""
+        query = str(self.table.query)
+
+        def view(name: str, members: list[Path], path: str) -> str:
+            label = members[0].name if len(members) == 1 else name
+            raw, _ = self._from_files(
+                members, path, label, lambda raw: needs.of_view(self.job, self.table, raw, query)
+            )
+            self.notes += raw.notes
+            quoted = database.name(name)
+            self.connection.execute(f"create or replace temp view {quoted} as from {raw.relation}")
+            return quoted
+
+        by_stem: dict[str, list[Path]] = {}
+        for file in found:
+            by_stem.setdefault(names.folded(files.stem(file)), []).append(file)
+        views = {name: by_stem[name] for name in sorted(sqltext.identifiers(query) & set(by_stem))}
+        if found and re.search(r"\b(from|join)\s+source\b", query, re.I):
+            views.setdefault("source", found)
+        for name, members in views.items():
+            view(name, members, str(self.table.path))
+
+        def relation_at(path: str) -> str:
+            members = self._matching(path)
+            name = files.stem(members[0])
+            if len(members) > 1 or by_stem.setdefault(names.folded(name), members) != members:
+                name = path
+            return view(name, members, path)
+
+        return f"({sqltext.resolved(query, self.as_of, self.job.locate, relation_at)})"

@@ -1,0 +1,23 @@
+-- One row per source row that is not blank, with its text read as numbers, dates or ids.
+select
+{% for column in columns %}
+{% set cell = "cells." ~ column | name ~ "::varchar" %}
+{% if column not in readings %}
+    {{ column | name }},
+{% elif readings[column].expects %}
+    coalesce(
+        {{ readings[column].of(cell) }},
+        case when lower(trim({{ cell }})) not in {{ no_value | literal }} then error({{ misfit | literal }}) end
+    ) as {{ column | name }},
+{% else %}
+    {{ readings[column].of(cell) }} as {{ column | name }},
+{% endif %}
+{% endfor %}
+from {{ relation }} as cells
+{% if filled %}
+where case
+{% for column in filled %}
+    when trim(cells.{{ column | name }}) <> '' then true
+{% endfor %}
+end
+{% endif %}

@@ -1,0 +1,226 @@
+"""Reads text as numbers and dates: guessed from the first rows, and checked on every row."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import duckdb
+
+from segmill import database
+from segmill.database import Connection
+from segmill.errors import InputError
+from segmill.job import Table
+from segmill.source import dates, names, numbers
+from segmill.source.needs import Meaning, Needs
+from segmill.source.raw import Raw, copy_of
+from segmill.source.reading import (
+    NO_VALUE,
+    NULLS,
+    VALUE,
+    Ambiguous,
+    Examples,
+    Misfit,
+    Reading,
+    mostly,
+    text,
+)
+
+FIRST_ROWS = 1_000
+_MORE_ROWS = 200_000
+_MISFIT = "a value does not fit its column"
+_NO_ID = (*NULLS, "NA", "NaN", "nan", "None", "<NA>", "-")
+_NO_COUPON = (*sorted(NO_VALUE), "0", "0.0", "0.00", "0,00", "0%", "false", "no", "n", "f")
+_NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\)")
+_DATE_WORDS = {"date", "datum", "dt", "dob", "timestamp", "created", "at", "birthdate", "birthday"}
+_ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")
+
+
+def is_numeric(kind: str) -> bool:
+    return bool(_NUMERIC.fullmatch(kind))
+
+
+def is_time(kind: str) -> bool:
+    return kind.startswith(("DATE", "TIMESTAMP")) and not kind.endswith("]")
+
+
+def convert(connection: Connection, raw: Raw, needs: Needs, table: Table, scratch: Path) -> Raw:
+    """The needed columns, typed. Parquet that needs nothing done is handed back as it is."""
+    unread = {c: m for c, m in needs.meanings.items() if raw.is_text or _mistyped(raw.types[c], m)}
+    if raw.files and not unread:
+        return raw
+    reader = _Reader(connection, raw, table, unread)
+    readings = reader.guess()
+
+    def copy() -> Raw:
+        # A row without an id is known by its position, so it stays if any cell at all is filled.
+        filled = needs.meanings if "id" in needs.mapped else raw.types
+        query = database.render(
+            "source/typed",
+            relation=raw.relation,
+            columns=needs.meanings,
+            readings=readings,
+            no_value=sorted(NO_VALUE),
+            misfit=_MISFIT,
+            filled=list(filled) if raw.is_text else [],
+        )
+        notes = [f'{raw.label}: "{c}" {r.note}.' for c, r in readings.items() if r.note]
+        return replace(copy_of(connection, query, raw.label, scratch), notes=(*raw.notes, *notes))
+
+    try:
+        return copy()
+    except duckdb.InvalidInputException as error:
+        if _MISFIT not in str(error):
+            raise
+    readings |= reader.reconsider(readings)
+    return copy()
+
+
+def _mistyped(kind: str, meaning: Meaning) -> bool:
+    if meaning in (Meaning.NUMBER, Meaning.COORDINATE):
+        return not is_numeric(kind)
+    if meaning is Meaning.DISCOUNT:
+        return not is_numeric(kind) and kind != "BOOLEAN"
+    return meaning is Meaning.DATE and not is_time(kind)
+
+
+class _Reader:
+    def __init__(
+        self, connection: Connection, raw: Raw, table: Table, meanings: Mapping[str, Meaning]
+    ) -> None:
+        self.connection, self.raw, self.table, self.meanings = connection, raw, table, meanings
+
+    def guess(self) -> dict[str, Reading]:
+        """A reading for each column, from as few rows as leave no doubt."""
+        readings: dict[str, Reading] = {}
+        for rows in (FIRST_ROWS, _MORE_ROWS, None):
+            doubtful = [column for column in self.meanings if column not in readings]
+            if not doubtful:
+                break
+            examples = self._first_rows if rows == FIRST_ROWS else self._shapes(doubtful, rows)
+            for column in doubtful:
+                try:
+                    readings[column] = self._decide(column, examples[column], final=rows is None)
+                except Ambiguous:
+                    continue
+        return readings
+
+    def reconsider(self, readings: dict[str, Reading]) -> dict[str, Reading]:
+        """New readings, from every row, for the columns whose guess did not hold."""
+        examples = self._shapes(self._misfits(readings), None)
+        revised = {c: self._decide(c, values, final=True) for c, values in examples.items()}
+        for column, value in self._misfits(revised).items():
+            misfit = Misfit(value, f"is not {revised[column].expects}")
+            revised[column] = self._give_up(column, misfit)
+        return revised
+
+    def _decide(self, column: str, examples: Examples, final: bool) -> Reading:
+        try:
+            return self._reading(column, examples)
+        except Misfit as misfit:
+            return self._give_up(column, misfit)
+        except Ambiguous as doubt:
+            if not final:
+                raise
+            return self._give_up(column, doubt)
+
+    def _reading(self, column: str, examples: Examples) -> Reading:
+        meaning = self.meanings[column]
+        if meaning in (Meaning.ID, Meaning.KEY):
+            if rounded := next(filter(_ROUNDED_ID.fullmatch, examples), None):
+                raise Misfit(rounded, "is an id that a spreadsheet has rounded. Export it as text")
+            return text(_NO_ID if meaning is Meaning.ID else NULLS)
+        if meaning is Meaning.TEXT:
+            return text()
+        if meaning is Meaning.DATE:
+            return dates.read_dates(examples, column, self.table.date_format)
+        if meaning is Meaning.COORDINATE:
+            # No latitude or longitude reaches a thousand, so any mark is the decimal one.
+            return replace(numbers.read_numbers(examples, lambda mark: mark), note="")
+        if meaning is Meaning.NUMBER:
+            return self._numbers(column, examples, codes_too=True)
+
+        numeric = set(filter(numbers.is_number, examples))
+        if meaning is Meaning.DISCOUNT:
+            if len(numeric) < len(examples):
+                return self._as_text(column)
+            return self._numbers(column, examples, codes_too=True)
+        if examples and not _DATE_WORDS.isdisjoint(names.words(column)):
+            try:
+                return dates.read_dates(examples, column, self.table.date_format)
+            except Misfit:
+                pass
+        if mostly(examples, numeric):
+            codes_too = meaning is Meaning.NAMED_FEATURE
+            if not codes_too and any(map(numbers.is_code, examples)):
+                return text()
+            return self._numbers(column, examples, codes_too)
+        if mostly(examples, {v for v in examples if dates.is_date(v, self.table.date_format)}):
+            return dates.read_dates(examples, column, self.table.date_format)
+        return text()
+
+    def _numbers(self, column: str, examples: Examples, codes_too: bool) -> Reading:
+        def settle(mark: str) -> str | None:
+            if self.table.decimal or mark == ",":
+                return self.table.decimal
+            # Three decimals are common, so other columns or the format may vouch for a point.
+            others = (v for c, values in self._first_rows.items() if c != column for v in values)
+            proven = numbers.proven_marks(others)
+            return None if "," in proven else "." if proven else self.raw.usual_decimal
+
+        reading = numbers.read_numbers(examples, settle, codes_too)
+        return replace(reading, note="") if self.table.decimal else reading
+
+    def _as_text(self, column: str) -> Reading:
+        if self.meanings[column] is not Meaning.DISCOUNT:
+            return text()
+        unused = ", ".join(map(database.literal, _NO_COUPON))
+        return Reading(f"case when lower(trim({VALUE})) not in ({unused}) then trim({VALUE}) end")
+
+    def _give_up(self, column: str, fault: Misfit | Ambiguous) -> Reading:
+        if self.meanings[column] in (Meaning.OTHER, Meaning.DISCOUNT):
+            return self._as_text(column)
+        if isinstance(fault, Ambiguous):
+            raise InputError(f'{self.raw.label}: "{column}" {fault} beside path.') from None
+        raise InputError(
+            f'{self._find(column, fault.value)}: the value in "{column}" {fault}.',
+            f"The value is {fault.value[:200]!r}.",
+        ) from None
+
+    def _find(self, column: str, value: str) -> str:
+        if self.raw.find:
+            return self.raw.find(column, value)
+        [(row,)] = self._ask("row_of", column=column, value=value)
+        return f"{self.raw.label}, row {row}"
+
+    @cached_property
+    def _first_rows(self) -> dict[str, Examples]:
+        columns = list(self.raw.types if self.raw.is_text else self.meanings)
+        rows = self._ask("first_rows", columns=columns, limit=FIRST_ROWS)
+        cells = zip(*rows, strict=True) if rows else [()] * len(columns)
+        return {
+            column: Counter(v for v in values if v is not None and v.lower() not in NO_VALUE)
+            for column, values in zip(columns, cells, strict=True)
+        }
+
+    def _shapes(self, columns: Iterable[str], limit: int | None) -> dict[str, Examples]:
+        wanted = list(columns)
+        examples: dict[str, Counter[str]] = {column: Counter() for column in wanted}
+        shapes = self._ask("shapes", columns=wanted, limit=limit, no_value=sorted(NO_VALUE))
+        for position, least, greatest, rows in shapes:
+            examples[wanted[position]].update({least: rows - rows // 2})
+            examples[wanted[position]].update({greatest: rows // 2})
+        return dict(examples)
+
+    def _misfits(self, readings: dict[str, Reading]) -> dict[str, str]:
+        checked = {column: reading for column, reading in readings.items() if reading.expects}
+        if not checked:
+            return {}
+        [values] = self._ask("misfits", readings=checked, no_value=sorted(NO_VALUE))
+        return {c: value for c, value in zip(checked, values, strict=True) if value is not None}
+
+    def _ask(self, query: str, **values: object) -> list[tuple]:
+        sql = database.render(f"source/{query}", relation=self.raw.relation, **values)
+        return self.connection.execute(sql).fetchall()

@@ -1,0 +1,182 @@
+"""Reads CSV and other delimited text, plain or gzipped."""
+
+import codecs
+import csv
+import gzip
+import io
+import re
+import shutil
+import zlib
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+from typing import IO, cast
+
+from segmill.errors import InputError
+from segmill.job import Table
+from segmill.limits import MAX_LINE_BYTES
+from segmill.source import numbers
+from segmill.source.grid import Grid, Record, is_footer
+from segmill.source.raw import scratch_file
+
+_DELIMITERS = ("\t", ";", "|", ",")
+_WIDE_GAP = "  "
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_SMALL_FILE = 500_000
+"""Below this many bytes, tidying a file costs too little to be worth avoiding."""
+
+
+def read(file: Path, table: Table, scratch: Path) -> Grid:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+    with _explaining(file):
+        encoding = codecs.lookup(table.encoding or _encoding(file)).name
+        encoding = "utf-8-sig" if encoding == "utf-8" else encoding
+        delimiter = _given(table.delimiter) or _delimiter(list(islice(_lines(file, encoding), 100)))
+
+    def records() -> Iterator[Record]:
+        with _explaining(file):
+            yield from _split(_lines(file, encoding), delimiter, file.name)
+
+    grid = Grid(file.name, records, delimiter[0])
+    if not table.encoding and not encoding.startswith("utf"):
+        grid.notes.append(f"{file.name} was read as {encoding}. If that is wrong, set encoding.")
+    width = len(grid.columns)
+    if " " not in delimiter and (file.stat().st_size > _SMALL_FILE or _is_gzip(file)):
+        with _explaining(file):
+            plain = _as_utf8(file, encoding, scratch)
+        if not _ends_in_footer(plain, delimiter, width):
+            grid.file = plain
+    return grid
+
+
+def _given(delimiter: str | None) -> str | None:
+    delimiter = {"\\t": "\t", "tab": "\t"}.get(delimiter or "", delimiter)
+    if delimiter and (len(delimiter) != 1 or delimiter in '"\r\n'):
+        raise InputError('delimiter must be one character, such as ";" or "\\t".')
+    return delimiter
+
+
+def _is_gzip(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return stream.read(2) == b"\x1f\x8b"
+
+
+def _open(file: Path) -> IO[bytes]:
+    return cast(IO[bytes], gzip.open(file)) if _is_gzip(file) else file.open("rb")
+
+
+def _encoding(file: Path) -> str:
+    """Asks charset-normalizer about the first lines that are not plain ASCII."""
+    with _open(file) as stream:
+        while chunk := stream.read(MAX_LINE_BYTES):
+            if len(chunk) == MAX_LINE_BYTES and b"\n" not in chunk and b"\r" not in chunk:
+                raise _too_long(file)
+            if not chunk.isascii() or b"\0" in chunk:
+                from charset_normalizer import from_bytes
+
+                chunk += b"" if b"\0" in chunk else stream.readline(MAX_LINE_BYTES)
+                best = from_bytes(chunk, cp_isolation=_ENCODINGS, threshold=1).best()
+                if best is None:
+                    raise UnicodeError
+                return best.encoding
+    return "utf-8"
+
+
+def _lines(file: Path, encoding: str) -> Iterator[str]:
+    with io.TextIOWrapper(_open(file), encoding, newline="") as stream:
+        while line := stream.readline(MAX_LINE_BYTES):
+            if len(line) == MAX_LINE_BYTES:
+                raise _too_long(file)
+            if "\0" in line:
+                raise UnicodeError
+            yield line.rstrip("\x1a")
+
+
+def _too_long(file: Path) -> InputError:
+    return InputError(f"{file.name}: a line is longer than the limit, {MAX_LINE_BYTES:,} bytes.")
+
+
+def _split(lines: Iterable[str], delimiter: str, label: str) -> Iterator[Record]:
+    if delimiter == _WIDE_GAP:
+        lines, delimiter = (re.sub(" {2,}", "\t", line.strip()) for line in lines), "\t"
+    elif delimiter == " ":
+        lines = (line.strip() for line in lines)
+    else:
+        # Strict reading catches a quote left open, but would balk at padding after a closed one.
+        padding = re.compile(f'" +(?={re.escape(delimiter)}|\r?$)')
+        lines = (padding.sub('"', line) if '" ' in line else line for line in lines)
+    row = 0
+    try:
+        reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+        for row, cells in enumerate(reader, 1):
+            yield row, cells
+    except csv.Error:
+        raise InputError(
+            f"{label}, row {row + 1}: a quote is not closed where its cell ends. Inside quotes, "
+            "a quote is written twice."
+        ) from None
+
+
+def _delimiter(lines: list[str]) -> str:
+    """The delimiter that cuts the first lines into the most cells that look whole."""
+
+    def even_rows(delimiter: str) -> list[list[str]]:
+        rows = []
+        with suppress(InputError):
+            for _, cells in _split(lines, delimiter, ""):
+                rows.append(cells)
+        widths = Counter(len(cells) for cells in rows if len(cells) > 1)
+        width = max(widths, key=lambda width: (widths[width], width), default=0)
+        # One column of numbers like 2,5 splits evenly too, but its header does not.
+        headed = any(len(c) == width and not all(map(numbers.is_number, c[:9])) for c in rows)
+        return [cells for cells in rows if len(cells) == width and headed]
+
+    def whole_cells(rows: list[list[str]]) -> int:
+        cells = [cell for row in rows for cell in row[:50]]
+        return sum(1 if not re.search("[\t;|,]", c) or numbers.is_number(c) else -1 for c in cells)
+
+    splits = {delimiter: even_rows(delimiter) for delimiter in _DELIMITERS}
+    best = max(_DELIMITERS, key=lambda d: (len(splits[d]) > 1, whole_cells(splits[d])))
+    rows = len(splits[best])
+    for spaces in (_WIDE_GAP, " "):
+        spaced = even_rows(spaces)
+        if len(spaced) > max(rows, 1) and whole_cells(spaced) > whole_cells(splits[best]):
+            if not any(re.search("[\t;|,]", cell) for cell in spaced[0]):
+                best, rows, splits[spaces] = spaces, len(spaced), spaced
+    return best
+
+
+def _as_utf8(file: Path, encoding: str, scratch: Path) -> Path:
+    if encoding == "utf-8-sig" and not _is_gzip(file):
+        return file
+    plain = scratch_file(scratch, ".csv")
+    with (
+        io.TextIOWrapper(_open(file), encoding, newline="") as source,
+        plain.open("w", encoding="utf-8", newline="") as copy,
+    ):
+        shutil.copyfileobj(source, copy)
+    return plain
+
+
+def _ends_in_footer(file: Path, delimiter: str, width: int) -> bool:
+    with file.open("rb") as stream:
+        stream.seek(max(0, file.stat().st_size - 10_000))
+        last = stream.read().decode(errors="ignore").rstrip(f"{delimiter} \r\n").splitlines()[-1:]
+    return any(is_footer(cells, width) for cells in csv.reader(last, delimiter=delimiter))
+
+
+@contextmanager
+def _explaining(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except UnicodeError:
+        raise InputError(
+            f"{file.name}: this is not Parquet, DuckDB, xlsx or text in one encoding. If it is "
+            'text, set encoding beside path, for example "cp1252".'
+        ) from None
+    except LookupError:
+        raise InputError(f'{file.name}: unknown encoding. Try "utf-8" or "cp1252".') from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise InputError(f"{file.name}: the gzip file is cut off or damaged.") from None
