@@ -1,76 +1,96 @@
 """A segment in one or two sentences, in real units."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
 from segmill.segments.measures import Measure, Measures
 from segmill.segments.standouts import Standout, one_per_family
-from segmill.segments.wording import Term, capitalized, listed, number
+from segmill.segments.wording import Term, capitalized, listed, percent
 
-HABITS = ("frequency", "spend", "recency")
+_ORDERS = Term("orders", is_count=True)
+_MONEY_ROLES = ("spend", "product_spend", "order_value")
 
 
-def describe(measures: Measures, label: int, found: Sequence[Standout], about: set[str]) -> str:
+def describe(
+    measures: Measures, label: int, found: Sequence[Standout], about: Collection[str]
+) -> str:
     """`about` holds the roles that the segment's name rests on, whose figures come first."""
-    habits = _habits(measures, label)
-    told = [measures.by_role.get(role) for role in HABITS]
-    numeric = [s for s in found if s.measure and s.measure not in told]
+    orders, spend, recency = (_habit(measures, label, r) for r in ("frequency", "spend", "recency"))
+    habits = _habits(label, orders, spend, recency, measures.portrait.window_days)
+
+    numeric = [s for s in found if s.measure and s.measure not in (orders, spend, recency)]
     numeric.sort(key=lambda s: (not (s.measure and s.measure.role in about), not s.used))
     shown = [s.measure for s in one_per_family(numeric, 2 if habits else 3) if s.measure]
-    clauses = []
+    evidence = [standout.evidence for standout in found if standout.evidence][:1]
+    known = [m for m in measures.features if m.used and not np.isnan(m.median[label])]
+
+    traits = []
+    if spend and 0 < spend.total[label] <= spend.total[-1]:
+        traits.append(f"bring in {percent(spend.total[label] / spend.total[-1])} of all spend")
     if shown:
-        figures = [_against_everyone(m, label, first=m is shown[0]) for m in shown]
-        clauses.append(f"they stand out on {listed(figures)}")
-    elif not habits:
-        known = [m for m in measures.features if m.used and not np.isnan(m.median[label])]
-        if figures := [_against_everyone(m, label, first=m is known[0]) for m in known[:3]]:
-            clauses.append(f"they are close to the typical customer on {listed(figures)}")
-    clauses += [s.evidence for s in found if s.evidence][:1]
+        traits.append(f"stand out for their {_against_everyone(shown, label)}")
+    elif known and not habits:
+        traits.append(f"are close to the typical customer in {_against_everyone(known[:3], label)}")
+    clauses = [f"they {' and '.join(traits)}"] * bool(traits) + evidence
     sentences = [habits, "; ".join(clauses)] if habits else clauses
     text = " ".join(f"{capitalized(sentence)}." for sentence in sentences if sentence)
     return text or "Nothing that is known of them sets them apart."
 
 
-def _habits(measures: Measures, label: int) -> str:
-    orders, spend, recency = (
-        m if (m := measures.by_role.get(role)) and not np.isnan(m.median[label]) else None
-        for role in HABITS
-    )
-    window = measures.portrait.window_days
-    periods = [
-        Term("", "days").figure(window) if window else m.term.period for m in (orders, spend) if m
-    ]
-    clauses = []
+def _habit(measures: Measures, label: int, role: str) -> Measure | None:
+    """The role's measure, if its median can be told as what a member did."""
+    measure = measures.by_role.get(role)
+    if not measure or np.isnan(measure.median[label]) or not measure.term.is_plain_total:
+        return None
+    return None if role == "frequency" and (measure.known % 1).any() else measure
+
+
+def _habits(
+    label: int,
+    orders: Measure | None,
+    spend: Measure | None,
+    recency: Measure | None,
+    window_days: int | None,
+) -> str:
+    window = Term("", "days").figure(window_days) if window_days else ""
+    by_period: dict[str, list[str]] = {}
     if orders:
-        count = number(orders.median[label])
-        clauses.append(f"placed {'no' if count == '0' else count} order{'s' * (count != '1')}")
+        count = orders.median[label]
+        placed = _ORDERS.counted(np.ceil(count))
+        placed = f"{count // 1:.0f} or {placed}" if count % 1 else placed
+        by_period.setdefault(orders.term.period or window, []).append(f"placed {placed}")
     if spend:
         amount = spend.median[label]
-        figure = spend.term.figure(abs(amount)) if amount else "nothing"
-        clauses.append(f"got {figure} back in refunds" if amount < 0 else f"spent {figure}")
-    if len(set(periods)) == 1:
-        clauses, periods = [listed(clauses)], periods[:1]
-    text = listed(
-        [c + f" in the last {p}" * bool(p) for c, p in zip(clauses, periods, strict=True)]
-    )
-    if spend and spend.median[label] > 0:
-        text += f" (against {spend.term.figure(spend.quantile(0.5))} for the typical buyer)"
+        figure = spend.term.figure(abs(amount), digits=2) if amount else "nothing"
+        spent = f"got {figure} back in refunds" if amount < 0 else f"spent {figure}"
+        by_period.setdefault(spend.term.period or window, []).append(spent)
+    clauses = [
+        listed(deeds) + f" in the last {period}" * bool(period)
+        for period, deeds in by_period.items()
+    ]
     if recency:
-        ago = Term("", recency.term.unit or "days").figure(round(recency.median[label]))
-        text += (
-            ", and " * bool(text) + f"last bought {'today' if ago == '0 days' else ago + ' ago'}"
-        )
-    return f"they typically {text}" if text else ""
+        ago = recency.term.figure(recency.median[label], digits=1)
+        clauses.append(f"last bought {'today' if ago == '0 days' else f'{ago} ago'}")
+    return f"they typically {', and '.join(clauses)}" if clauses else ""
 
 
-def _against_everyone(measure: Measure, label: int, first: bool) -> str:
-    term, (ours, everyones) = measure.term, measure.median[[label, -1]]
-    lead = ""
-    # Medians hide a difference in a flag or a small count.
-    if term.is_flag or (ours == everyones and abs(measure.standing[label]) > 0.1):
-        ours, everyones = measure.mean[[label, -1]]
-        lead = "" if term.is_flag else "on average "
-    digits = 2 if lead else 3
-    figures = f"{term.figure(ours, digits)} against {term.figure(everyones, digits)}"
-    return f"{term.label} ({lead}{figures}{' overall' * first})"
+def _against_everyone(shown: Sequence[Measure], label: int) -> str:
+    comparisons = []
+    for measure in shown:
+        term, (ours, everyones) = measure.term, measure.median[[label, -1]]
+        lead, digits = "", 2 if measure.role in _MONEY_ROLES else 3
+        # Medians hide a difference in a flag or a small count.
+        if term.is_flag or (ours == everyones and abs(measure.standing[label]) > 0.1):
+            ours, everyones = measure.mean[[label, -1]]
+            lead = "" if term.is_flag else "on average "
+        while (
+            digits < 6
+            and ours != everyones
+            and (term.figure(ours, digits) == term.figure(everyones, digits))
+        ):
+            digits += 1
+        figures = f"{term.figure(ours, digits)} against {term.figure(everyones, digits)}"
+        overall = " overall" * (not comparisons)
+        comparisons.append(f"{term.label} ({lead}{figures}{overall})")
+    return listed(comparisons)

@@ -5,19 +5,22 @@ stands out, then whatever else tells the segment from others. It is true while e
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
 from itertools import count
 
 from segmill.segments.descriptions import describe
 from segmill.segments.measures import Measures
 from segmill.segments.portrait import Naming, Portrait
-from segmill.segments.standouts import averages, contrasts, one_per_family, standouts
-from segmill.segments.vocabulary import Kind, Kinds, vocabulary
+from segmill.segments.standouts import NOTABLE, averages, contrasts, one_per_family, standouts
+from segmill.segments.vocabulary import STANDING_SLACK, Kind, Kinds, vocabulary
 from segmill.segments.wording import capitalized
 
 # The gap in standing that lets one segment be called higher than another, and stay so.
 CLEAR_GAP = 0.15
 LASTING_GAP = 0.05
+# Past this many characters, a name makes do with one phrase.
+LONG_NAME = 48
 
 
 def name_segments(
@@ -32,14 +35,14 @@ def name_segments(
     names = {label: chosen[label] for label in namer.labels if label in chosen}
     taken = {name.casefold() for name in chosen.values()}
 
-    def give(label: int, options: Iterator[str]) -> None:
+    def give(label: int, options: Iterable[str]) -> None:
         if name := next((name for name in options if name.casefold() not in taken), None):
             names[label] = name
             taken.add(name.casefold())
 
     for label in largest_first:
         if label not in names and label in earlier and namer.is_true(label, earlier[label]):
-            give(label, iter([earlier[label]]))
+            give(label, [earlier[label]])
     for label in largest_first:
         if label not in names:
             give(label, namer.options(label, names))
@@ -68,8 +71,12 @@ class _Namer:
         parts = one_per_family(notable, 2)
         if len(parts) < 2:
             parts = one_per_family(parts + averages(self.measures, label), 2)
+        if sum(len(part.phrase) for part in parts) > LONG_NAME:
+            parts = parts[:1]
         # The order of the columns, so that a feature has the same place in every name.
-        parts.sort(key=lambda part: part.measure.columns if part.measure else ())
+        parts.sort(
+            key=lambda part: (not part.strength, part.measure.columns if part.measure else ())
+        )
         return capitalized(", ".join(part.phrase for part in parts)) or self.plain["typical"]
 
     def options(self, label: int, names: Mapping[int, str]) -> Iterator[str]:
@@ -77,47 +84,55 @@ class _Namer:
         head = self.first_choice[label]
         yield head
         if self.sizes[label]:
+            said = [s for s in self.standouts[label] if s.phrase.casefold() in _parts(head)]
             holders = [other for other, name in names.items() if name == head and self.sizes[other]]
-            extras = contrasts(self.measures, label, holders, CLEAR_GAP) + self.standouts[label]
-            said = [
-                standout for standout in self.standouts[label] if standout.phrase in head.lower()
-            ]
-            for extra in extras:
-                if (extra.used or extra.measure) and extra.phrase not in head.lower():
-                    if len(one_per_family([*said, extra], 3)) > len(said):
-                        yield f"{head}, {extra.phrase}"
+            extras = contrasts(self.measures, label, holders, CLEAR_GAP)
+            for extra in extras + [s for s in self.standouts[label] if s.used or s.measure]:
+                if extra not in said and extra in one_per_family([*said, extra], len(said) + 1):
+                    yield f"{head}, {extra.phrase}"
         yield from (f"{head} ({number})" for number in count(2))
 
     def is_true(self, label: int, name: str) -> bool:
         """Judged leniently, so that a segment near a bound does not change its name every night."""
         if not self.sizes[label]:
             return True
-        found = standouts(self.measures, label, lenient=True)
-        found += averages(self.measures, label, lenient=True)
-        true = {standout.phrase for standout in found}
-        true |= {kind.name for kind in self.kinds.of(label, lenient=True) if kind.name}
-        if self.first_choice[label] == self.plain["typical"] or not any(
-            standout.used and standout.strength > 0.42 for standout in self.standouts[label]
-        ):
-            true.add(self.plain["typical"])
-        head, *rest = re.sub(r" \(\d+\)$", "", name).split(", ")
-        if head.casefold() not in {part.casefold() for part in true}:
+        head, *rest = _parts(name)
+        if head not in self.true_parts[label]:
             return False
-        for other in self.labels if not true.issuperset(rest) else ():
-            if other != label and self.sizes[other]:
-                true |= {s.phrase for s in contrasts(self.measures, label, [other], LASTING_GAP)}
-        return true.issuperset(rest)
+        comparisons = set(rest) - self.true_parts[label]
+        for other in self.labels:
+            if comparisons and other != label and head in self.true_parts[other]:
+                found = contrasts(self.measures, label, [other], LASTING_GAP)
+                comparisons -= {standout.phrase.casefold() for standout in found}
+        return not comparisons
+
+    @cached_property
+    def true_parts(self) -> list[set[str]]:
+        return [self._true_parts(label) if self.sizes[label] else set() for label in self.labels]
+
+    def _true_parts(self, label: int) -> set[str]:
+        found = standouts(self.measures, label, lenient=True)
+        parts = [s.phrase for s in found + averages(self.measures, label, lenient=True)]
+        parts += [kind.name for kind in self.kinds.of(label, lenient=True) if kind.name]
+        if not any(s.used and s.strength >= NOTABLE + STANDING_SLACK for s in found):
+            parts.append(self.plain["typical"])
+        return {part.casefold() for part in parts}
 
     def naming(self, label: int, name: str) -> Naming:
         if not self.sizes[label]:
             return Naming(name, self.plain["empty_description"], self.plain["empty_action"])
         kind = self._kind_behind(label, name)
-        description = describe(self.measures, label, self.standouts[label], set(kind.roles))
+        description = describe(self.measures, label, self.standouts[label], kind.roles)
         return Naming(name, description, kind.action)
 
     def _kind_behind(self, label: int, name: str) -> Kind:
-        head = re.split(r", | \(\d+\)$", name)[0]
-        named = [kind for kind in self.kinds.of(label, lenient=True) if kind.name == head]
+        """The kind that the name says, or for any other name the one that fits best."""
+        kinds = self.kinds.of(label, lenient=True)
+        named = [kind for kind in kinds if kind.name and kind.name.casefold() == _parts(name)[0]]
         notable = any(standout.used for standout in self.standouts[label])
         plain = Kind(None, self.plain["action" if notable else "typical_action"], frozenset())
         return [*named, *self.fitting[label], plain][0]
+
+
+def _parts(name: str) -> list[str]:
+    return re.sub(r" \(\d+\)$", "", name).casefold().split(", ")

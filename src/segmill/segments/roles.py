@@ -6,21 +6,30 @@ from collections.abc import Mapping, Sequence
 from segmill.errors import InputError, suggestion
 from segmill.segments.wording import words
 
-_ORDERS = "orders?|purchases?|transactions?|trans|invoices?|bookings?|payments?|visits? to store"
+_ORDERS = "orders?|purchases?|transactions?|trans|invoices?|bookings?|payments?"
 _SPEND = "spend|spent|spending|spends"
 _MONEY = f"{_SPEND}|amount|revenue|sales|monetary|turnover|gmv|value|paid|charges"
 _AVERAGE = "average|mean|median|typical"
 _TIME = "days?|weeks?|months?|years?"
-_GOODS = (
+GOODS = (
     "fresh|milk|dairy|grocery|groceries|frozen|detergents?|paper|deli|delicassen|delicatessen"
     "|wines?|beers?|drinks|beverages|meat|fish|fruits?|vegetables|produce|bakery|sweets?|snacks"
     "|food|electronics|clothing|apparel|fashion|shoes|beauty|cosmetics|furniture|toys|books|garden"
 )
 _CHANNELS = "web|online|store|instore|shop|catalog|catalogue|app|mobile|phone|offline"
+_JOINING = (
+    "first|sign ?up|signed|join|joined|joining|registration|registered|created|enrol+ment"
+    "|enrol+ed|member|date customer|customer since|as (?:a )?customer"
+)
+_NOT_AN_AMOUNT = (
+    f"{_AVERAGE}|time|hours|minutes|rate|ratio|share|percent|max|min|change|growth|trend|std"
+    "|ad|marketing|predicted|limit"
+)
 # Words that leave a total a total.
-_FILLER = re.compile(
-    r"total|tot|sum|net|gross|all|time|lifetime|life|annual|yearly|monthly|customer|last|past|in"
-    rf"|the|of|per|to|date|ytd|ltm|ttm|n|nb|nr|no|num|number|count|ct|placed|made|{_TIME}"
+_FILLER = (
+    "total|tot|sum|net|gross|all|life|(?<=all )time|(?<=life )time|lifetime|annual|yearly"
+    "|monthly|customer|last|past|in"
+    f"|the|of|per|to|date|ytd|ltm|ttm|q[1-4]|n|nb|nr|no|num|number|count|ct|placed|made|{_TIME}"
     r"|usd|eur|gbp|inr|k|[€£¥]|l?\d+[dwmy]?"
 )
 
@@ -29,28 +38,25 @@ def _has(*groups: str) -> str:
     return "".join(rf"(?=.*\b(?:{group})\b)" for group in groups)
 
 
+def _lacks(group: str) -> str:
+    return rf"(?!.*\b(?:{group})\b)"
+
+
 def _only(group: str) -> str:
-    return rf"(?:(?:{group}) ?)+$"
+    """At least one of these words, and otherwise only filler."""
+    return _has(group) + rf"(?!.*(?<!\S)(?!(?:{group}|{_FILLER})(?!\S))\S)"
 
 
-# The first match wins. A pattern sees the name's words or, under `_only`, those that are not filler.
+# Patterns over a name's words. The first match wins.
 _PATTERNS: tuple[tuple[str | None, str], ...] = (
     ("propensity", _has(f"{_SPEND}|purchase|buying", "score|propensity")),
-    ("rating", _has("ratings?|stars|satisfaction|csat|NPS|review score")),
+    ("rating", _has("ratings?|stars|satisfaction|csat|NPS|review score") + _lacks("credit|count")),
     ("engagement", _has("engagement")),
     # A score or a band may run either way, and a gap between orders is no count of them.
     (None, _has("score|rank|quartile|quintile|decile|band|tier|id|between|gap|flag|is|has|log")),
-    ("age", _has("birth|birthday|birthdate|dob|born")),
-    ("tenure", _has("tenure|seniority|account age|customer since|member since|months on book")),
-    (
-        "tenure",
-        _has(
-            f"{_TIME}|time",
-            "since|as|ago",
-            "first|sign ?up|signed|join|joined|joining|registration|registered|created"
-            "|enrol+ment|enrol+ed|member|date customer|as (?:a )?customer",
-        ),
-    ),
+    ("age", _has("since", "birth|birthday|birthdate|dob|born")),
+    ("tenure", _has("tenure|seniority|account age|months on book")),
+    ("tenure", _has(f"{_TIME}|time", "since|as|ago", _JOINING)),
     (None, _has("since|recency", "login|visit|session|seen|contact|email|open|click|return")),
     ("recency", _has("recency")),
     ("recency", _has(f"{_TIME}|time", "since|ago", f"{_ORDERS}|sale|bought|ordered|purchased")),
@@ -58,24 +64,25 @@ _PATTERNS: tuple[tuple[str | None, str], ...] = (
     ("abandonment", _has(r"abandon\w*")),
     ("returns", _has("returns?|returned|refunds?|refunded")),
     ("discount", _has(r"discount\w*|coupons?|promos?|promotions?|deals?|vouchers?")),
-    ("income", _has("income|salary|earnings")),
-    ("children", _has("kids?|kidhome|teens?|teenhome|children|dependents")),
+    ("income", _has("income|salary|earnings") + _lacks("ratio|debt")),
+    ("children", _has("kids?|teens?|children") + _lacks(_MONEY)),
     ("age", _only("age")),
-    ("order_value", _has("(?:order|basket|ticket|cart|transaction) (?:value|size)(?! total)")
-     + "(?!.*total)"),
+    (
+        "order_value",
+        _has("(?:order|basket|ticket|transaction) (?:value|size)") + _lacks("total|sum|max|min"),
+    ),
     ("order_value", _has(_AVERAGE, f"{_ORDERS}|basket|ticket", _MONEY)),
     ("order_value", _has(_MONEY, f"per (?:{_ORDERS})")),
-    ("order_value", _only(f"(?:{_AVERAGE}) (?:basket|ticket|order)")),
+    ("order_value", f"(?:{_AVERAGE}) (?:basket|ticket|order|purchase)$"),
     ("breadth", _has("categories|departments|brands|(?:distinct|unique) (?:products|items|skus)")),
-    ("breadth", _only("category|products")),
+    ("breadth", _has("n|num|number|count") + _only("category|products")),
     ("frequency", _only(f"{_ORDERS}|frequency")),
-    ("spend", "(?=.*\\b(?:" + _MONEY + "))" + _only(f"{_MONEY}|{_ORDERS}")),
-    ("channel_orders", _has(_CHANNELS, _ORDERS) + f"(?!.*(?:{_MONEY}))"),
-    ("engagement", _has("sessions?|visits?|logins?|page ?views|views|clicks|opens|open rate")),
-    ("product_spend", _has(_SPEND) + f"(?!.*\\b(?:{_AVERAGE}|{_SPEND}x|time|hours|minutes|rate"
-     "|ratio|share|percent|max|min|change|growth|trend|ad|marketing)\\b)"),
-    ("product_spend", _only(f"{_GOODS}|{_MONEY}|products|and")),
-)  # fmt: skip
+    ("spend", _has(_MONEY) + _only(f"{_MONEY}|{_ORDERS}|{_AVERAGE}")),
+    ("channel_orders", _has(_CHANNELS, _ORDERS) + _lacks(f"{_MONEY}|{_NOT_AN_AMOUNT}")),
+    ("engagement", _has("sessions?|visits?|logins?|pageviews|views|clicks|opens|open rate")),
+    ("product_spend", _has(_SPEND) + _lacks(_NOT_AN_AMOUNT)),
+    ("product_spend", _has(GOODS) + _only(f"{GOODS}|{_MONEY}|products|and")),
+)
 
 ROLES = tuple(sorted({role for role, _ in _PATTERNS if role}))
 
@@ -94,10 +101,5 @@ def guess_roles(names: Sequence[str], overrides: Mapping[str, str]) -> dict[str,
 
 
 def _guess(name: str) -> str | None:
-    parts = words(name)
-    whole = " ".join(parts)
-    bare = " ".join(part for part in parts if not _FILLER.fullmatch(part))
-    for role, pattern in _PATTERNS:
-        if re.match(pattern, bare if pattern.endswith("$") else whole):
-            return role
-    return None
+    text = " ".join(words(name))
+    return next((role for role, pattern in _PATTERNS if re.match(pattern, text)), None)

@@ -1,7 +1,7 @@
 """A short rule for each segment, that people can apply without the model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -15,18 +15,20 @@ from segmill.snapshot.feature import Feature
 MAX_CONDITIONS = 3
 # A further condition must raise the rule's F1 score by this much to be worth reading.
 LEAST_GAIN = 0.01
-THRESHOLDS_PER_FEATURE = 32
-
-Bits = NDArray[np.uint64]
+# What each further digit of a threshold must add to the score: 40 is easier to act on than 39.
+DIGIT_COST = 0.008
+QUANTILES = 32
 
 # An empty value meets no condition but "is empty", as in SQL.
 _TESTS: dict[str, Callable[[Floats, Any], NDArray[np.bool_]]] = {
     "over": np.greater,
+    "at least": np.greater_equal,
     "at most": np.less_equal,
     "is": np.equal,
     "is not": lambda values, level: (values < level) | (values > level),
     "is empty": lambda values, nan: np.isnan(values) & np.isnan(nan),
 }
+_BOUNDS = ("over", "at least", "at most")
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,6 @@ class _Search:
         )
         padded, real = np.zeros(64 * self.starts[-1]), np.zeros(64 * self.starts[-1], bool)
         real[places] = True
-        self.everyone: Bits = np.packbits(real).view(np.uint64)
         self.conditions: list[_Condition] = []
         bits = [np.empty((0, self.starts[-1]), np.uint64)]
         for column, values in enumerate(columns):
@@ -104,7 +105,11 @@ class _Search:
             for test, bounds in _candidates(features[column], terms[column], values):
                 self.conditions += [_Condition(column, test, bound) for bound in bounds.tolist()]
                 bits.append(np.packbits(_TESTS[test](padded, bounds[:, None]), 1).view(np.uint64))
-        self.bits = np.concatenate(bits)
+        self.bits = np.concatenate(bits) & np.packbits(real).view(np.uint64)
+        digits = [_digits(c.value) if c.test in _BOUNDS else 1 for c in self.conditions]
+        # Of two conditions that do equally well, the narrower says more about the segment.
+        breadth = np.bitwise_count(self.bits).sum(axis=1) / max(sum(picked), 1)
+        self.costs = DIGIT_COST * np.array(digits) + 0.001 * breadth
 
     def best_for(self, label: int) -> list[_Condition]:
         if not self.sizes[label] or not self.conditions:
@@ -125,12 +130,12 @@ class _Search:
 
     def _best_addition(self, label: int, rule: Sequence[int]) -> tuple[int, float]:
         """The condition that gives the best F1 score together with `rule`, and that score."""
-        met = np.bitwise_and.reduce(self.bits[list(rule)], axis=0) & self.everyone
+        met = np.bitwise_and.reduce(self.bits[list(rule)], axis=0)
         counts = np.bitwise_count(self.bits & met).astype(np.float32)
         own = slice(self.starts[label], self.starts[label + 1])
         hits = counts[:, own] @ self.weights[own]
         scores = 2 * hits / (counts @ self.weights + self.sizes[label])
-        best = int(np.argmax(scores))
+        best = int(np.argmax(scores - self.costs))
         return best, float(scores[best])
 
 
@@ -142,13 +147,25 @@ def _candidates(feature: Feature, term: Term, values: Floats) -> list[tuple[str,
         return [*tests, ("is", levels), ("is not", levels[: len(levels) * (len(levels) > 2)])]
     if not len(known) or known[0] == known[-1]:
         return tests
+    if term.is_flag:
+        return [*tests, ("is", np.array([0.0, 1.0]))]
     bounds = _round_thresholds(known, 2 if term.is_share else 9)
+    if term.is_count:
+        return [*tests, ("at least", -_round_thresholds(-known[::-1], 0)), ("at most", bounds)]
     return [*tests, ("over", bounds), ("at most", bounds)]
+
+
+def _digits(value: float) -> float:
+    """Significant digits, of which a final 5 counts as half. Nothing is plainer than 0 or 1."""
+    if value in (0, 1):
+        return 0.5
+    digits = f"{abs(value):.9e}".partition("e")[0].replace(".", "").rstrip("0")
+    return max(1, len(digits) - 0.5 * digits.endswith("5"))
 
 
 def _round_thresholds(known: Floats, most_decimals: int) -> Floats:
     """The roundest number between each pair of neighbouring quantiles."""
-    places = np.linspace(0, len(known) - 1, THRESHOLDS_PER_FEATURE + 1).astype(int)
+    places = np.linspace(0, len(known) - 1, QUANTILES + 1).astype(int)
     edges = np.unique(known[places])
     low, high = edges[:-1, None], edges[1:, None]
     largest = int(np.log10(np.abs(edges).max())) + 1
@@ -156,7 +173,8 @@ def _round_thresholds(known: Floats, most_decimals: int) -> Floats:
     steps = np.outer(10.0**exponents, [1, 0.5]).ravel()[:-1]
     multiples = np.round(np.ceil(low / steps - 1e-9) * steps, most_decimals)
     fits = multiples < high
-    return np.unique(multiples[np.arange(len(low)), fits.argmax(axis=1)][fits.any(axis=1)]) + 0.0
+    roundest = multiples[np.arange(len(low)), fits.argmax(axis=1)][fits.any(axis=1)]
+    return np.unique(roundest) + 0.0
 
 
 def _worded(
@@ -164,25 +182,28 @@ def _worded(
 ) -> str:
     clauses = []
     for column in sorted({condition.column for condition in conditions}):
-        own = [c for c in reversed(conditions) if c.column == column]
+        own = sorted((c for c in conditions if c.column == column), key=lambda c: c.value)
         term, levels = terms[column], features[column].levels
         if own[0].test == "is empty":
             clauses.append(f"{term.label} is empty")
-        elif features[column].kind == "category":
+        elif levels:
             clauses += [f'{term.label} {c.test} "{levels[int(c.value)]}"' for c in own]
         elif term.is_flag:
-            clauses.append(f"{term.label} is {int(own[0].test == 'over')}")
+            clauses.append(f"{term.label} is {own[0].value:.0f}")
         elif term.is_count:
             clauses.append(_count_clause(term, own))
         else:
-            bounds = [f"{c.test} {term.figure(c.value, digits=15)}" for c in own]
+            bare = replace(term, unit="") if term.unit in term.noun.split() else term
+            bounds = [f"{c.test} {bare.figure(c.value, digits=15)}" for c in own]
             clauses.append(f"{term.label} {' but '.join(bounds)}")
     return " and ".join(clauses)
 
 
 def _count_clause(term: Term, conditions: Sequence[_Condition]) -> str:
-    bounds = " but ".join(f"{c.test} {number(c.value, 15)}" for c in conditions)
-    bounds = bounds.replace("over", "more than")
-    if bounds.endswith(" 1"):
-        return f"{term.label} {bounds.replace('more than', 'over')}"
-    return f"{bounds} {term.label}"
+    low = max((c.value for c in conditions if c.test == "at least"), default=0)
+    high = min((c.value for c in conditions if c.test == "at most"), default=None)
+    if high is None:
+        return f"at least {term.counted(low)}"
+    if low == high:
+        return f"exactly {term.counted(high)}" if high else term.counted(0)
+    return f"{number(low, 15) + ' to' if low else 'at most'} {term.counted(high)}"

@@ -12,6 +12,13 @@ from segmill.segments.wording import percent, readable
 NOTABLE = 0.3
 """The standing at which a feature is high or low: the 65th or the 35th percentile, on average."""
 
+MOST = 0.6
+"""The share of its members that must have a value before a segment is named for it."""
+
+# Between two segments of one kind, a marketer asks about these first.
+CORE_ROLES = ("spend", "frequency", "recency", "order_value")
+CORE_BONUS = 0.2
+
 
 @dataclass(frozen=True)
 class Standout:
@@ -20,7 +27,7 @@ class Standout:
     used: bool
     measure: Measure | None = None
     evidence: str = ""
-    """For a category: its level and shares, as a clause."""
+    """For a category or an empty value: how many members have it, as a clause."""
 
 
 def standouts(measures: Measures, label: int, lenient: bool = False) -> list[Standout]:
@@ -31,12 +38,20 @@ def standouts(measures: Measures, label: int, lenient: bool = False) -> list[Sta
         for m in measures.features
         if abs(m.standing[label]) >= least and not (m.term.is_flag and _is_mixed(m, label))
     ]
+    # In orders, an empty feature means that nothing was bought, which the habits already tell.
+    for m in measures.features if measures.portrait.window_days is None else ():
+        ours, everyones = m.empty[[label, -1]]
+        if ours - everyones >= least and ours > MOST - STANDING_SLACK * lenient:
+            evidence = f"{m.term.label} is empty for {_shares(ours, everyones)}"
+            found.append(
+                Standout(f"unknown {m.term.noun}", ours - everyones, m.used, None, evidence)
+            )
     found += _levels(measures, label, least)
     return sorted(found, key=lambda standout: -standout.strength)
 
 
 def averages(measures: Measures, label: int, lenient: bool = False) -> list[Standout]:
-    """The used features on which a segment is in the middle, the nearest to it first."""
+    """The used features on which a segment is in the middle."""
     return [
         Standout(f"average {_noun(m).removeprefix('average ')}", 0, True, m)
         for m in measures.features
@@ -51,11 +66,18 @@ def contrasts(
 ) -> list[Standout]:
     """The features on which a segment is above or below all its rivals, the widest gap first."""
     found = []
-    for m in measures.features if rivals else ():
+    for m in dict.fromkeys([*measures.features, *measures.by_role.values()]) if rivals else ():
         gaps = m.standing[label] - m.standing[list(rivals)]
         comparable = not (m.term.is_flag or np.isnan(m.median[[label, *rivals]]).any())
         if comparable and (gap := max(gaps.min(), -gaps.max())) >= least:
-            found.append(Standout(phrase(m, gaps[0] > 0, comparing=True), gap, m.used, m))
+            found.append(
+                Standout(
+                    phrase(m, gaps[0] > 0, comparing=True),
+                    gap + CORE_BONUS * (m.role in CORE_ROLES),
+                    m.used,
+                    m,
+                )
+            )
     return sorted(found, key=lambda standout: (not standout.used, -standout.strength))
 
 
@@ -85,9 +107,13 @@ def phrase(measure: Measure, high: bool, comparing: bool = False) -> str:
 
 
 def _noun(measure: Measure) -> str:
-    if measure.role in ("income", "order_value", "age"):
+    if measure.role in ("income", "order_value", "spend"):
         return measure.role.replace("_", " ")
     return measure.term.noun.removeprefix("average ")
+
+
+def _shares(ours: float, everyones: float) -> str:
+    return f"{percent(ours)} of them ({percent(everyones)} overall)"
 
 
 def _is_mixed(flag: Measure, label: int) -> bool:
@@ -107,12 +133,9 @@ def _levels(measures: Measures, label: int, least: float) -> list[Standout]:
         if lead < least * 2 / 3:
             continue
         noun, level = readable(feature.name), feature.levels[best]
-        evidence = (
-            f'{noun} is "{level}" for {percent(ours[best])} of them'
-            f" ({percent(everyones[best])} overall)"
-        )
+        evidence = f'{noun} is "{level}" for {_shares(ours[best], everyones[best])}'
         short = f"{noun}{'' if level.isdigit() else ':'} {level}".replace(", ", " ")
         # A level may name a segment only if most of the members have it.
-        names = feature in portrait.selection.used and ours[best] > 0.3 + least
+        names = feature in portrait.selection.used and ours[best] > MOST - (NOTABLE - least)
         found.append(Standout(short, lead, names, evidence=evidence))
     return found

@@ -14,6 +14,9 @@ from segmill.segments.wording import capitalized, listed
 # How far a figure may fall short of its bound before last night's name stops being true.
 STANDING_SLACK = 0.12
 RELATIVE_SLACK = 0.2
+MEMBERS_SLACK = 0.01
+
+_SIGNS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 
 
 @cache
@@ -60,13 +63,13 @@ class Kinds:
     def _meets(self, label: int, fact: str, sign: str, bound: float, slack: int) -> bool:
         if fact not in self._facts:
             return False
-        give = slack * (
-            STANDING_SLACK if fact.endswith("standing") else RELATIVE_SLACK * abs(bound)
-        )
-        compare = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}[sign]
-        return bool(
-            compare(self._facts[fact][label], bound - give if ">" in sign else bound + give)
-        )
+        give = RELATIVE_SLACK * abs(bound)
+        if fact.endswith(".standing"):
+            give = STANDING_SLACK
+        elif fact.startswith("members."):
+            give = max(give, MEMBERS_SLACK)
+        eased = bound - slack * give if ">" in sign else bound + slack * give
+        return bool(_SIGNS[sign](self._facts[fact][label], eased))
 
     def _favourites(self, label: int, lenient: bool) -> list[str]:
         """The goods that take more of this segment's money than of other people's."""
@@ -75,14 +78,11 @@ class Kinds:
         if len(goods) < 2 or not (ours > 0 and everyones > 0):
             return []
         lift, standing = (1.1, 0.1) if lenient else (1.25, 0.2)
-        excess = {
-            " ".join(
-                word for word in m.term.noun.split() if word not in ("spend", "on", "products")
-            ): m.mean[label] / ours - m.mean[-1] / everyones
-            for m in goods
-            if m.standing[label] >= standing
-            and m.mean[label] / ours >= lift * m.mean[-1] / everyones
-        }
+        excess = {}
+        for m in goods:
+            share, usual = m.mean[label] / ours, m.mean[-1] / everyones
+            if m.standing[label] >= standing and share >= lift * usual:
+                excess[m.term.noun.removeprefix("spend on ")] = share - usual
         best = sorted(excess, key=lambda name: -excess[name])[:6]
         if lenient:
             return [listed(some) for count in (2, 1) for some in permutations(best, count)]

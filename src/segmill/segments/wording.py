@@ -22,20 +22,38 @@ _ABBREVIATIONS = {
     "dt": "date",
     "freq": "frequency",
     "idx": "index",
+    "kidhome": "kids at home",
     "ltv": "lifetime value",
     "mnt": "spend",
     "nps": "NPS",
     "pct": "percent",
     "prods": "products",
     "qty": "quantity",
+    "teenhome": "teens at home",
     "txn": "transaction",
     "txns": "transactions",
 }
-_COUNTERS = {"n", "nb", "nr", "num", "number", "no"}
 _SHARES = {"rate", "share", "ratio", "percent", "percentage", "fraction", "proportion"}
-_BRACKETS = re.compile(r"\s*[(\[]([^)\]]*)[)\]]")
+_SCALE = re.compile(r"[(\[] *\d ?(?:-|–|to) ?\d+ *[)\]]")
+_UNIT = re.compile(
+    rf"[(\[] *(k? ?[$€£¥] ?k?|[km%]|km|kg|usd|eur|gbp|inr|{'|'.join(DAYS_IN)}) *[)\]]",
+    re.IGNORECASE,
+)
 _PERIOD = re.compile(
     r"\b(?:in )?(?:the )?(?:last |past |l ?)?(\d+) ?(d|w|m|y|days|weeks|months|years)\b"
+)
+# The head of a phrase is its last word, or the one before a preposition.
+_PLURAL = re.compile(r"(?<![sui])(?<!day)(?<!sale)s(?=$| (?:at|per|in|to|on|of|with) )")
+_REPHRASINGS = (
+    (r"^(?:n|nb|nr|num|number)(?: of)? |^no of ", "number "),
+    (r"^number (.*s\b)", r"\1"),
+    (r"^(.+) average$", r"average \1"),
+    (r"^spend (?!(?:on|per|in|last|total|score|ytd|amount|rate|share)\b)(?=\D+$)", "spend on "),
+    (r"^(recency|tenure|age) (?:in )?(?:days|weeks|months|years)$", r"\1"),
+    (r"^days since date (.+)", r"days since \1 date"),
+    (r"(?<=s) (day|week|month|year)$", r" per \1"),
+    (r" percent$", " rate"),
+    (r" rate rate$", " rate"),
 )
 
 
@@ -63,6 +81,17 @@ class Term:
     def label(self) -> str:
         return f"{self.noun} in {self.period}" if self.period else self.noun
 
+    @property
+    def is_plain_total(self) -> bool:
+        """Over all time, or over `period`: "orders", but not "orders per month"."""
+        return not re.search(r"\d|day|week|month|quarter|year|annual|ytd|tm\b|average", self.noun)
+
+    def counted(self, count: float) -> str:
+        """For a count: "3 orders", "1 order", "no orders"."""
+        if count != 1:
+            return f"{number(count, 15) if count else 'no'} {self.label}"
+        return "1 " + _PLURAL.sub("", re.sub(r"(?<=\w\w)ies\b", "y", self.label), count=1)
+
     def figure(self, value: float, digits: int = 3) -> str:
         """A value in real units: "120 days", "35%", "1,250"."""
         if not math.isfinite(value):
@@ -78,49 +107,36 @@ class Term:
 
 def term_for(feature: Feature, values: Floats | None = None) -> Term:
     """Some of the feature's values tell a share from any other rate, and a flag from a count."""
-    text, period = " ".join(words(_BRACKETS.sub("", feature.name))), ""
+    text, period = " ".join(words(_UNIT.sub(" ", _SCALE.sub(" ", feature.name)))), ""
     if found := _PERIOD.search(text):
         span = next(unit for unit in DAYS_IN if unit[0] == found[2][0])
         period, text = Term("", span).figure(int(found[1])), text.replace(found[0], "")
-    parts = text.split()
-    counted = len(parts) > 1 and parts[0] in _COUNTERS
-    if counted:
-        parts = parts[2:] if parts[1] == "of" else parts[1:]
-    unit = _unit(feature, parts)
-    if len(parts) > 1 and parts[-1] == unit:
-        parts = parts[:-1]
-    if len(parts) > 1 and parts[-1] == "average":
-        parts = ["average", *parts[:-1]]
-    if len(parts) > 1 and feature.name.lower().startswith("mnt"):
-        parts = ["spend", "on", *parts[1:]]
-    if parts[:2] == ["days", "since"] and "date" in parts[2:] and len(parts) > 3:
-        parts = [*(part for part in parts if part != "date"), "date"]
+    unit = _unit(feature, text.split())
+    noun = " ".join(text.split())
+    for pattern, replacement in _REPHRASINGS:
+        noun = re.sub(pattern, replacement, noun)
 
     known = np.empty(0) if values is None else values[np.isfinite(values)]
-    within_one = bool(((known >= 0) & (known <= 1)).all())
-    whole = bool(known.size and (known == np.rint(known)).all())
-    is_share = within_one and not _SHARES.isdisjoint(parts)
-    if "percent" in parts and len(parts) > 1:
-        parts, unit = [part for part in parts if part != "percent"], "%"
-    is_count = whole and not unit and not is_share and (counted or _is_plural(parts))
-    is_flag = whole and within_one and not (unit or is_share or is_count or "spend" in parts)
-    return Term(" ".join(parts) or feature.name, unit, period, is_share, is_flag, is_count)
+    natural = bool(known.size and (known >= 0).all())
+    whole = natural and bool((known == np.rint(known)).all())
+    # A few rates may pass 100%, as when a refund is for an order from before the window.
+    fractions = natural and bool((known > 1).sum() <= (known > 0).sum() / 10)
+    if fractions and not _SHARES.isdisjoint(text.split()):
+        return Term(noun, "", period, is_share=True)
+    counts = whole and not unit and not noun.startswith("spend")
+    is_count = counts and bool(_PLURAL.search(noun))
+    is_flag = counts and not is_count and bool(known.max() == 1)
+    return Term(noun or feature.name, unit, period, is_flag=is_flag, is_count=is_count)
 
 
 def _unit(feature: Feature, parts: list[str]) -> str:
     if feature.kind in ("days_since", "years_since"):
         return feature.kind.removesuffix("_since")
-    if bracket := _BRACKETS.search(feature.name):
-        inside = bracket[1].strip()
-        if inside.lower() in DAYS_IN:
-            return inside.lower()
-        if 0 < len(inside) <= 4 and not any(map(str.isdigit, inside)):
-            return inside
+    if found := _UNIT.search(feature.name):
+        return found[1].lower() if found[1].lower() in DAYS_IN else found[1]
+    if "percent" in parts:
+        return "%"
     return next((part for part in parts if part in DAYS_IN), "days" * (parts == ["recency"]))
-
-
-def _is_plural(parts: list[str]) -> bool:
-    return bool(parts) and bool(re.search(r"[^sui]s$", parts[-1])) and "spend" not in parts
 
 
 def readable(name: str) -> str:

@@ -1,0 +1,193 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.make_inputs import customers
+from segmill.segments.naming import name_segments
+from segmill.segments.roles import guess_roles
+from segmill.segments.vocabulary import vocabulary
+from tests.segments.portraits import portrait_of
+
+N = 200
+ORDER_FEATURES = ("recency_days", "tenure_days", "orders", "spend", "avg_order_value")
+LOYAL = (10, 600, 20, 4000, 200)
+MIDDLING = (25, 500, 5, 500, 100)
+
+
+def namings(portrait, earlier=None, chosen=None):
+    roles = guess_roles([feature.name for feature in portrait.selection.features], {})
+    return name_segments(portrait, roles, earlier or {}, chosen or {})
+
+
+def names(portrait, **known):
+    return [naming.name for naming in namings(portrait, **known)]
+
+
+def groups(features, *centres, **options):
+    """N customers within 20% of each centre, whose median is the centre."""
+    factors = np.random.default_rng(0).permuted(
+        np.tile(np.linspace(0.8, 1.2, N), (len(features), 1)), axis=1
+    )
+    columns = {
+        name: np.concatenate([(centre[i] * factors[i]).round() for centre in centres])
+        for i, name in enumerate(features)
+    }
+    return portrait_of(columns, np.repeat(np.arange(len(centres)), N), **options)
+
+
+def shop(*centres, **options):
+    return groups(ORDER_FEATURES, *centres, window_days=365, **options)
+
+
+@pytest.mark.parametrize(("seed", "n"), [(0, 30_000), (1, 5_000), (2, 1_000), (3, 500)])
+def test_each_planted_group_gets_a_fitting_name(seed, n):
+    table = customers(np.random.default_rng(seed), 0, n)
+    columns = {name: table[name].to_numpy() for name in table.column_names[1:-1]}
+    assert names(portrait_of(columns, table["planted"].to_numpy())) == [
+        "Budget deal hunters",
+        "Mid-tier regulars",
+        "Premium power buyers",
+        "At-risk customers",
+        "Window shoppers",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("centre", "name"),
+    [
+        ((250, 600, 2, 600, 300), "Lapsed big-ticket buyers"),
+        ((500, 700, 0, 0, np.nan), "Long-lapsed customers"),
+        ((100, 500, 4, 400, 100), "At-risk customers"),
+        ((15, 30, 2, 200, 100), "New customers"),
+        ((30, 500, 1, 900, 900), "Big-ticket occasional buyers"),
+        ((30, 500, 3, 60, 20), "Budget buyers"),
+        ((np.nan, np.nan, 0, -50, np.nan), "Refund-only customers"),
+    ],
+)
+def test_kinds_of_buyer(centre, name):
+    assert names(shop(centre, LOYAL, MIDDLING, MIDDLING))[0] == name
+
+
+def test_nobody_is_new_or_lapsed_in_a_shop_five_days_old():
+    found = names(shop((0, 0, 1, 50, 50), (4, 4, 1, 50, 50), (1, 4, 3, 300, 100)))
+    assert not any(word in " ".join(found).lower() for word in ("new", "lapsed", "risk"))
+
+
+def test_a_segment_with_last_weeks_buyers_is_only_mostly_lapsed():
+    portrait = shop((250, 600, 4, 400, 100), LOYAL, MIDDLING)
+    assert names(portrait)[0] == "Lapsed customers"
+    portrait.sample[:10, 0] = 3
+    assert names(portrait, earlier={0: "Lapsed customers"})[0] == "Mostly lapsed customers"
+
+
+def test_recency_in_months_is_not_read_as_days():
+    portrait = groups(["months_since_last_order", "orders"], (14, 3), (1, 3), (1, 9))
+    assert names(portrait)[0] == "Long-lapsed customers"
+
+
+def test_one_order_in_the_window_is_not_one_order_ever():
+    portrait = shop((30, 500, 1, 100, 100), LOYAL, MIDDLING)
+    assert "time" not in names(portrait)[0]
+    portrait.sample[:N, 1] = portrait.sample[:N, 0]
+    assert names(portrait)[0] == "One-time buyers"
+
+
+def test_without_buying_roles_a_name_says_what_stands_out():
+    features = ["Annual Income (k$)", "Spending Score (1-100)"]
+    found = namings(groups(features, (90, 15), (90, 85), (55, 50), (25, 15), (25, 85)))
+    assert [naming.name for naming in found[:3]] == [
+        "High income, low spending score",
+        "High income, high spending score",
+        "Average income, average spending score",
+    ]
+    assert len({naming.action for naming in found}) == 5
+
+
+def test_correlated_features_get_one_word():
+    portrait = groups(
+        ["height", "length", "hue"], (9, 90, 9), (9, 90, 50), (50, 500, 9), (50, 500, 50)
+    )
+    portrait.sample[:, 1] = 10 * portrait.sample[:, 0]
+    for name in names(portrait):
+        assert "hue" in name
+        assert ("height" in name) != ("length" in name)
+
+
+def test_spend_on_goods_names_what_they_buy():
+    portrait = groups(["Fresh", "Milk", "Frozen"], (900, 50, 50), (50, 900, 50), (50, 50, 900))
+    assert names(portrait) == ["Buyers of fresh", "Buyers of milk", "Buyers of frozen"]
+
+
+def test_two_segments_of_a_kind_are_told_apart():
+    found = names(shop((400, 900, 0, 0, np.nan), (700, 900, 0, 0, np.nan), LOYAL))
+    assert found[:2] == ["Long-lapsed customers", "Long-lapsed customers, less recent"]
+
+
+def test_a_name_lasts_near_its_bound_and_goes_when_it_is_false():
+    def name(recency, **known):
+        return names(shop((recency, 600, 4, 400, 100), LOYAL, MIDDLING), **known)[0]
+
+    assert name(170) == "At-risk customers"
+    assert name(170, earlier={0: "Lapsed customers"}) == "Lapsed customers"
+    assert name(190, earlier={0: "At-risk customers"}) == "At-risk customers"
+    assert name(100, earlier={0: "Lapsed customers"}) == "At-risk customers"
+    assert name(300, earlier={0: "At-risk customers"}) == "Lapsed customers"
+
+
+def test_own_names_win_and_nobody_else_takes_them():
+    portrait = shop(LOYAL, MIDDLING, (30, 500, 3, 60, 20))
+    plain = namings(portrait)
+    found = namings(portrait, {0: plain[0].name}, {1: "premium power buyers", 2: "{=1+1}"})
+    assert [naming.name for naming in found[1:]] == ["premium power buyers", "{=1+1}"]
+    assert found[0].name.startswith("Premium power buyers, ")
+    assert found[2].action == plain[2].action
+
+
+def test_an_own_name_goes_when_its_owner_withdraws_it():
+    assert names(shop(LOYAL, MIDDLING, MIDDLING), earlier={0: "VIP"})[0] == "Premium power buyers"
+
+
+def test_an_empty_segment_keeps_its_name_and_says_that_it_is_empty():
+    found = namings(shop(LOYAL, MIDDLING, k=4), earlier={2: "New customers"})
+    assert [naming.name for naming in found[2:]] == ["New customers", "Empty segment"]
+    assert found[2].description == "No customer is in this segment tonight."
+
+
+def test_a_description_worked_by_hand():
+    columns = {
+        "recency_days": [3, 5, 9, 40, 50, 60],
+        "orders": [8, 10, 12, 1, 2, 2],
+        "spend": [1000, 2000, 6000, 200, 300, 500],
+        "city": ["Leeds", "Leeds", "Leeds", "York", "York", "York"],
+    }
+    portrait = portrait_of(columns, [0, 0, 0, 1, 1, 1], ["city"], window_days=90)
+    assert namings(portrait)[0].description == (
+        "They typically placed 10 orders and spent 2,000 in the last 90 days, and last bought"
+        ' 5 days ago. They bring in 90% of all spend; city is "Leeds" for 100% of them'
+        " (50% overall)."
+    )
+
+
+@given(st.integers(0, 9_999), st.integers(1, 300), st.integers(1, 12))
+def test_any_table_gets_unique_names_that_last(seed, n, k):
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(-1, k, n)
+    pool = [*ORDER_FEATURES, "Fresh", "Milk", "age", "x, y", "Größe", "return_rate", "visits"]
+    columns = {"plan": np.array(["a, b", "Pro", "7"])[labels % 3]} if seed % 2 else {}
+    for name in rng.choice(pool, rng.integers(1, 7), replace=False).tolist():
+        values = rng.normal(rng.lognormal(0, 3, k + 1)[labels], rng.choice([0, 1, 50])).round()
+        columns[name] = np.where(rng.random(n) < rng.choice([0, 0, 0.5, 1]), np.nan, values)
+    portrait = portrait_of(columns, labels, k=k)
+    found = namings(portrait)
+    assert len({naming.name.casefold() for naming in found}) == k
+    assert not any(
+        "nan" in naming.description or "unknown" in naming.description for naming in found
+    )
+    assert namings(portrait, dict(enumerate(naming.name for naming in found))) == found
+
+
+def test_the_vocabulary_uses_exactly_the_traits_that_it_defines():
+    kinds = vocabulary()["kinds"]
+    used = {trait for kind in kinds for trait in kind["needs"] + kind.get("unless", [])}
+    assert used == set(vocabulary()["traits"])
