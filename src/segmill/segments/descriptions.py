@@ -76,7 +76,7 @@ def _habits(
 
 
 def _against_everyone(shown: Sequence[Measure], label: int) -> str:
-    comparisons = []
+    comparisons: list[str] = []
     for measure in shown:
         term, (ours, everyones) = measure.term, measure.median[[label, -1]]
         lead, digits = "", 2 if measure.role in _MONEY_ROLES else 3

@@ -7,7 +7,7 @@ stands out, then whatever else tells the segment from others. It is true while e
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from itertools import count
+from itertools import chain, combinations, count, product
 
 from segmill.segments.descriptions import describe
 from segmill.segments.measures import Measures
@@ -21,6 +21,7 @@ CLEAR_GAP = 0.15
 LASTING_GAP = 0.05
 # Past this many characters, a name makes do with one phrase.
 LONG_NAME = 48
+MOST_EXTRAS = 8
 
 
 def name_segments(
@@ -87,9 +88,15 @@ class _Namer:
             said = [s for s in self.standouts[label] if s.phrase.casefold() in _parts(head)]
             holders = [other for other, name in names.items() if name == head and self.sizes[other]]
             extras = contrasts(self.measures, label, holders, CLEAR_GAP)
-            for extra in extras + [s for s in self.standouts[label] if s.used or s.measure]:
-                if extra not in said and extra in one_per_family([*said, extra], len(said) + 1):
-                    yield f"{head}, {extra.phrase}"
+            extras += [s for s in self.standouts[label] if s.used or s.measure]
+            extras = [extra for extra in extras if extra not in said][:MOST_EXTRAS]
+            for added in chain(combinations(extras, 1), combinations(extras, 2)):
+                if not any(
+                    new.is_akin_to(old)
+                    for new, old in product(added, [*said, *added])
+                    if new is not old
+                ):
+                    yield ", ".join([head, *(extra.phrase for extra in added)])
         yield from (f"{head} ({number})" for number in count(2))
 
     def is_true(self, label: int, name: str) -> bool:

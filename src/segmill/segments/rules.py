@@ -18,6 +18,8 @@ LEAST_GAIN = 0.01
 # What each further digit of a threshold must add to the score: 40 is easier to act on than 39.
 DIGIT_COST = 0.008
 QUANTILES = 32
+# Of a wide table's conditions, only those that do best alone are tried together.
+SHORTLIST = 800
 
 # An empty value meets no condition but "is empty", as in SQL.
 _TESTS: dict[str, Callable[[Floats, Any], NDArray[np.bool_]]] = {
@@ -41,7 +43,7 @@ class Rule:
     """The share of the segment that meets the rule."""
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class _Condition:
     column: int
     test: str
@@ -106,37 +108,38 @@ class _Search:
                 self.conditions += [_Condition(column, test, bound) for bound in bounds.tolist()]
                 bits.append(np.packbits(_TESTS[test](padded, bounds[:, None]), 1).view(np.uint64))
         self.bits = np.concatenate(bits) & np.packbits(real).view(np.uint64)
+        self.matches = np.bitwise_count(self.bits) @ self.weights
         digits = [_digits(c.value) if c.test in _BOUNDS else 1 for c in self.conditions]
         # Of two conditions that do equally well, the narrower says more about the segment.
-        breadth = np.bitwise_count(self.bits).sum(axis=1) / max(sum(picked), 1)
-        self.costs = DIGIT_COST * np.array(digits) + 0.001 * breadth
+        self.costs = DIGIT_COST * np.array(digits) + 0.001 * self.matches / max(sum(sizes), 1)
 
     def best_for(self, label: int) -> list[_Condition]:
         if not self.sizes[label] or not self.conditions:
             return []
-        kept: list[int] = []
-        score = 0.0
+        own = slice(self.starts[label], self.starts[label + 1])
+        hits = np.bitwise_count(self.bits[:, own]) @ self.weights[own]
+        alone = 2 * hits / (self.matches + self.sizes[label])
+        shortlist = np.argsort(self.costs - alone, kind="stable")[:SHORTLIST]
+        bits, costs = self.bits[shortlist], self.costs[shortlist]
+
+        def extended(rule: list[int]) -> tuple[list[int], float]:
+            """The rule with the condition that helps it most, and its F1 score."""
+            counts = np.bitwise_count(bits & np.bitwise_and.reduce(bits[rule])).astype(np.float32)
+            hits = counts[:, own] @ self.weights[own]
+            scores = 2 * hits / (counts @ self.weights + self.sizes[label])
+            best = int(np.argmax(scores - costs))
+            return [*rule, best], float(scores[best])
+
+        kept, score = extended([])
         while len(kept) < MAX_CONDITIONS:
-            added, new_score = self._best_addition(label, kept)
-            rule = [*kept, added]
+            rule, new_score = extended(kept)
             # Each condition was chosen before the later ones were known, so choose it again.
             for _ in range(2 * len(kept)):
-                added, new_score = self._best_addition(label, rule[1:])
-                rule = [*rule[1:], added]
-            if new_score <= score + LEAST_GAIN * bool(kept):
+                rule, new_score = extended(rule[1:])
+            if new_score <= score + LEAST_GAIN:
                 break
             kept, score = rule, new_score
-        return sorted({self.conditions[index] for index in kept})
-
-    def _best_addition(self, label: int, rule: Sequence[int]) -> tuple[int, float]:
-        """The condition that gives the best F1 score together with `rule`, and that score."""
-        met = np.bitwise_and.reduce(self.bits[list(rule)], axis=0)
-        counts = np.bitwise_count(self.bits & met).astype(np.float32)
-        own = slice(self.starts[label], self.starts[label + 1])
-        hits = counts[:, own] @ self.weights[own]
-        scores = 2 * hits / (counts @ self.weights + self.sizes[label])
-        best = int(np.argmax(scores - self.costs))
-        return best, float(scores[best])
+        return [self.conditions[index] for index in np.unique(shortlist[kept])]
 
 
 def _candidates(feature: Feature, term: Term, values: Floats) -> list[tuple[str, Floats]]:

@@ -29,6 +29,9 @@ class Standout:
     evidence: str = ""
     """For a category or an empty value: how many members have it, as a clause."""
 
+    def is_akin_to(self, other: "Standout") -> bool:
+        return bool(self.measure and other.measure and self.measure.is_akin_to(other.measure))
+
 
 def standouts(measures: Measures, label: int, lenient: bool = False) -> list[Standout]:
     """The strongest first."""
@@ -86,9 +89,7 @@ def one_per_family(found: Iterable[Standout], most: int) -> list[Standout]:
     for new in found:
         if len(kept) == most:
             break
-        if not any(
-            new.measure and old.measure and new.measure.is_akin_to(old.measure) for old in kept
-        ):
+        if not any(new.is_akin_to(old) for old in kept):
             kept.append(new)
     return kept
 
