@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from segmill.algorithms.interface import Labels, Matrix, Scores
-from segmill.algorithms.kmeans.kernels import nearest_two, read_only
+from segmill.algorithms.kmeans.compiling import read_only
+from segmill.algorithms.kmeans.kernels import nearest_two
 from segmill.algorithms.kmeans.lanes import HALF_TILE
 
 Metric = Literal["euclidean", "manhattan"]

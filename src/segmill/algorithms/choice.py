@@ -20,7 +20,7 @@ USABLE_K = range(4, 7)
 """How many slices of a continuum a marketer can tell apart and act on."""
 
 # Depths of a valley, in standard errors.
-HUMP, HINT, APART, FAR_APART = -1.0, 0.7, 2.0, 3.0
+HUMP, HINT, APART, FAR_APART = -1.0, 0.25, 2.0, 3.0
 # Differences in the gap, each about that share of the error.
 SEGMENT_PRICE, NEAR_EQUAL, LARGE_GAP = 0.035, 0.1, 0.45
 
@@ -29,6 +29,7 @@ SEGMENT_PRICE, NEAR_EQUAL, LARGE_GAP = 0.035, 0.1, 0.45
 class Trial:
     """What `measures` found for one k. Each array has a value per segment."""
 
+    features: int
     inertia: float
     silhouette: float | None
     davies_bouldin: float | None
@@ -66,7 +67,10 @@ class Trial:
     def clear(self) -> bool:
         """Few rows make every valley uncertain, so a large gap may vouch for shallow ones."""
         depth = np.minimum(self.valleys, 4 * APART).mean()
-        return bool(depth >= APART or (depth >= HINT and self.gap >= LARGE_GAP and self.sound))
+        # What evenly spread rows reach: most along a line, and more by chance where they are few.
+        uniform_gap = (0.85 if self.features == 1 else 0.35) + 5 / self.sizes.mean()
+        vouched = self.sound and self.gap >= uniform_gap
+        return bool(depth >= (HINT if vouched else APART))
 
 
 @dataclass(frozen=True)

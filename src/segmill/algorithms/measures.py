@@ -1,11 +1,13 @@
 """Measures of a clustering, for any algorithm. Rows labelled NOISE take no part in them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from segmill.algorithms.interface import NOISE, Labels
 
@@ -16,6 +18,13 @@ _PAIRS_AT_ONCE = 100_000
 _NEIGHBOURS, _TUBE, _THIN = 2, 0.8, 0.8
 
 
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """On small products BLAS's threads only spin, and on a busy machine they cost tenfold."""
+    with threadpool_limits(1, "blas"):
+        yield
+
+
 def contingency(rows: Array, columns: Array, shape: tuple[int, int] | None = None) -> Array:
     """How many points have each pair of labels."""
     height, width = shape or (int(rows.max(initial=NOISE)) + 1, int(columns.max(initial=NOISE)) + 1)
@@ -24,6 +33,7 @@ def contingency(rows: Array, columns: Array, shape: tuple[int, int] | None = Non
     return table.reshape(height + 1, width + 1)[1:, 1:]
 
 
+@one_blas_thread()
 def silhouettes(x: Array, labels: Array) -> Floats:
     """Each row's silhouette: NaN for noise, and 0 for a row alone or with no other cluster.
 

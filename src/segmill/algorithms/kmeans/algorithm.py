@@ -11,7 +11,7 @@ from segmill.algorithms import choice, measures
 from segmill.algorithms.centroids import Centroids, Floats
 from segmill.algorithms.interface import Labels, Matrix, Sweep, Training
 from segmill.algorithms.kmeans.kernels import Array
-from segmill.algorithms.kmeans.lloyd import Rows, Solution, lloyd, means, plus_plus
+from segmill.algorithms.kmeans.lloyd import Rows, Solution, finish, lloyd, means, plus_plus
 from segmill.algorithms.kmeans.search import (
     affordable_runs,
     breathe,
@@ -29,17 +29,19 @@ EVERY_K, FURTHER_K = 10, 6
 """A wide range is tried at its first values and a few beyond, then ever nearer the winner."""
 NEAR_TIE = 0.02
 """The share of the error that a fresh solution must save to replace the previous one."""
+SETTLED = 1e-3
+"""A refit stops at moves this small: creeping further gains nothing and moves customers."""
 
 
+@measures.one_blas_thread()
 def sweep(training: Training, settings: ModelSettings) -> Sweep:
     rng = np.random.default_rng(settings.seed)
-    rows = Rows(training.x, training.weights)
-    order = rng.permutation(np.flatnonzero(rows.weights))
+    weights = np.ones(len(training.x)) if training.weights is None else training.weights
+    order = rng.permutation(np.flatnonzero(weights))
     distinct = _distinct(training.x, order, settings.k[1])
     ks = choice.possible_k(settings.k, len(distinct))
-    previous = None
-    if training.previous is not None:
-        previous = means(training.x, training.previous, training.weights)
+    rows = Rows(training.x, weights)
+    previous = None if training.previous is None else means(rows.x, training.previous, weights)
     previous_k = None if previous is None else len(previous)
 
     trials = _Trials(rows, order, distinct, previous, settings.seed)
@@ -54,7 +56,7 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
     k, sampled = chosen.trial.k, trials.solutions[chosen.trial.k]
     best = _converge(rows, sampled.centres, rng)
     if previous is not None and previous_k == k:
-        best = _unless_beaten(lloyd(rows, previous), best)
+        best = _unless_beaten(lloyd(rows, previous, tolerance=SETTLED * rows.variance), best)
     # Converging can renumber segments, so each takes the stability of the one it overlaps most.
     matches = measures.contingency(trials.label(k, best), sampled.labels, (k, k)).argmax(axis=1)
     stability = tuple(chosen.trial.stability[matches].tolist())
@@ -69,8 +71,9 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
 
 
 def fit(training: Training, settings: ModelSettings, sweep: Sweep) -> Centroids:
-    start = means(training.x, sweep.labels, training.weights)
-    return Centroids(lloyd(Rows(training.x, training.weights), start).centres)
+    """The sweep has converged on all rows, so the centres are the means of its segments."""
+    centres = means(training.x, sweep.labels, training.weights)
+    return Centroids(finish(Rows(training.x, training.weights), centres).centres)
 
 
 class _Trials:
@@ -113,6 +116,7 @@ class _Trials:
             best = _unless_beaten(descend(rows, self._previous), best)
         total = float(rows.weights.sum())
         return best, choice.Trial(
+            features=rows.x.shape[1],
             inertia=best.inertia / total,
             silhouette=None,
             davies_bouldin=measures.davies_bouldin(rows.x, best.labels),

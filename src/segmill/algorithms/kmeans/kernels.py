@@ -6,14 +6,13 @@ themselves, so rounding never decides a label.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
+from segmill.algorithms.kmeans.compiling import kernel
 from segmill.algorithms.kmeans.lanes import (
     HALF_TILE,
     TILE,
@@ -41,22 +40,6 @@ WEIGHT, COUNT = -2, -1
 """The columns of `sums` that follow the features."""
 _EPSILON = float(np.finfo(np.float32).eps)
 _UNDERFLOW = 1e-35
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    """Compile on first use, and cache beside the source or else in the user's cache folder."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither folder is writable
-        return numba.njit(**options)(function)
-
-
-def read_only(array: Array) -> Array:
-    """A C-ordered view. numba would otherwise compile once for writable input and once for not."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
 
 
 @kernel

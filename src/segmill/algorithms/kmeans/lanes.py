@@ -1,7 +1,6 @@
 """Explicit vectors for numba, whose own vectorizer will not keep a tile's sums in registers.
 
 A `Lanes` value is as wide as several registers, and LLVM splits it to suit the CPU at hand.
-numba keys its cache on the calling file alone: after a change here, delete `__pycache__`.
 """
 
 from collections.abc import Callable

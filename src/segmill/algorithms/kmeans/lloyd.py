@@ -14,7 +14,8 @@ from segmill import machine
 from segmill.algorithms.centroids import Centroids, Floats
 from segmill.algorithms.interface import Labels
 from segmill.algorithms.kmeans import kernels
-from segmill.algorithms.kmeans.kernels import BATCH, COUNT, Array, read_only
+from segmill.algorithms.kmeans.compiling import read_only
+from segmill.algorithms.kmeans.kernels import BATCH, COUNT, Array
 from segmill.algorithms.kmeans.lanes import TILE
 
 # Blocks depend on the number of rows alone and are summed in order, so threads change no result.
@@ -120,7 +121,7 @@ def lloyd(rows: Rows, start: Array, max_iter: int = 300, tolerance: float = 0.0)
             steps = max_iter - iterations if team.size == 1 else 1
             steps, settled = kernels.iterate(layout, state, scratch(), steps, tolerance)
             iterations += steps
-    return _finish(rows, centres, iterations)
+    return finish(rows, centres, iterations)
 
 
 def means(x: Array, labels: Labels, weights: Floats | None = None) -> Floats:
@@ -151,8 +152,8 @@ def _refill(rows: Rows, centres: Floats, labels: Array, sums: Floats) -> None:
         labels[row] = empty
 
 
-def _finish(rows: Rows, centres: Floats, iterations: int) -> Solution:
-    """Label the rows by the final centres, which can empty a cluster once more."""
+def finish(rows: Rows, centres: Floats, iterations: int = 0) -> Solution:
+    """Label the rows by final centres. One that no row is nearest to moves to the farthest row."""
     while True:
         labels, costs, _ = rows.costs(centres)
         costs *= rows.weights

@@ -1,0 +1,135 @@
+from datetime import date, timedelta
+
+import duckdb
+import numpy as np
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+from benchmarks.make_inputs import customers
+from segmill.algorithms.interface import Training
+from segmill.algorithms.kmeans import algorithm
+from segmill.job import Features, ModelSettings
+from segmill.model.preprocessing import learn_preprocessing
+from segmill.snapshot.feature import Feature
+
+RANGES = [(3, 8), (2, 10)]
+
+
+def swept(x, k=(2, 10), previous=None):
+    sweep = algorithm.sweep(Training(x.astype("f4"), previous=previous), ModelSettings(k=k))
+    return len(sweep.stability), sweep
+
+
+def learned(values, names):
+    return learn_preprocessing(values, [Feature(name, name) for name in names], Features())
+
+
+def blobs(sizes, d=2, seed=0):
+    """Unit blobs on a grid, 8 apart."""
+    planted = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+    x = np.random.default_rng(seed).normal(size=(len(planted), d))
+    x[:, :2] += 8 * np.column_stack(np.divmod(planted, 3))
+    return x - x.mean(axis=0), planted
+
+
+@pytest.mark.parametrize("k", RANGES)
+@pytest.mark.parametrize(("n", "seed"), [(2000, 0), (2000, 1), (5000, 2), (50_000, 3)])
+def test_the_five_planted_kinds_of_customer_are_found(n, seed, k):
+    table = customers(np.random.default_rng(seed), 0, n)
+    names = table.column_names[1:-1]
+    values = np.column_stack([table[name] for name in names])
+    x, is_outlier = learned(values, names).apply(values)
+    chosen, sweep = swept(x[~is_outlier], k)
+    assert (chosen, sweep.clear_groups) == (5, True)
+    assert adjusted_rand_score(table["planted"].to_numpy()[~is_outlier], sweep.labels) >= 0.9
+
+
+@pytest.mark.parametrize("k", RANGES)
+def test_mall_customers_fall_into_five(public_data, k):
+    file = public_data / "customers" / "Mall_Customers.csv"
+    values = np.loadtxt(file, delimiter=",", skiprows=1, usecols=(3, 4))
+    chosen, sweep = swept(learned(values, ["income", "score"]).apply(values)[0], k)
+    assert (chosen, sweep.clear_groups) == (5, True)
+
+
+@pytest.mark.parametrize("k", range(2, 9))
+@pytest.mark.parametrize(("size", "last_size", "d"), [(30, 30, 2), (600, 600, 8), (900, 40, 3)])
+def test_blobs_are_counted_even_when_one_is_small(k, size, last_size, d):
+    chosen, sweep = swept(blobs([size] * (k - 1) + [last_size], d, seed=k)[0])
+    assert (chosen, sweep.clear_groups) == (k, True)
+
+
+def test_a_wide_range_is_narrowed_down_without_trying_every_k():
+    chosen, sweep = swept(blobs([60] * 23)[0], (2, 80))
+    assert chosen == 23
+    assert len(sweep.candidates) < 30
+
+
+@pytest.mark.parametrize("shape", ["normal", "uniform", "exponential"])
+@pytest.mark.parametrize(("n", "d"), [(300, 2), (4000, 1), (4000, 2), (4000, 6)])
+def test_one_cloud_holds_no_clear_groups(shape, n, d):
+    chosen, sweep = swept(getattr(np.random.default_rng(0), shape)(size=(n, d)))
+    assert not sweep.clear_groups
+    assert "no clear groups" in sweep.reason
+    # Few rows of a long tail cannot fill a fourth segment.
+    assert (3 if shape == "exponential" else 4) <= chosen <= 6
+
+
+def test_every_candidate_says_why():
+    _, sweep = swept(blobs([300] * 3)[0], (2, 4))
+    two, three, four = sweep.candidates
+    assert "fall into 3 groups" in three.why
+    assert three.inertia == pytest.approx(2, rel=0.1)
+    assert three.smallest_share == pytest.approx(1 / 3)
+    assert "merges" in two.why or "resampling" in two.why
+    assert "cuts through" in four.why or "resampling" in four.why
+
+
+@pytest.mark.parametrize("k", [3, 4, 5, 6, 7])
+def test_a_continuum_keeps_its_previous_k(k):
+    yesterday, today = np.random.default_rng(0).normal(size=(2, 3000, 2)) * [2, 1]
+    today[:2900] = yesterday[:2900]
+    previous = swept(yesterday, k)[1].labels
+    chosen, sweep = swept(today, previous=previous)
+    assert chosen == k
+    assert np.mean(sweep.labels[:2900] != previous[:2900]) < 0.03
+
+
+@pytest.mark.parametrize("size", [500, 40])
+def test_a_split_or_a_new_group_raises_k(size):
+    x, planted = blobs([500] * 4 + [size], d=6)
+    assert swept(x, previous=np.where(planted == 4, 3, planted))[0] == 5
+
+
+def test_a_merge_lowers_k():
+    x, planted = blobs([500, 500, 500, 1000], d=6)
+    planted[-500:] = 4
+    assert swept(x, previous=planted)[0] == 4
+
+
+def test_nightly_refits_of_a_real_shop_move_few_customers(public_data):
+    query = """
+        select $day - max(InvoiceDate)::date, count(distinct InvoiceNo), sum(Quantity * UnitPrice)
+        from read_parquet($file) where InvoiceDate::date <= $day and CustomerID is not null
+        group by CustomerID order by CustomerID
+    """
+    file, settings = str(public_data / "orders" / "online_retail.parquet"), ModelSettings()
+    previous, last, moved, ks = None, None, [], set()
+    for night in range(8):
+        day = date(2011, 11, 14) + timedelta(night)
+        with duckdb.connect() as connection:
+            values = np.array(
+                connection.execute(query, {"day": day, "file": file}).fetchall(), "f8"
+            )
+        preprocessing = learned(values, ["recency_days", "orders", "spend"])
+        x, is_outlier = preprocessing.apply(values)
+        if last:
+            previous = last[1].assign(last[0].apply(values)[0]).labels[~is_outlier]
+        training = Training(x[~is_outlier], previous=previous)
+        model = algorithm.fit(training, settings, algorithm.sweep(training, settings))
+        if last:
+            moved.append(np.mean(model.assign(training.x).labels != previous))
+        last = preprocessing, model
+        ks.add(model.k)
+    assert ks in ({4}, {5}, {6})
+    assert max(moved) < 0.01
