@@ -133,3 +133,10 @@ def test_nightly_refits_of_a_real_shop_move_few_customers(public_data):
         ks.add(model.k)
     assert ks in ({4}, {5}, {6})
     assert max(moved) < 0.01
+
+
+def test_many_features_do_not_fake_further_groups():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1200, 200))
+    assert not swept(x, (3, 8))[1].clear_groups
+    assert swept(x + rng.normal(size=(4, 200))[np.arange(1200) % 4], (3, 8))[0] == 4

@@ -29,7 +29,6 @@ SEGMENT_PRICE, NEAR_EQUAL, LARGE_GAP = 0.035, 0.1, 0.45
 class Trial:
     """What `measures` found for one k. Each array has a value per segment."""
 
-    features: int
     inertia: float
     silhouette: float | None
     davies_bouldin: float | None
@@ -40,6 +39,7 @@ class Trial:
     """By weight."""
     stability: Floats
     valleys: Floats
+    one_feature: bool = False
 
     @property
     def k(self) -> int:
@@ -47,7 +47,9 @@ class Trial:
 
     @property
     def worth(self) -> float:
-        return self.gap - SEGMENT_PRICE * min(self.k, 10 + 10 * np.log(max(self.k / 10, 1)))
+        """The gap, less a price per segment that is higher among few rows and falls past ten."""
+        segments = self.k if self.k <= 10 else 10 + 10 * np.log(self.k / 10)
+        return float(self.gap - (SEGMENT_PRICE + 4 / self.sizes.sum()) * segments)
 
     @property
     def big_enough(self) -> bool:
@@ -68,7 +70,7 @@ class Trial:
         """Few rows make every valley uncertain, so a large gap may vouch for shallow ones."""
         depth = np.minimum(self.valleys, 4 * APART).mean()
         # What evenly spread rows reach: most along a line, and more by chance where they are few.
-        uniform_gap = (0.85 if self.features == 1 else 0.35) + 5 / self.sizes.mean()
+        uniform_gap = (0.85 if self.one_feature else 0.35) + 5 / self.sizes.mean()
         vouched = self.sound and self.gap >= uniform_gap
         return bool(depth >= (HINT if vouched else APART))
 

@@ -127,11 +127,14 @@ def valleys(x: Array, labels: Labels, centres: Floats) -> Floats:
 
     @cache
     def valley(a: int, b: int) -> float:
-        length, pair = apart[a, b], (labels == a) | (labels == b)
-        if not length or not pair.any():
+        length, in_a, in_b = apart[a, b], labels == a, labels == b
+        pair = in_a | in_b
+        if not (length and in_a.any() and in_b.any()):
             return -np.inf
         along = (products[b] - products[a] - centres[a] @ (centres[b] - centres[a])) / length
         across = squares - 2 * products[a] + centres[a] @ centres[a] - along**2
+        # Each row draws its own centre nearer, which with many features fakes a valley.
+        along += across / length * (in_a / in_a.sum() - in_b / in_b.sum())
         inside = across <= np.sort(across[pair])[int(_TUBE * pair.sum())] + 1e-6 * length**2
         stretch = np.clip(along[inside] * (4 / length) + 1.5, 0, 6).astype(np.intp)
         counts = np.bincount(stretch, minlength=7)[1:6]

@@ -116,7 +116,6 @@ class _Trials:
             best = _unless_beaten(descend(rows, self._previous), best)
         total = float(rows.weights.sum())
         return best, choice.Trial(
-            features=rows.x.shape[1],
             inertia=best.inertia / total,
             silhouette=None,
             davies_bouldin=measures.davies_bouldin(rows.x, best.labels),
@@ -125,6 +124,7 @@ class _Trials:
             shares=np.bincount(best.labels, rows.weights, k) / total,
             stability=_stability(rows, best, rng),
             valleys=measures.valleys(rows.x, best.labels, best.centres),
+            one_feature=rows.x.shape[1] == 1,
         )
 
 

@@ -12,6 +12,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _LANES = sha256(Path(__file__).with_name("lanes.py").read_bytes()).hexdigest()
 
 
@@ -29,7 +30,7 @@ class _Cache(FunctionCache):
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile on first use, without the GIL. Cache beside the source, or in the user's cache."""
-    compiled: Any = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled: Any = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # neither folder is writable, so every process compiles
         compiled._cache = _Cache(function)
     return compiled

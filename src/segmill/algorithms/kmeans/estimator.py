@@ -111,7 +111,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Ba
             return lloyd(rows, start, self.max_iter, tolerance / 100)
         if self.init != "random":
             raise ValueError(f'init must be "k-means++", "random" or an array, not "{self.init}".')
-        odds, few = rows.weights / rows.weights.sum(), np.count_nonzero(rows.weights) < k
+        odds, few = rows.weights / rows.weights.sum(), bool(np.count_nonzero(rows.weights) < k)
         draws = (
             rows.x[rng.choice(n, k, replace=few, p=odds)] for _ in range(starts or RANDOM_STARTS)
         )

@@ -9,7 +9,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from segmill.algorithms.kmeans.compiling import kernel
@@ -28,6 +27,7 @@ from segmill.algorithms.kmeans.lanes import (
     splat,
     store,
     subtract,
+    trailing_zeros,
     where_less,
 )
 

@@ -7,15 +7,18 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 # Four registers a value: enough to hide the latency of a sum, and too few to spill.
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 TILE = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
 HALF_TILE = TILE // 2
+
+# numba's own annotation keeps the typing context among the arguments, which no caller passes.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 
 class Lanes(types.Type):
@@ -142,6 +145,16 @@ def _comparison(operator: str) -> Any:
         return types.int64(a, b), emit
 
     return intrinsic(typed)
+
+
+@intrinsic
+def trailing_zeros(_: Any, bits: Any) -> Any:
+    """The first lane whose bit is set."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return bits(bits), emit
 
 
 differing_bits = _comparison("!=")

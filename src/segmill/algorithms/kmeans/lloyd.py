@@ -66,7 +66,10 @@ class Rows:
             parts = team.share(
                 lambda *blocks: scorer.nearest(self.x[self._span(*blocks)], runners_up)
             )
-        return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))
+        if len(parts) == 1:
+            return parts[0]
+        labels, costs, seconds = map(np.concatenate, zip(*parts, strict=True))
+        return labels, costs, seconds
 
     def _span(self, first: int, last: int) -> slice:
         return slice(self.edges[first] * TILE, self.edges[last] * TILE)
@@ -126,7 +129,7 @@ def lloyd(rows: Rows, start: Array, max_iter: int = 300, tolerance: float = 0.0)
 
 def means(x: Array, labels: Labels, weights: Floats | None = None) -> Floats:
     """The centre of each label that has any weight, in order. Negative labels are left out."""
-    weights = (labels >= 0) * (1.0 if weights is None else weights)
+    weights = np.where(labels >= 0, 1.0 if weights is None else weights, 0)
     labels = np.maximum(labels, 0, dtype=np.intp)
     totals = np.bincount(labels, weights)
     sums = np.column_stack([np.bincount(labels, weights * column) for column in x.T])
