@@ -50,6 +50,11 @@ def is_date(value: str, date_format: str | None = None) -> bool:
     return bool(_formats(value) or (date_format and _parse(value, date_format)))
 
 
+def could_be_date(value: str) -> bool:
+    """Also true of counts of days or seconds, which are dates only if a column's name says so."""
+    return is_date(value) or _as_counts({value: 1}) is not None
+
+
 def read_dates(examples: Examples, column: str, date_format: str | None) -> Reading:
     """The reading that fits every example. `date_format` is tried first, and settles day order."""
     formats: Counter[str] = Counter()

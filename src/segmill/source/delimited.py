@@ -142,9 +142,9 @@ def _delimiter(lines: list[str]) -> str:
     rows = len(splits[best])
     for spaces in (_WIDE_GAP, " "):
         spaced = even_rows(spaces)
-        if len(spaced) > max(rows, 1) and whole_cells(spaced) > whole_cells(splits[best]):
-            if not any(re.search("[\t;|,]", cell) for cell in spaced[0]):
-                best, rows, splits[spaces] = spaces, len(spaced), spaced
+        better = len(spaced) > max(rows, 1) and whole_cells(spaced) > whole_cells(splits[best])
+        if better and not re.search("[\t;|,]", "".join(spaced[0])):
+            best, rows, splits[spaces] = spaces, len(spaced), spaced
     return best
 
 

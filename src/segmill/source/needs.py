@@ -119,7 +119,7 @@ def _guessed(columns: Iterable[str], meaning: Meaning) -> dict[str, Meaning]:
 
 
 def _named_features(features: Iterable[str], raw: Raw, required: bool) -> dict[str, Meaning]:
-    meanings = {}
+    meanings: dict[str, Meaning] = {}
     for feature in features:
         column = names.feature_column(feature, raw.types)
         if column is None:

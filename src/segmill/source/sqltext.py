@@ -56,7 +56,7 @@ def unknown_column(error: str) -> str:
 
 
 def with_exact_names(sql: str, columns: Collection[str]) -> str:
-    """The SQL without comments, and with columns as the source spells them, stray spaces and all."""
+    """The SQL without comments, and with columns spelled as in the source, stray spaces too."""
 
     def spell(token: re.Match[str]) -> str:
         name = _identifier(token)
@@ -79,9 +79,9 @@ def resolved(
     def resolve(token: re.Match[str]) -> str:
         path = token["file"] or token["read"]
         # `is distinct from 'x'` and `trim(both 'x' from 'y')` name no file.
-        if path and (token["read"] or re.search(r"\.\w+'$|/", path)):
-            if not re.search(r"distinct\s+from$", query[: token.start()], re.I):
-                return f" {relation_at(unquoted(path))}"
+        compared = path and re.search(r"distinct\s+from$", query[: token.start()], re.I)
+        if path and not compared and (token["read"] or re.search(r"\.\w+'$|/", path)):
+            return f" {relation_at(unquoted(path))}"
         if token["reader"]:
             return re.sub(_STRING, lambda s: database.literal(locate(unquoted(s[0]))), token[0])
         if token["word"] and token["word"].lower() == "$as_of":

@@ -33,7 +33,9 @@ def read(file: Path, sheet_name: str | None) -> Grid:
         raise InputError(f"{file.name}: the workbook is cut off or damaged.", str(error)) from None
 
     def records() -> Iterator[Record]:
-        for row, cells in enumerate(sheet.iter_rows(preserve_errors=True) if sheet.end else (), 1):
+        if sheet.end is None:
+            return
+        for row, cells in enumerate(sheet.iter_rows(preserve_errors=True), 1):
             yield row, [cell if isinstance(cell, str) else _as_text(cell) for cell in cells]
 
     grid = Grid(file.name, records)

@@ -1,0 +1,1 @@
+"""Writes a first job file from a look at the source."""
