@@ -35,7 +35,7 @@ def connect(spill: Path | None = None, timezone: str = "UTC") -> Iterator[Connec
 
 
 def render(query: str, /, **values: Any) -> str:
-    """The text of `sql/<query>.sql`. In it, `| name` quotes an identifier and `| literal` a value."""
+    """The text of `sql/<query>.sql`, where `| name` and `| literal` do the quoting."""
     return _templates().get_template(f"{query}.sql").render(values)
 
 

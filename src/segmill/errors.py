@@ -2,6 +2,10 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from segmill.store.run import Run
 
 
 class SegmillError(Exception):
@@ -24,6 +28,10 @@ class InputError(SegmillError, ValueError):
     exit_status = 2
 
 
+class TooEarlyError(InputError):
+    """A night with too few customers to segment, which a backfill passes over."""
+
+
 class PassingError(SegmillError):
     """A fault that may clear by itself, such as a lock or a server that is down."""
 
@@ -32,6 +40,17 @@ class HeldError(SegmillError):
     """A night was computed, but a check keeps it from readers."""
 
     exit_status = 3
+
+    def __init__(self, run: "Run") -> None:
+        super().__init__(
+            f"The night of {run.as_of} is held. {run.held_because} Readers still see the last "
+            "good night. Mend the feed and run again, or release this run with "
+            f"`segmill publish {run.run_id}`."
+        )
+        self.run = run
+
+    def __reduce__(self) -> tuple[type, tuple["Run"]]:
+        return HeldError, (self.run,)
 
 
 def suggestion(wanted: str, known: Iterable[str]) -> str:

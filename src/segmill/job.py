@@ -187,7 +187,7 @@ class Destination(Postgres):
 
 
 class Job(Section):
-    name: str = "segmill"
+    name: Annotated[str, Field(min_length=1)] = "segmill"
     store: str = "segments"
     source: Source
     features: Features = Field(default_factory=Features)

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -19,10 +20,15 @@ _UNITS = {"m": 2, "g": 3, "t": 4}
 _compute = Compute()
 
 
-def configure(compute: Compute) -> None:
+@contextmanager
+def configured(compute: Compute) -> Iterator[None]:
     """Apply a job's limits to this process."""
     global _compute
-    _compute = compute
+    before, _compute = _compute, compute
+    try:
+        yield
+    finally:
+        _compute = before
 
 
 def threads() -> int:
@@ -47,6 +53,16 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+
+
+def workers() -> int:
+    """How many parts can be worked on at once."""
+    return 1
+
+
+def spread(work: Callable[[Item], Result], parts: Iterable[Item]) -> list[Result]:
+    """Do one step on every part. `work` uses all cores by itself and returns a small summary."""
+    return [work(part) for part in parts]
 
 
 @cache

@@ -1,0 +1,10 @@
+-- One row per customer with a line in the window: features that cannot be added up order by order.
+select
+    {{ entity }} as entity_id,
+    {% for feature, expression in aggregates.items() %}
+    ({{ expression }}) as {{ feature | name }},
+    {% endfor %}
+from {{ relation }}
+where {{ day }} > {{ window_after | literal }} and {{ day }} <= {{ as_of | literal }}
+    {% if share.of > 1 %}and hash({{ entity }}) % {{ share.of }} = {{ share.number }}{% endif +%}
+group by 1

@@ -1,0 +1,25 @@
+"""Frozen dataclasses as JSON files, and back."""
+
+from functools import cache
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+Record = TypeVar("Record")
+
+
+def dump(record: Any) -> bytes:
+    return _adapter(type(record)).dump_json(record, indent=1)
+
+
+def plain(record: Any) -> Any:
+    return _adapter(type(record)).dump_python(record, mode="json")
+
+
+def parse(kind: type[Record], text: bytes) -> Record:
+    return _adapter(kind).validate_json(text)  # type: ignore[arg-type]
+
+
+@cache
+def _adapter(kind: type) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)

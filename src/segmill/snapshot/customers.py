@@ -1,0 +1,52 @@
+"""The rows of a customer or location table that hold on one night."""
+
+from datetime import date
+from pathlib import Path
+
+from segmill import database
+from segmill.job import Job
+from segmill.snapshot import expressions
+from segmill.snapshot.feed import Feed
+from segmill.snapshot.joining import with_joined
+from segmill.snapshot.parts import are_handy, pieces_of
+from segmill.snapshot.staging import stage
+
+
+def stage_customers(job: Job, feed: Feed, as_of: date, scratch: Path) -> list[str]:
+    """Files with one row per customer: the source's own, where they can be read as they are."""
+    rows = feed.rows
+    plain = rows.uniform and not (rows.partitioned or feed.days or feed.joined)
+    if plain and are_handy(pieces_of(rows.files)):
+        return list(rows.files)
+    query = database.render(
+        "customers/snapshot",
+        relation=rows.relation,
+        columns=[column for column in rows.types if column != rows.mapped.get("time")],
+        taken=feed.through(as_of)[-1].day if feed.days else None,
+        day=expressions.day(rows, job.source.timezone) if feed.days else None,
+    )
+    if feed.joined:
+        query = with_joined(query, rows.mapped.get("id", ""), rows.types, rows, feed.joined)
+    return [stage(job, query, scratch / "customers.parquet")]
+
+
+def describe_gaps(job: Job, feed: Feed, as_of: date, scratch: Path) -> list[str]:
+    """What a table of dated snapshots holds that the night leaves out, in sentences."""
+    notes = []
+    if undated := sum(day.lines for day in feed.days if day.day is None):
+        notes.append(f"Left out {undated:,} rows without a snapshot date.")
+    if len(days := feed.through(as_of)) > 1 and "id" in feed.rows.mapped:
+        query = database.render(
+            "customers/absent",
+            relation=feed.rows.relation,
+            entity=expressions.key(feed.rows, "id"),
+            day=expressions.day(feed.rows, job.source.timezone),
+            taken=days[-1].day,
+        )
+        with database.connect(scratch, job.source.timezone) as connection:
+            [(absent,)] = connection.execute(query).fetchall()
+        if absent:
+            notes.append(
+                f"Left out {absent:,} customers who are only in snapshots before {days[-1].day}."
+            )
+    return notes

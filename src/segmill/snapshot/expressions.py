@@ -1,0 +1,60 @@
+"""SQL for what a source's columns mean."""
+
+from segmill.database import name
+from segmill.source.rows import Rows
+
+_NUMBERS = ("INT", "FLOAT", "DOUBLE", "DECIMAL")
+_NO_DISCOUNT = "('', '0', '-', 'false', 'no', 'n', 'none', 'null', 'na', 'n/a', 'not used')"
+
+
+def is_number(column_type: str) -> bool:
+    return any(kind in column_type for kind in _NUMBERS)
+
+
+def key(rows: Rows, role: str) -> str:
+    """An id column, in which NaN and blank text mean that there is no id."""
+    column, kind = name(rows.mapped[role]), rows.types[rows.mapped[role]]
+    if kind in ("FLOAT", "DOUBLE"):
+        return f"(case when not isnan({column}) then {column} end)"
+    if kind == "VARCHAR":
+        # Trimming is slow, and only text that sorts before "!" can be blank.
+        return (
+            f"(case when {column} >= '!' or trim({column}, e' \\t\\r\\n') <> '' then {column} end)"
+        )
+    return column
+
+
+def day(rows: Rows, timezone: str) -> str:
+    """The business day of the time column. The connection must be in the same time zone."""
+    column = name(rows.mapped["time"])
+    if "WITH TIME ZONE" in rows.types[rows.mapped["time"]] and timezone == "UTC":
+        # Several times faster than a cast, which consults the calendar for every row.
+        return f"make_timestamp(epoch_us({column}))::date"
+    return f"{column}::date"
+
+
+def amount(rows: Rows) -> str:
+    columns = {name(column): kind for column, kind in rows.types.items()}
+    if columns.get(rows.amount or "") == "FLOAT":
+        # Through text, so that a 32-bit 1234.56 does not become 1234.560059.
+        return f"{rows.amount}::varchar::double"
+    return f"({rows.amount})::double"
+
+
+def discounted(rows: Rows) -> str | None:
+    """Whether a line had a discount: an amount, a flag or a coupon's code."""
+    if "discount" not in rows.mapped:
+        return None
+    column = name(rows.mapped["discount"])
+    if is_number(rows.types[rows.mapped["discount"]]):
+        return f"coalesce({column} <> 0 and not isnan({column}::double), false)"
+    return f"coalesce(lower(trim({column}::varchar)) not in {_NO_DISCOUNT}, false)"
+
+
+def same_id(left: str, left_type: str, right: str, right_type: str) -> str:
+    """A join condition on ids, one of which may be a number that the other holds as text."""
+    if left_type == right_type or (is_number(left_type) and is_number(right_type)):
+        return f"{left} = {right}"
+    if left_type in ("FLOAT", "DOUBLE") or right_type in ("FLOAT", "DOUBLE"):
+        return f"try_cast({left} as double) = try_cast({right} as double)"
+    return f"{left}::varchar = {right}::varchar"

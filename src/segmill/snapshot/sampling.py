@@ -1,0 +1,69 @@
+"""The customers to learn from: those whose ids have the lowest hashes.
+
+That set does not depend on the order of the rows, and hardly changes from night to night.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from segmill import machine
+from segmill.arrays import from_numpy, to_numpy
+from segmill.snapshot.ids import Hashes, hash_ids
+from segmill.snapshot.parts import Batches, Part
+from segmill.snapshot.repeats import Seen, any_repeat, remember
+
+ID, _HASH = "segmill id", "segmill hash"
+
+
+@dataclass(frozen=True)
+class Draw:
+    rows: pa.Table
+    """The columns asked for, and the id under the name `ID`."""
+    customers: int
+    may_repeat: bool
+
+
+def draw_sample(
+    parts: Sequence[Part], columns: Sequence[str], size: int, scratch: Path | None
+) -> Draw:
+    """With a `scratch` folder, the same pass looks for repeated ids."""
+    # Hashes are uniform, so this ceiling lets slightly more than `size` rows through.
+    share = (size + 6 * size**0.5) / sum(part.rows for part in parts)
+    ceiling = min(int(share * 2**64), 2**64 - 1)
+    drawn = machine.spread(partial(_draw, columns, ceiling, len(parts), scratch), parts)
+    rows = pa.concat_tables([table for tables, _ in drawn for table in tables])
+    lowest = np.argsort(to_numpy(rows[_HASH]))[:size]
+    seen = [seen for _, seen in drawn]
+    return Draw(
+        rows.drop_columns(_HASH).take(from_numpy(lowest)),
+        customers=sum(part.count for part in seen),
+        may_repeat=scratch is not None and any_repeat(seen),
+    )
+
+
+def _draw(
+    columns: Sequence[str], ceiling: int, parts: int, scratch: Path | None, part: Part
+) -> tuple[list[pa.Table], Seen]:
+    def pick(batches: Batches) -> tuple[list[pa.Table], Hashes]:
+        picked, hashed = [], []
+        for ids, table in batches:
+            hashed.append(hashes := hash_ids(ids))
+            table = pa.table({**{c: table[c] for c in columns}, ID: ids, _HASH: from_numpy(hashes)})
+            picked.append(table.take(from_numpy(np.flatnonzero(hashes <= np.uint64(ceiling)))))
+        return picked, np.concatenate(hashed)
+
+    tables: list[pa.Table] = []
+
+    def hashes() -> Iterator[Hashes]:
+        for picked, piece in part.map(columns, pick):
+            tables.extend(picked)
+            yield piece
+
+    if scratch is None:
+        return tables, Seen(sum(map(len, hashes())), repeats=False)
+    return tables, remember(part, hashes(), parts, scratch)

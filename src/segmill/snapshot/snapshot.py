@@ -1,0 +1,134 @@
+"""Takes one night's snapshot: a handle on every customer's features, and a sample of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from segmill import database
+from segmill.arrays import from_numpy
+from segmill.errors import InputError
+from segmill.job import Job
+from segmill.segments.portrait import Floats
+from segmill.snapshot import customers, orders
+from segmill.snapshot.feature import Feature, Selection
+from segmill.snapshot.feed import Feed
+from segmill.snapshot.ids import mix
+from segmill.snapshot.joining import join_key, require_unique_ids
+from segmill.snapshot.parts import Part, into_parts, pieces_of
+from segmill.snapshot.sampling import ID, draw_sample
+from segmill.snapshot.selection import candidate_columns, select_features
+from segmill.snapshot.values import Clock, feature_values
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    clock: Clock
+    files: tuple[str, ...]
+    parts: tuple[Part, ...]
+    customers: int
+    selection: Selection
+    sample: pa.Table = field(repr=False)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def as_of(self) -> date:
+        return self.clock.as_of
+
+    def sampled(self, features: Sequence[Feature]) -> Floats:
+        return feature_values(self.sample, features, self.clock)
+
+
+def take_snapshot(
+    job: Job, feed: Feed, as_of: date, scratch: Path, also: Sequence[Feature] = ()
+) -> Snapshot:
+    """`also` holds an earlier model's features, sampled too so that it can be compared."""
+    files, id_column, notes = stage_night(job, feed, as_of, scratch)
+    parts = into_parts(pieces_of(files), id_column)
+    if not (rows := sum(part.rows for part in parts)):
+        raise InputError(f"{feed.rows.label} has no rows.")
+
+    own = [id_column, "as_of" if job.source.kind == "orders" else None]
+    schema = pa.schema([column for column in pq.read_schema(files[0]) if column.name not in own])
+    candidates = _candidates(job, feed, schema)
+    columns = list(dict.fromkeys(candidates + [f.column for f in also if f.column in schema.names]))
+    is_table = job.source.kind != "orders" and id_column is not None
+    draw = draw_sample(parts, columns, job.model.sample_size, scratch if is_table else None)
+    if draw.may_repeat and id_column:
+        entity = f"nullif(trim({database.name(id_column)}::varchar), '')"
+        require_unique_ids(database.parquet(files), entity, feed.rows.label, scratch)
+        draw = draw_sample(parts, columns, job.model.sample_size, None)
+    if not draw.customers:
+        raise InputError(f'{feed.rows.label}: column "{id_column}" holds no ids.')
+    if draw.customers < rows:
+        notes.append(f"Left out {rows - draw.customers:,} rows without an id.")
+
+    selection = _select(job, feed, draw.rows.drop_columns(ID).select(candidates))
+    clock = Clock(as_of, job.source.timezone)
+    sample = _in_order_of_values(draw.rows, feature_values(draw.rows, selection.used, clock))
+    return Snapshot(clock, tuple(files), parts, draw.customers, selection, sample, tuple(notes))
+
+
+def stage_night(
+    job: Job, feed: Feed, as_of: date, scratch: Path
+) -> tuple[list[str], str | None, list[str]]:
+    """Files with one row per customer, their id column, and notes on what they leave out."""
+    feed.require_rows(as_of)
+    notes = list(feed.rows.notes)
+    if joined := feed.joined:
+        key = database.name(join_key(joined, feed.rows))
+        require_unique_ids(joined.relation, key, joined.label, scratch)
+        notes += joined.notes
+    if job.source.kind == "orders":
+        files = orders.stage_features(job, feed, as_of, scratch)
+        return files, "entity_id", notes + orders.describe_gaps(feed, as_of)
+    files = customers.stage_customers(job, feed, as_of, scratch)
+    notes += customers.describe_gaps(job, feed, as_of, scratch)
+    return files, feed.rows.mapped.get("id"), notes
+
+
+def _in_order_of_values(sample: pa.Table, values: Floats) -> pa.Table:
+    """A shuffle that neither the source's order nor the ids affect, so the fit ignores both."""
+    hashes = np.zeros(len(values), np.uint64)
+    for column in values.T:
+        hashes = mix(hashes ^ np.where(np.isfinite(column), column + 0.0, np.inf).view(np.uint64))
+    return sample.take(from_numpy(np.argsort(hashes, kind="stable")))
+
+
+def _candidates(job: Job, feed: Feed, schema: pa.Schema) -> list[str]:
+    if job.source.kind == "locations":
+        return [feature.column for feature in _place(feed).features]
+    built = orders.feature_names(job) if job.source.kind == "orders" else ()
+    return list(dict.fromkeys([*built, *candidate_columns(schema, job.features)]))
+
+
+def _place(feed: Feed) -> Selection:
+    mapped = feed.rows.mapped
+    return Selection(
+        used=tuple(Feature(axis, mapped[axis]) for axis in ("latitude", "longitude")),
+        described=(Feature("weight", mapped["weight"]),) if "weight" in mapped else (),
+    )
+
+
+def _select(job: Job, feed: Feed, sample: pa.Table) -> Selection:
+    settings, label = job.features, feed.rows.label
+    if job.source.kind == "locations":
+        return _place(feed)
+    if job.source.kind == "customers":
+        return select_features(sample, settings, label, job.model.algorithm == "kmodes")
+
+    built = orders.feature_names(job)
+    if settings.use is None:
+        joined = sample.drop_columns(list(built))
+        extra = select_features(joined, settings, label).used if joined.num_columns else ()
+        use = (*orders.DEFAULT_USE, *settings.sql, *(feature.name for feature in extra))
+        settings = settings.model_copy(update={"use": use})
+    selection = select_features(sample, settings, label)
+    # Every feature from orders is profiled, since names and revenue shares need them.
+    present = {feature.name for feature in selection.features}
+    others = [n for n in built if n not in present and not pa.types.is_string(sample[n].type)]
+    return replace(selection, described=(*(Feature(n, n) for n in others), *selection.described))
