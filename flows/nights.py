@@ -1,0 +1,71 @@
+"""The DAG of a backfill: the nights wanted less those done, the oldest first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import Path
+
+from segmill import machine
+from segmill.errors import TooEarlyError
+from segmill.flows.night import run_night
+from segmill.job import Job
+from segmill.night.alerts import alerting
+from segmill.night.calendar import Every, nights_wanted, spans
+from segmill.progress import log, timing
+from segmill.snapshot.feed import Feed, varies_by_night
+from segmill.store.store import Store
+from segmill.store.writer import workspace, writing
+from segmill.tasks.extract import collapse_history, read_source
+
+
+@dataclass(frozen=True)
+class Backfill:
+    computed: list[date] = field(default_factory=list)
+    already_done: list[date] = field(default_factory=list)
+    too_early: list[date] = field(default_factory=list)
+    """Nights with too few customers to segment."""
+
+
+def run_backfill(
+    job: Job, start: date, end: date, every: Every = "day", force: bool = False
+) -> Backfill:
+    """A held night stops it, since the nights after it would be compared with the wrong one."""
+    with alerting(job), machine.configured(job.compute), workspace(job) as scratch:
+        wanted = nights_wanted(job, start, end, every)
+        done = set() if force else set(Store.of(job).nights())
+        missing = [night for night in wanted if night not in done]
+        outcome = Backfill(already_done=[night for night in wanted if night in done])
+        for number, (night, feed) in enumerate(_feeds(job, missing, scratch), start=1):
+            # The lock is taken night by night, so that the nightly run can come in between.
+            with timing(), writing(job, f"the backfill of {night}") as writer:
+                if not force and writer.manifest.night(night):
+                    outcome.already_done.append(night)
+                    continue
+                try:
+                    run = run_night(job, writer, feed, night)
+                except TooEarlyError:
+                    if any(earlier.as_of < night for earlier in writer.manifest.nights):
+                        raise
+                    outcome.too_early.append(night)
+                    continue
+            outcome.computed.append(night)
+            refit = f"; refitted, as {run.refit_reason}" if run.refit_reason else ""
+            log.info(f"[{number}/{len(missing)}] {night}: {run.customers:,} customers{refit}")
+        return outcome
+
+
+def _feeds(job: Job, nights: list[date], scratch: Path) -> Iterator[tuple[date, Feed]]:
+    """Each night with its feed, reading the source as few times as the job allows."""
+    if not nights:
+        return
+    whole = read_source(job, scratch, None)
+    for span in spans(nights):
+        feed = whole
+        if job.source.kind == "orders" and len(span) > 2 and not varies_by_night(job):
+            feed = collapse_history(job, whole, span[0], span[-1], scratch)
+        for night in span:
+            if varies_by_night(job):
+                with workspace(job) as own:
+                    yield night, replace(read_source(job, own, night), last_day=whole.last_day)
+            else:
+                yield night, feed

@@ -1,0 +1,115 @@
+"""From a snapshot's sample to a fitted algorithm: standardize, remove outliers, sweep, fit."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segmill.algorithms.interface import Labels, Matrix, Scorer, Sweep, Training
+from segmill.algorithms.registry import algorithm
+from segmill.errors import InputError, TooEarlyError
+from segmill.job import Job, ModelSettings
+from segmill.model.model import Model
+from segmill.model.preprocessing import Flags, Preprocessing, learn_preprocessing
+from segmill.model.sphere import Sphere, is_placed, learn_sphere
+from segmill.segments.roles import guess_roles
+from segmill.snapshot.feature import Selection
+from segmill.snapshot.orders import EMPTY_MEANS_NEVER
+from segmill.snapshot.snapshot import Snapshot
+
+
+@dataclass(frozen=True)
+class Standardized:
+    preprocessing: Preprocessing | Sphere
+    x: Matrix = field(repr=False)
+    is_outlier: Flags = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What an algorithm learns from."""
+
+    algorithm: str
+    settings: ModelSettings
+    preprocessing: Preprocessing | Sphere
+    training: Training = field(repr=False)
+
+
+def standardize(job: Job, snapshot: Snapshot) -> Standardized:
+    features = snapshot.selection.used
+    too_few = 2 if job.model.k[0] < job.model.k[1] else job.model.k[0]
+    if snapshot.customers < too_few:
+        raise TooEarlyError(
+            f"As of {snapshot.as_of} there are {snapshot.customers} customers, too few for "
+            f"{too_few} segments. Lower k under [model], or wait for more."
+        )
+    if not features:
+        reasons = "; ".join(f"{name} is {why}" for name, why in snapshot.selection.left_out[:10])
+        raise TooEarlyError(
+            f"No column tells customers apart{f' ({reasons})' if reasons else ''}. "
+            "Name the features with use under [features]."
+        )
+    values = snapshot.sampled(features)
+    preprocessing: Preprocessing | Sphere
+    if job.source.kind != "locations":
+        never = EMPTY_MEANS_NEVER if job.source.kind == "orders" else ()
+        preprocessing = learn_preprocessing(values, features, job.features, never)
+    elif is_placed(values).any():
+        preprocessing = learn_sphere(values, features)
+    else:
+        raise InputError("No row has a latitude within ±90 and a longitude within ±180.")
+    return Standardized(preprocessing, *preprocessing.apply(values))
+
+
+def remove_outliers(
+    job: Job, snapshot: Snapshot, standardized: Standardized, earlier: Model | None
+) -> Lesson:
+    preprocessing, settings = standardized.preprocessing, job.model
+    rows = np.flatnonzero(~standardized.is_outlier)
+    previous = earlier_labels(earlier, snapshot)
+    roles = roles_of(job, snapshot.selection)
+    if settings.max_load:
+        share = len(snapshot.sample) / snapshot.customers
+        settings = settings.model_copy(update={"max_load": settings.max_load * share})
+    training = Training(
+        standardized.x[rows],
+        columns=preprocessing.columns,
+        categories=preprocessing.categories,
+        roles=tuple(roles.get(column) for column in preprocessing.columns),
+        weights=_weights(job, snapshot, rows),
+        previous=None if previous is None else previous[rows],
+    )
+    name = "zones" if job.source.kind == "locations" else settings.algorithm
+    return Lesson(name, settings, preprocessing, training)
+
+
+def sweep(lesson: Lesson) -> Sweep:
+    return algorithm(lesson.algorithm).sweep(lesson.training, lesson.settings)
+
+
+def fit(lesson: Lesson, swept: Sweep) -> Scorer:
+    return algorithm(lesson.algorithm).fit(lesson.training, lesson.settings, swept)
+
+
+def roles_of(job: Job, selection: Selection) -> dict[str, str | None]:
+    present = [feature.name for feature in selection.features]
+    return guess_roles(present + [name for name, _ in selection.left_out], job.features.roles)
+
+
+def earlier_labels(earlier: Model | None, snapshot: Snapshot) -> Labels | None:
+    """Tonight's sample as an earlier model would label it, if it has that model's columns."""
+    if earlier is None or not all(
+        f.column in snapshot.sample.schema.names for f in earlier.features
+    ):
+        return None
+    return np.maximum(earlier.score(snapshot.sampled(earlier.features)).labels, -1)
+
+
+def _weights(job: Job, snapshot: Snapshot, rows: NDArray[np.intp]) -> NDArray[np.float64] | None:
+    if not job.source.weight:
+        return None
+    weights = snapshot.sampled(snapshot.selection.described)[rows, 0]
+    weights = np.where(np.isfinite(weights), weights, 0)
+    if (weights < 0).any() or not weights.any():
+        raise InputError(f'Column "{job.source.weight}" must hold weights of 0 or more, not all 0.')
+    return weights

@@ -1,0 +1,47 @@
+"""What a night builds on: the store's earlier runs, and never a later one."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from segmill.model.model import Model
+from segmill.snapshot.feature import Feature
+from segmill.store.manifest import Entry, Manifest
+from segmill.store.run import Run
+from segmill.store.store import Store
+
+
+@dataclass(frozen=True)
+class Basis:
+    store: Store
+    next_model_version: int
+    next_segment_id: int
+    previous: Entry | None = None
+    """The night before, from which customers migrate."""
+    baseline: Entry | None = None
+    """That night or this one, whichever was computed last. Checks compare with it."""
+    run: Run | None = None
+    model: Model | None = None
+    later_model: Model | None = None
+    """For a night before all others: the next model, which lends its ids and nothing else."""
+
+    @property
+    def namesake(self) -> Model | None:
+        """The model whose segment ids and names a refit carries on."""
+        return self.model or self.later_model
+
+    @property
+    def features(self) -> tuple[Feature, ...]:
+        return self.namesake.features if self.namesake else ()
+
+
+def find_basis(store: Store, manifest: Manifest, as_of: date) -> Basis:
+    counters = manifest.next_model_version, manifest.next_segment_id
+    earlier = [night for night in manifest.nights if night.as_of < as_of]
+    previous = earlier[-1] if earlier else None
+    if candidates := [run for run in (previous, manifest.night(as_of)) if run]:
+        baseline = max(candidates, key=manifest.runs.index)
+        return Basis(
+            store, *counters, previous, baseline, store.run(baseline), store.model(baseline)
+        )
+    later = store.model(manifest.nights[0]) if manifest.nights else None
+    return Basis(store, *counters, later_model=later)

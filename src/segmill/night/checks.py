@@ -1,0 +1,200 @@
+"""The checks that stand between a night and its readers. docs/operating.md explains each."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import date, timedelta
+from itertools import pairwise
+from math import ceil, exp
+
+import numpy as np
+
+from segmill.job import Job
+from segmill.model.fitting import roles_of
+from segmill.model.model import Model
+from segmill.model.refit import changed_settings
+from segmill.night.basis import Basis
+from segmill.night.migrations import Migration, moving
+from segmill.snapshot.distribution import Distribution, distributions, shift
+from segmill.snapshot.feed import Day, Feed
+from segmill.snapshot.snapshot import Snapshot
+from segmill.store.run import Check, History, SegmentSummary
+
+RECENT_DAYS = 28
+CHANGE_PER_DAY = 0.01
+UNIT_ERROR = 10.0
+FURTHEST_AHEAD = 31
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """The checks on the feed, and what the next night will compare itself with."""
+
+    checks: tuple[Check, ...]
+    last_row_day: date | None
+    history: History | None
+    distributions: dict[str, Distribution]
+
+    @property
+    def is_sound(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+
+def check_feed(job: Job, feed: Feed, snapshot: Snapshot, basis: Basis) -> Inspection:
+    days = feed.through(snapshot.as_of)
+    last = days[-1].day if days else None
+    features = {f.name: f for f in (*snapshot.selection.used, *basis.features)}.values()
+    tonight = distributions(snapshot.sampled(list(features)), list(features))
+    checks = [_freshness(job, feed, snapshot.as_of)]
+    if (before := basis.run) and basis.model and before.kind == job.source.kind:
+        slack = _slack(job, feed, before.as_of, snapshot.as_of)
+        # Orders bring new customers at any pace; that the old rows are intact is checked below.
+        growth = np.inf if before.kind == "orders" else job.checks.max_growth + slack
+        shrink = job.checks.max_shrink + min(slack / 2, 0.25)
+        subject = "The number of customers"
+        checks.append(
+            _steady("customer_count", subject, before.customers, snapshot.customers, shrink, growth)
+        )
+        if before.history:
+            checks += _history_checks(job, days, before.history, shrink)
+        if not _features_changed(job, basis.model):
+            checks += _feature_checks(job, snapshot, basis, tonight, slack)
+    # The last day may still be filling up.
+    history = _history(days, last - timedelta(1)) if last and job.source.kind == "orders" else None
+    return Inspection(tuple(checks), last, history, tonight)
+
+
+def check_segments(
+    job: Job,
+    feed: Feed,
+    as_of: date,
+    basis: Basis,
+    model: Model,
+    segments: tuple[SegmentSummary, ...],
+    migrations: list[Migration],
+) -> Iterator[Check]:
+    """What a refit itself relabelled is allowed on top, since that says nothing about the feed."""
+    if not basis.run or not basis.model or changed_settings(job, basis.model):
+        return
+    noise = 2 / min(basis.run.customers, sum(segment.size for segment in segments)) ** 0.5
+    shares = {segment.segment_id: segment.share for segment in basis.run.segments}
+    changes = [
+        (abs(segment.share - shares[segment.segment_id]), segment)
+        for segment in segments
+        if segment.segment_id in shares
+    ]
+    if changes:
+        change, segment = max(changes, key=lambda pair: pair[0])
+        limit = job.checks.max_size_change + _slack(job, feed, basis.run.as_of, as_of) + noise
+        limit += model.relabelled if model.version != basis.model.version else 0
+        went = f"from {shares[segment.segment_id]:.0%} to {segment.share:.0%} of customers"
+        yield _at_most("segment_sizes", change, limit, f"Segment {segment.segment_id} went {went}.")
+    if basis.previous and job.source.id:
+        share = moving(migrations, "moved", "departed") / moving(
+            migrations, "moved", "departed", "stayed"
+        )
+        limit = job.checks.max_moved + _slack(job, feed, basis.previous.as_of, as_of) + noise
+        limit += model.relabelled if model.version != basis.previous.model_version else 0
+        message = f"{share:.1%} of the customers of {basis.previous.as_of} changed segment or left."
+        yield _at_most("customers_moved", share, limit, message)
+
+
+def _slack(job: Job, feed: Feed, before: date, as_of: date) -> float:
+    """How much more may change between nights that are far apart, or in a shop that is young."""
+    apart = (as_of - before).days
+    slack = CHANGE_PER_DAY * apart
+    if job.source.kind == "orders" and (first := feed.through(as_of)[0].day):
+        slack += 3 * apart / max(min((before - first).days, job.features.window_days), 1)
+    return slack
+
+
+def _freshness(job: Job, feed: Feed, as_of: date) -> Check:
+    if (ahead := (as_of - job.source.today()).days) > FURTHEST_AHEAD:
+        # Published, it would stay the latest night until that date had passed.
+        return _at_most("freshness", ahead, FURTHEST_AHEAD, f"{as_of} is {ahead} days from now.")
+    active = [day.day for day in feed.through(as_of) if day.day]
+    if not active:
+        return Check("freshness", True, None, None, "The source has no dates to judge by.")
+    quiet = (as_of - active[-1]).days
+    message = f"The source's last row is from {active[-1]}, {quiet} days before {as_of}"
+    if feed.last_day and feed.last_day > as_of:
+        return Check("freshness", True, quiet, None, f"{message}, but later rows follow.")
+    limit = job.checks.max_quiet_days
+    if limit is None:
+        gaps = [(later - earlier).days - 1 for earlier, later in pairwise(active[-100:])]
+        limit = max(2, ceil(1.25 * np.quantile(gaps or [0], 0.95, method="lower")) + 1)
+    return _at_most("freshness", quiet, limit, f"{message}; up to {limit} quiet days are usual.")
+
+
+def _history(days: list[Day], through: date) -> History:
+    past = [day for day in days if day.day and day.day <= through]
+    recent = [day for day in past if day.day and (through - day.day).days < RECENT_DAYS]
+    return History(
+        through, *(sum(d.lines for d in part) for part in (past, recent)), _typical(recent)
+    )
+
+
+def _typical(days: list[Day]) -> float | None:
+    """The geometric mean of the amounts, which one huge order does not move."""
+    charged = sum(day.charged for day in days)
+    return exp(sum(day.log_total for day in days) / charged) if charged >= 10 else None
+
+
+def _history_checks(job: Job, days: list[Day], before: History, shrink: float) -> Iterator[Check]:
+    now, limits = _history(days, before.through), (job.checks.max_shrink, job.checks.max_growth)
+    rows = f"The number of rows up to {before.through}"
+    yield _steady("row_count", rows, before.lines, now.lines, shrink, limits[1])
+    rows = f"The number of rows in the {RECENT_DAYS} days up to {before.through}"
+    yield _steady("recent_row_count", rows, before.recent_lines, now.recent_lines, *limits)
+    if before.typical_amount and now.typical_amount:
+        ratio = now.typical_amount / before.typical_amount
+        message = f"Amounts up to {before.through} are {ratio:.3g} times what they were."
+        yield _at_most("amounts", max(ratio, 1 / ratio), 1 + limits[1], message)
+        new = [[day] for day in days if day.day and day.day > before.through]
+        ratios = [typical / now.typical_amount for day in new if (typical := _typical(day))]
+        if ratios:
+            # The last day tells most: a feed that changed its unit stays that way.
+            message = f"The latest amounts are {ratios[-1]:.3g} times those of the weeks before."
+            yield _at_most("new_amounts", max(ratios[-1], 1 / ratios[-1]), UNIT_ERROR, message)
+
+
+def _feature_checks(
+    job: Job, snapshot: Snapshot, basis: Basis, tonight: dict[str, Distribution], slack: float
+) -> Iterator[Check]:
+    assert basis.run
+    roles, apart = roles_of(job, snapshot.selection), (snapshot.as_of - basis.run.as_of).days
+    rises, shifts = [], []
+    for feature in basis.features:
+        before, now = basis.run.distributions[feature.name], tonight[feature.name]
+        ages = feature.kind == "days_since" or roles.get(feature.name) in ("recency", "tenure")
+        leeway = apart if ages else 1 if feature.kind == "years_since" else 0
+        shifts.append((shift(before, now, leeway), feature.name))
+        rises.append((now.empty_share - before.empty_share, feature.name))
+
+    rise, name = max(rises)
+    went = (
+        f"from {basis.run.distributions[name].empty_share:.0%} to {tonight[name].empty_share:.0%}"
+    )
+    limit = min(job.checks.max_empty_rise + 1 / tonight[name].rows ** 0.5, 0.9)
+    # A customer with no order in the window has no order value, and those build up with time.
+    limit += slack if job.source.kind == "orders" else 0
+    yield _at_most("empty_values", rise, limit, f"Empty values of {name} went {went}.")
+    moved, name = max(shifts)
+    message = f"{name} shifted for {moved:.0%} of customers since {basis.run.as_of}."
+    yield _at_most("feature_drift", moved, job.checks.max_drift + slack, message)
+
+
+def _features_changed(job: Job, model: Model) -> bool:
+    return any(not key.startswith("model.") for key in changed_settings(job, model))
+
+
+def _steady(name: str, subject: str, before: int, now: int, shrink: float, growth: float) -> Check:
+    change = now / max(before, 1) - 1
+    limit = shrink if change < 0 else growth
+    # A handful more or fewer says nothing in a small table.
+    passed = abs(change) <= limit or abs(now - before) <= 5
+    message = f"{subject} went from {before:,} to {now:,} ({change:+.0%})."
+    return Check(name, passed, abs(change), float(limit) if np.isfinite(limit) else None, message)
+
+
+def _at_most(name: str, value: float, limit: float, message: str) -> Check:
+    return Check(name, bool(value <= limit), float(value), float(limit), message)

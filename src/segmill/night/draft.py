@@ -1,0 +1,167 @@
+"""A night's files, gathered in scratch space and then committed to the store."""
+
+import hashlib
+import json
+import secrets
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from segmill import database, records
+from segmill.errors import PassingError
+from segmill.job import Job
+from segmill.model.model import Model
+from segmill.night.assigning import Counts, assign_everyone
+from segmill.night.basis import Basis
+from segmill.night.checks import Inspection, check_segments
+from segmill.night.migrations import Migration, count_migrations, moving, with_earlier_segments
+from segmill.night.portrayal import Sketch
+from segmill.night.profiling import Profile
+from segmill.night.tables import small_tables
+from segmill.progress import seconds_so_far
+from segmill.snapshot.feed import Feed
+from segmill.snapshot.snapshot import Snapshot
+from segmill.snapshot.staging import stage
+from segmill.store.manifest import Entry
+from segmill.store.run import Run
+from segmill.store.writer import Writer
+
+
+@dataclass(frozen=True)
+class Draft:
+    run_id: str
+    folder: Path
+    snapshot: Snapshot
+    sketch: Sketch
+    counts: Counts
+
+
+@dataclass(frozen=True)
+class Checked:
+    run: Run
+    migrations: list[Migration]
+
+
+def write_assignments(
+    job: Job, snapshot: Snapshot, basis: Basis, sketch: Sketch, scratch: Path
+) -> Draft:
+    run_id, folder = _new_run_id(snapshot.as_of), scratch / "run"
+    folder.mkdir(exist_ok=True)
+    scored, stickiness = snapshot, 0.0
+    if job.model.stickiness and basis.previous and job.source.id:
+        before = basis.store.relation("assignments", basis.previous)
+        scored = with_earlier_segments(job, snapshot, before, scratch)
+        stickiness = job.model.stickiness
+    counts = assign_everyone(scored, sketch.model, sketch.frame, run_id, folder, stickiness)
+    return Draft(run_id, folder, snapshot, sketch, counts)
+
+
+def check_night(
+    job: Job, feed: Feed, basis: Basis, inspection: Inspection, draft: Draft, profile: Profile
+) -> Checked:
+    if feed.has_changed():
+        raise PassingError(f"{feed.rows.label} changed while it was being read. Run again.")
+    model, as_of = draft.sketch.model, draft.snapshot.as_of
+    if basis.previous:
+        before = basis.store.relation("assignments", basis.previous)
+        after = database.parquet([draft.folder / "assignments.parquet"])
+        migrations = count_migrations(before, after, draft.folder.parent)
+    else:
+        sizes = [(s.segment_id, s.size) for s in profile.segments] + [(None, draft.counts.nowhere)]
+        migrations = [Migration("arrived", None, to, size) for to, size in sizes if size]
+    in_both = moving(migrations, "moved", "stayed")
+    checks = check_segments(job, feed, as_of, basis, model, profile.segments, migrations)
+    run = Run(
+        run_id=draft.run_id,
+        as_of=as_of,
+        job_name=job.name,
+        kind=job.source.kind,
+        model_version=model.version,
+        refit_reason=model.why if model.version >= basis.next_model_version else None,
+        k_reason=model.choice.reason,
+        clear_groups=model.choice.clear_groups,
+        customers=draft.snapshot.customers,
+        outliers=draft.counts.outliers,
+        segments=profile.segments,
+        totals=profile.totals,
+        previous_as_of=basis.previous.as_of if basis.previous else None,
+        moved_share=moving(migrations, "moved") / in_both if in_both else None,
+        checks=(*inspection.checks, *checks),
+        notes=profile.notes,
+        seconds=seconds_so_far(),
+        last_row_day=inspection.last_row_day,
+        history=inspection.history,
+        distributions=inspection.distributions,
+    )
+    return Checked(run, migrations)
+
+
+def commit_night(
+    job: Job, writer: Writer, feed: Feed, draft: Draft, profile: Profile, checked: Checked
+) -> Run:
+    """Put the run in the store: published if its checks passed, and held otherwise."""
+    run, model, folder, now = checked.run, draft.sketch.model, draft.folder, datetime.now(UTC)
+    tables = small_tables(
+        job, run, model, profile.portrait, checked.migrations, feed.rows.fingerprint, now
+    )
+    for name, table in tables.items():
+        pq.write_table(table, folder / f"{name}.parquet", store_schema=False)
+    if job.source.kind == "orders":
+        _keep_features(job, draft)
+    if outlines := draft.counts.outlines:
+        (folder / "zones.geojson").write_text(json.dumps(outlines.geojson(run.segments)))
+    (folder / "run.json").write_bytes(records.dump(run))
+
+    manifest = writer.manifest
+    if run.refit_reason:
+        _place_model(writer, model, folder / "centroids.parquet")
+        manifest = replace(
+            manifest,
+            next_model_version=model.version + 1,
+            next_segment_id=max(manifest.next_segment_id, *(s.id + 1 for s in model.segments)),
+        )
+    files = sorted(folder.glob("*.parquet"))
+    names = tuple(file.stem for file in files)
+    entry = Entry(run.run_id, run.as_of, "held", model.version, now, names, _layout(files))
+    writer.place(folder, writer.store.folder(entry))
+    manifest = replace(manifest, runs=(*manifest.runs, entry))
+    writer.commit(manifest if run.held_because else manifest.with_published(run.run_id))
+    return run
+
+
+def _new_run_id(as_of: date) -> str:
+    return f"{as_of}_{secrets.token_hex(3)}"
+
+
+def _keep_features(job: Job, draft: Draft) -> None:
+    """The staged features become the table, less any joined column that the run did not use."""
+    files, table = draft.snapshot.files, draft.folder / "features.parquet"
+    if len(files) > 1:
+        table.mkdir()
+    wanted = {feature.column for feature in draft.sketch.frame.selection.features}
+    for number, file in enumerate(files):
+        kept = table / f"part-{number:04}.parquet" if len(files) > 1 else table
+        if job.source.join:
+            columns = [
+                c for c in pq.read_schema(file).names if c in {"entity_id", "as_of", *wanted}
+            ]
+            listed = ", ".join(map(database.name, columns))
+            stage(job, f"select {listed} from {database.parquet([file])}", kept)
+        else:
+            Path(file).rename(kept)
+
+
+def _place_model(writer: Writer, model: Model, centroids: Path) -> None:
+    folder = writer.scratch / "model"
+    folder.mkdir()
+    (folder / "model.json").write_bytes(records.dump(model))
+    (folder / "centroids.parquet").write_bytes(centroids.read_bytes())
+    writer.place(folder, writer.store.model_folder(model.version))
+
+
+def _layout(tables: list[Path]) -> str:
+    schemas = [pq.read_schema(min(t.iterdir()) if t.is_dir() else t) for t in tables]
+    columns = [[(column.name, str(column.type)) for column in schema] for schema in schemas]
+    return hashlib.sha256(repr(columns).encode()).hexdigest()[:8]

@@ -1,0 +1,51 @@
+"""The compiled loop behind a tally."""
+
+import numba
+import numpy as np
+from numba import types
+
+from segmill.algorithms.interface import Labels
+from segmill.segments.portrait import Floats
+
+
+@numba.njit(inline="always")
+def _add_to_bin(value: float, low: float, high: float, bins: Floats, group: int) -> None:
+    index = int((value - low) / (high - low) * (bins.shape[1] - 1)) if high > low else 0
+    bins[group, index, 0] += 1
+    bins[group, index, 1] = min(bins[group, index, 1], value)
+    bins[group, index, 2] = max(bins[group, index, 2], value)
+
+
+@numba.njit(
+    types.void(
+        types.Array(types.float64, 1, "C", readonly=True),
+        types.Array(types.int32, 1, "C", readonly=True),
+        types.Array(types.float64, 2, "C", readonly=True),
+        types.float64[:, ::1],
+        types.float64[:, :, ::1],
+    ),
+    nogil=True,
+    cache=True,
+    error_model="numpy",
+)
+def add_column(
+    column: Floats, groups: Labels, stretches: Floats, sums: Floats, bins: Floats
+) -> None:
+    everyone = len(stretches) - 1
+    lowest, highest, below = stretches[everyone, 0], stretches[everyone, 1], 0
+    for row in range(len(column)):
+        value, group = column[row], np.uint32(groups[row])
+        if not np.isfinite(value):
+            continue
+        low, high = stretches[group, 0], stretches[group, 1]
+        sums[group, 0] += 1
+        sums[group, 1] += value < low
+        sums[group, 2] += value - low
+        sums[group, 3] += (value - low) ** 2
+        below += value < lowest
+        # One test each, rarely true, so that the processor predicts it.
+        if min(value - low, high - value) >= 0:
+            _add_to_bin(value, low, high, bins, group)
+        if min(value - lowest, highest - value) >= 0:
+            _add_to_bin(value, lowest, highest, bins, everyone)
+    sums[everyone, 1] += below

@@ -1,0 +1,99 @@
+"""The manifest: which runs exist, and which of them readers see."""
+
+import json
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from typing import Literal, Self
+
+from pydantic import ValidationError
+
+from segmill import records
+from segmill.errors import InputError, suggestion
+
+FORMAT_VERSION = 1
+
+Status = Literal["published", "held", "replaced", "rolled_back"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    run_id: str
+    as_of: date
+    status: Status
+    model_version: int
+    written_at: datetime
+    tables: tuple[str, ...]
+    layout: str
+    """Equal for runs whose tables have the same columns."""
+    replaces: str | None = None
+    """The run that was published for this night before, which a rollback returns to."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    format_version: int = FORMAT_VERSION
+    next_model_version: int = 1
+    next_segment_id: int = 1
+    runs: tuple[Entry, ...] = ()
+    """In the order in which they were written."""
+
+    @classmethod
+    def parse(cls, text: bytes, origin: str) -> "Manifest":
+        try:
+            if (version := json.loads(text)["format_version"]) > FORMAT_VERSION:
+                raise InputError(
+                    f"{origin} has format version {version}, which is newer than this segmill "
+                    f"knows ({FORMAT_VERSION}). Upgrade segmill to use this store."
+                )
+            return records.parse(Manifest, text)
+        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError):
+            raise InputError(
+                f"{origin} is not a segmill manifest. Restore it, or choose another store."
+            ) from None
+
+    @property
+    def nights(self) -> list[Entry]:
+        """The published runs, one per night, the oldest first."""
+        return sorted((r for r in self.runs if r.status == "published"), key=lambda r: r.as_of)
+
+    @property
+    def current(self) -> Entry | None:
+        """The latest published night. Its model is the active one."""
+        return next(reversed(self.nights), None)
+
+    @property
+    def awaiting(self) -> list[Entry]:
+        """The held runs that no later run of the same night has overtaken."""
+        last = {run.as_of: run for run in self.runs if run.status in ("published", "held")}
+        return [run for run in last.values() if run.status == "held"]
+
+    def night(self, as_of: date) -> Entry | None:
+        return next((run for run in self.nights if run.as_of == as_of), None)
+
+    def find(self, run: str) -> Entry:
+        """A run by its id, or a published night by its date."""
+        known = {str(entry.as_of): entry for entry in self.nights}
+        known |= {entry.run_id: entry for entry in self.runs}
+        if run not in known:
+            raise InputError(f'The store has no run "{run}". {suggestion(run, known)}')
+        return known[run]
+
+    def with_published(self, run_id: str) -> Self:
+        run = self.find(run_id)
+        if (before := self.night(run.as_of)) is None:
+            return self._with(replace(run, status="published"))
+        if before == run:
+            return self
+        published = replace(run, status="published", replaces=before.run_id)
+        return self._with(replace(before, status="replaced"), published)
+
+    def rolled_back(self) -> Self:
+        """Without the latest night's run, and with the one that it replaced, if that is kept."""
+        current = self.nights[-1]
+        before = [r for r in self.runs if r.run_id == current.replaces and r.status == "replaced"]
+        restored = [replace(run, status="published") for run in before]
+        return self._with(replace(current, status="rolled_back"), *restored)
+
+    def _with(self, *changed: Entry) -> Self:
+        by_id = {run.run_id: run for run in changed}
+        return replace(self, runs=tuple(by_id.get(run.run_id, run) for run in self.runs))

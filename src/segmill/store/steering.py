@@ -1,0 +1,83 @@
+"""What an operator does to a store: publish a held run, roll back, prune."""
+
+import re
+import shutil
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from segmill.errors import InputError
+from segmill.job import Job
+from segmill.store.manifest import Entry, Manifest
+from segmill.store.writer import writing
+
+
+@dataclass(frozen=True)
+class Pruned:
+    runs: tuple[str, ...]
+    models: tuple[str, ...]
+    nights_left: int
+
+
+def release(job: Job, run: str) -> Entry:
+    """Publish a run that was held, replaced or rolled back."""
+    with writing(job, f"publish {run}") as writer:
+        entry = writer.manifest.find(run)
+        writer.commit(writer.manifest.with_published(entry.run_id))
+        return entry
+
+
+def roll_back(job: Job, to: str | None = None) -> Entry:
+    """Take back the latest night, or every night after `to`. Returns what readers now see."""
+    with writing(job, "rollback") as writer:
+        writer.store.entry()
+        if to is None:
+            manifest = writer.manifest.rolled_back()
+        else:
+            target = writer.manifest.find(to)
+            if target.status == "held":
+                raise InputError(f"{to} was never published. Use `segmill publish {to}`.")
+            manifest = writer.manifest.with_published(target.run_id)
+            while manifest.nights[-1].as_of > target.as_of:
+                manifest = manifest.rolled_back()
+        if manifest.current is None:
+            raise InputError("There is no earlier night to return to.")
+        writer.commit(manifest)
+        return manifest.current
+
+
+def prune(job: Job, keep_days: int | None = None, dry_run: bool = False) -> Pruned:
+    """Delete runs that no reader or rollback can reach, and nights older than `keep_days`."""
+    with writing(job, "prune") as writer:
+        writer.store.entry()
+        manifest = _retained(writer.manifest, keep_days or job.retention.keep_days)
+        named = {writer.store.folder(run) for run in manifest.runs}
+        named |= {writer.store.model_folder(run.model_version) for run in manifest.runs}
+        runs, models = (
+            sorted(
+                folder
+                for folder in (writer.store.root / kind).iterdir()
+                if folder not in named and re.fullmatch(pattern, folder.name)
+            )
+            for kind, pattern in (("runs", r"[\d-]{10}_[0-9a-f]+"), ("models", r"v\d+"))
+        )
+        if not dry_run:
+            writer.commit(manifest)
+            for folder in runs + models:
+                shutil.rmtree(folder)
+        return Pruned(
+            tuple(f.name for f in runs), tuple(f.name for f in models), len(manifest.nights)
+        )
+
+
+def _retained(manifest: Manifest, keep_days: int | None) -> Manifest:
+    current = manifest.nights[-1]
+    kept = {run.run_id for run in [*manifest.nights, *manifest.awaiting]} | {current.replaces}
+    return replace(
+        manifest,
+        runs=tuple(
+            run
+            for run in manifest.runs
+            if run.run_id in kept
+            and (keep_days is None or current.as_of - run.as_of < timedelta(keep_days))
+        ),
+    )

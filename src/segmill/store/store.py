@@ -1,0 +1,89 @@
+"""Reading a store."""
+
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from segmill import database, records
+from segmill.errors import InputError, suggestion
+from segmill.job import Job
+from segmill.store.catalog import view, views
+from segmill.store.manifest import Entry, Manifest
+from segmill.store.run import Run
+
+if TYPE_CHECKING:
+    import pandas
+
+    from segmill.model.model import Model
+
+
+class Store:
+    """Readers take no lock: runs never change, and the manifest is replaced in one step."""
+
+    def __init__(self, root: Path | str) -> None:
+        self.root = Path(root).absolute()
+
+    def __repr__(self) -> str:
+        return f"<segmill store {self.root}>"
+
+    @classmethod
+    def of(cls, job: Job) -> "Store":
+        return cls(job.locate(job.store))
+
+    def manifest(self) -> Manifest:
+        file = self.root / "manifest.json"
+        try:
+            return Manifest.parse(file.read_bytes(), str(file))
+        except (FileNotFoundError, NotADirectoryError):
+            return Manifest()
+
+    def entry(self, run: str | date | None = None) -> Entry:
+        """A run by its id, a published night by its date, or else the latest night."""
+        manifest = self.manifest()
+        if run is not None:
+            return manifest.find(str(run))
+        if manifest.current is None:
+            raise InputError(
+                f"{self.root} has no published night yet. Make one with `segmill run`."
+            )
+        return manifest.current
+
+    def nights(self) -> list[date]:
+        return [night.as_of for night in self.manifest().nights]
+
+    def run(self, run: Entry | str | date | None = None) -> Run:
+        entry = run if isinstance(run, Entry) else self.entry(run)
+        return records.parse(Run, (self.folder(entry) / "run.json").read_bytes())
+
+    def model(self, run: Entry | str | date | None = None) -> "Model":
+        """The model of a run, with the names that its segments had that night."""
+        from segmill.model.model import Model
+
+        entry = run if isinstance(run, Entry) else self.entry(run)
+        file = self.model_folder(entry.model_version) / "model.json"
+        return records.parse(Model, file.read_bytes()).renamed(self.run(entry).names)
+
+    def table(self, name: str, run: str | date | None = None) -> "pandas.DataFrame":
+        """One table of one run, by default the latest night's."""
+        entry = self.entry(run)
+        if name not in entry.tables:
+            raise InputError(f'There is no table "{name}". {suggestion(name, entry.tables)}')
+        with database.connect() as connection:
+            return connection.sql(f"from {self.relation(name, entry)}").df()
+
+    def query(self, sql: str) -> "pandas.DataFrame":
+        """Run a query over the catalog's views."""
+        with database.connect() as connection:
+            for name, query in views(self.root, self.manifest()):
+                connection.execute(f"create view {database.name(name)} as {query}")
+            return connection.sql(sql).df()
+
+    def relation(self, table: str, *runs: Entry) -> str:
+        """SQL for one table over some runs."""
+        return f"({view(self.root, runs, table)})"
+
+    def folder(self, run: Entry) -> Path:
+        return self.root / "runs" / run.run_id
+
+    def model_folder(self, version: int) -> Path:
+        return self.root / "models" / f"v{version}"

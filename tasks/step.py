@@ -1,0 +1,90 @@
+"""A step is a Prefect task inside a flow run, and a plain call outside one.
+
+Importing Prefect takes longer than segmenting a million customers, so nothing here imports it
+until a flow is running.
+"""
+
+import sys
+import traceback
+from collections.abc import Callable
+from functools import cache, wraps
+from typing import Any, ParamSpec, TypeVar
+
+import duckdb
+
+from segmill.errors import InputError, PassingError, SegmillError
+from segmill.progress import timed
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+RETRY_SECONDS = [5.0, 30.0, 120.0]
+_BAD_DATA = duckdb.DataError, duckdb.ProgrammingError
+
+
+def step(
+    name: str, *, retried: bool = False
+) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
+    """With `retried`, a tracked run tries again after a passing fault, and after no other."""
+
+    def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+        @wraps(function)
+        def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+            try:
+                return function(*args, **kwargs)
+            except (SegmillError, OSError):
+                raise
+            except Exception as error:
+                raise _without_values(name, error) from None
+
+        @wraps(function)
+        def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+            with timed(name):
+                if not is_tracked():
+                    return guarded(*args, **kwargs)
+                from prefect.utilities.annotations import opaque
+
+                # Prefect would otherwise walk, and copy, every value inside the arguments.
+                return _task(guarded, name, retried)(
+                    *map(opaque, args), **{key: opaque(value) for key, value in kwargs.items()}
+                )
+
+        return call
+
+    return decorate
+
+
+def is_tracked() -> bool:
+    context = sys.modules.get("prefect.context")
+    return context is not None and context.FlowRunContext.get() is not None
+
+
+@cache
+def _task(function: Callable[..., Any], name: str, retried: bool) -> Callable[..., Any]:
+    from prefect import Task
+    from prefect.cache_policies import NO_CACHE
+
+    return Task(
+        function,
+        name=name,
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(RETRY_SECONDS) if retried else 0,
+        retry_delay_seconds=RETRY_SECONDS,
+        retry_condition_fn=lambda task, run, state: isinstance(state.data, PassingError),
+    )
+
+
+def _without_values(step_name: str, error: Exception) -> SegmillError:
+    """Libraries quote the data in their errors, and Prefect stores an error's text."""
+    if isinstance(error, _BAD_DATA):
+        return InputError(
+            f'The step "{step_name}" could not use the source or an SQL expression in the job '
+            f"({type(error).__name__}).",
+            private=str(error).split("\n\nLINE")[0],
+        )
+    is_ours = not isinstance(error, duckdb.OperationalError)
+    return SegmillError(
+        f'The step "{step_name}" failed ({type(error).__name__}).',
+        private="".join(traceback.format_exception(error)) if is_ours else str(error),
+    )
