@@ -1,0 +1,3 @@
+from segmill.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,27 @@
+"""`segmill backfill`"""
+
+from argparse import Namespace
+
+from segmill import records
+from segmill.cli import tracking
+from segmill.cli.terminal import progress, say, show_json
+from segmill.flows.nights import run_backfill
+from segmill.job import load_job
+
+
+def main(arguments: Namespace) -> None:
+    job = load_job(arguments.config)
+    nights = arguments.start, arguments.end, arguments.every, arguments.force
+    if tracking.is_wanted(arguments.prefect):
+        from segmill.flows.backfill import backfill
+
+        outcome = backfill(*nights, arguments.config.absolute())
+    else:
+        with progress():
+            outcome = run_backfill(job, *nights)
+    if arguments.json:
+        show_json(records.plain(outcome))
+        return
+    say(f"Nights published: {len(outcome.computed)}. Already done: {len(outcome.already_done)}.")
+    if early := outcome.too_early:
+        say(f"Passed over {len(early)} up to {early[-1]}, when there were too few customers.")

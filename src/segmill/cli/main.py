@@ -1,0 +1,174 @@
+"""Parses the command line. Each command is a module beside this one, imported when it is run."""
+
+import argparse
+import gc
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from datetime import date
+from importlib import import_module
+from pathlib import Path
+
+from segmill.errors import SegmillError
+
+EXIT_STATUS = (
+    "Exit status: 0 done; 2 bad configuration or input; 3 held by a check; 1 anything else."
+)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    if argv is None:
+        _own_the_process()
+    try:
+        import_module(f"segmill.cli.{arguments.command}").main(arguments)
+    except SegmillError as error:
+        print(f"segmill: {error}", *filter(None, [error.private]), sep="\n", file=sys.stderr)
+        return error.exit_status
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except OSError as error:
+        print(f"segmill: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("segmill: stopped. Published nights are untouched.", file=sys.stderr)
+        return 1
+    return 0
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="segmill",
+        description="Nightly customer segmentation whose segments keep their meaning.",
+        epilog=EXIT_STATUS,
+    )
+    top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *shared: str) -> argparse.ArgumentParser:
+        one = commands.add_parser(name, help=summary, description=summary, epilog=EXIT_STATUS)
+        one.add_argument(
+            "-c", "--config", type=Path, default=Path("segmill.toml"), metavar="FILE",
+            help="the job (default: segmill.toml)",
+        )  # fmt: skip
+        for option in shared:
+            one.add_argument(option, **_SHARED[option])
+        return one
+
+    add = command("demo", "generate a shop's orders and run the real flow on them").add_argument
+    add("folder", nargs="?", type=Path, default=Path("demo"), metavar="DIR")
+
+    add = command("init", "read a file and write a job for it").add_argument
+    add("source", type=Path, metavar="SOURCE")
+
+    add = command("run", "segment one night", "--as-of", "--prefect", "--json").add_argument
+    add("--refit", action="store_true", help="fit a new model even if the active one would do")
+
+    add = command(
+        "backfill", "segment the missing nights of a range", "--prefect", "--json"
+    ).add_argument
+    add("--from", dest="start", type=_date, required=True, metavar="DATE")
+    add("--to", dest="end", type=_date, required=True, metavar="DATE")
+    add("--every", choices=["day", "week", "month"], default="day")
+    add("--force", action="store_true", help="compute published nights again too")
+
+    command("status", "show the latest night, its model and any held runs", "--json")
+
+    add = command("publish", "release a held run", "--json").add_argument
+    add("run", metavar="RUN")
+
+    add = command("rollback", "return tables and model to the run before", "--json").add_argument
+    add("--to", metavar="RUN", help="a run's id or a night's date to go back to")
+
+    add = command("prune", "delete runs that are no longer needed", "--json").add_argument
+    add("--keep-days", type=_positive, metavar="N", help="also delete nights older than this")
+    add("--dry-run", action="store_true", help="only say what would go")
+
+    add = command(
+        "assign", "score new rows with a stored model", "--run", "--as-of", "--json"
+    ).add_argument
+    add("file", type=Path, metavar="FILE", help="features, or orders shaped like the source")
+    add("-o", "--output", type=Path, required=True, metavar="OUT", help=".csv, .xlsx or .parquet")
+
+    add = command("report", "write a run's report as one HTML file", "--run", "--json").add_argument
+    add("-o", "--output", type=Path, metavar="OUT")
+
+    command("compare", "try the suitable algorithms, publishing nothing", "--as-of", "--json")
+
+    add = command(
+        "explain", "say why a customer is in their segment", "--run", "--json"
+    ).add_argument
+    add("id", metavar="ID")
+
+    add = command(
+        "export", "write customers and their segments to a file", "--run", "--json"
+    ).add_argument
+    add("-o", "--output", type=Path, required=True, metavar="OUT", help=".csv, .xlsx or .parquet")
+    add("--segment", action="append", metavar="ID|NAME", help="only this segment; may be repeated")
+    add("--moved-from", metavar="ID|NAME", help="only those who have left this segment")
+    add("--moved-to", metavar="ID|NAME", help="only those who have come to this segment")
+    add(
+        "--since",
+        type=_date,
+        metavar="DATE",
+        help="the night to count moves from (default: the one before)",
+    )
+    add(
+        "--control",
+        type=float,
+        metavar="SHARE",
+        help="mark this share, such as 0.1, as a control group",
+    )
+
+    add = command("sql", "print the model as one query over `features`", "--run").add_argument
+    add("--dialect", choices=["duckdb", "postgres"], default="duckdb")
+
+    command("deliver", "bring the destination database up to date with the store", "--json")
+
+    add = command("serve", "run the nightly schedule and Prefect's UI").add_argument
+    add("--port", type=_positive, default=4200)
+    return top
+
+
+def _own_the_process() -> None:
+    # An ordinary exit also stops Prefect's temporary server and clears scratch files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Our threads already fill the cores, and BLAS's own would spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Importing the libraries makes a million lasting objects, which the collector would rescan.
+    gc.set_threshold(200_000)
+
+
+def _date(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a date such as 2026-03-31') from None
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a whole number above 0')
+    return int(text)
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"segmill {version('segmill')}")
+        parser.exit()
+
+
+_SHARED: dict[str, dict] = {
+    "--json": {"action": "store_true", "help": "print JSON instead of text"},
+    "--as-of": {
+        "type": _date,
+        "metavar": "DATE",
+        "help": "the night (default: the data's last day)",
+    },
+    "--run": {"metavar": "RUN", "help": "a run's id or a night's date (default: the latest night)"},
+    "--prefect": {"action": "store_true", "help": "track it as a Prefect flow run"},
+}

@@ -1,0 +1,56 @@
+"""`segmill run`"""
+
+import os
+from argparse import Namespace
+from datetime import date
+from pathlib import Path
+
+from segmill.cli import tracking
+from segmill.cli.summary import as_json, show_run
+from segmill.cli.terminal import progress, say, show_json
+from segmill.errors import HeldError
+from segmill.flows.night import run_job
+from segmill.job import Job, load_job
+from segmill.store.run import Run
+from segmill.store.store import Store
+
+
+def main(arguments: Namespace) -> None:
+    job = load_job(arguments.config)
+    try:
+        if tracking.is_wanted(arguments.prefect):
+            run = run_tracked(arguments.config, arguments.as_of, arguments.refit)
+        else:
+            with progress():
+                run = run_job(job, arguments.as_of, arguments.refit)
+    except HeldError as held:
+        if arguments.json:
+            show_json(as_json(held.run, "held"))
+        raise
+    if arguments.json:
+        show_json(as_json(run, "published"))
+    else:
+        show_published(job, run)
+
+
+def run_tracked(job_file: Path, as_of: date | None = None, refit: bool = False) -> Run:
+    from segmill.flows.segment import segment
+
+    return segment(job_file.absolute(), as_of, refit)
+
+
+def show_published(job: Job, run: Run) -> None:
+    show_run(run)
+    store = Store.of(job)
+    root, current = job.store, store.entry()
+    if "://" not in root:
+        root = min(os.path.relpath(store.root), str(store.root), key=len)
+    folder = "current" if current.run_id == run.run_id else f"runs/{run.run_id}"
+    say(
+        "",
+        f"Passed its checks and published run {run.run_id}.",
+    )
+    if folder != "current":
+        say(f"The latest night is still {current.as_of}.")
+    say(f"  Tables:  {root}/{folder}/", f"  Report:  {root}/{folder}/report.html")
+    say(f"  History: {root}/catalog.duckdb")

@@ -1,0 +1,55 @@
+"""A run, for people and for programs."""
+
+import textwrap
+from typing import Any
+
+from segmill import records
+from segmill.cli.terminal import say, show_table
+from segmill.store.run import Run
+
+
+def as_json(run: Run, status: str) -> dict[str, Any]:
+    summary = records.plain(run)
+    del summary["distributions"], summary["history"]
+    summary["segments"].sort(key=lambda segment: segment["segment_id"])
+    return {"status": status, "held_because": run.held_because, **summary}
+
+
+def show_run(run: Run, in_full: bool = True) -> None:
+    noun, groups = ("locations", "zones") if run.kind == "locations" else ("customers", "segments")
+    segments = sorted(
+        run.segments, key=lambda segment: (segment.segment_id < 0, segment.segment_id)
+    )
+    k = sum(segment.segment_id > 0 for segment in segments)
+    say(f"{run.job_name}: {run.customers:,} {noun} in {k} {groups} as of {run.as_of}", style="bold")
+    if run.totals:
+        orders, spend = run.totals["orders"], run.totals["spend"]
+        say(f"{orders:,.0f} orders and spend of {spend:,.2f} in the window")
+    say("")
+    has_revenue = any(segment.revenue_share is not None for segment in segments)
+    rows = [
+        [s.segment_id, s.segment_name, f"{s.size:,}", f"{s.share:.1%}"]
+        + ["" if s.revenue_share is None else f"{s.revenue_share:.1%}"] * has_revenue
+        for s in segments
+    ]
+    headers = ["Id", "Name", noun.capitalize(), "Share"] + ["Revenue"] * has_revenue
+    show_table(headers, rows, "rlrr" + "r" * has_revenue)
+    say("")
+    if not in_full:
+        return
+    for segment in segments[:12]:
+        action = f" Next: {segment.action}" if segment.action else ""
+        _paragraph(f"{segment.segment_name}: {segment.description}{action}")
+    say("")
+    if run.refit_reason:
+        _paragraph(f"Fitted model v{run.model_version}, as {run.refit_reason}. {run.k_reason}")
+    else:
+        say(f"Scored with model v{run.model_version}.")
+    if run.moved_share is not None:
+        say(f"{run.moved_share:.1%} of {noun} changed {groups[:-1]} since {run.previous_as_of}.")
+    for note in run.notes:
+        _paragraph(note)
+
+
+def _paragraph(text: str) -> None:
+    say(textwrap.fill(text, 100, subsequent_indent="  ", break_on_hyphens=False))

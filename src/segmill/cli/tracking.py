@@ -1,0 +1,34 @@
+"""Whether a command runs under Prefect, and the settings of any server that we start."""
+
+import os
+import tomllib
+from pathlib import Path
+
+OWN_SERVER = {
+    # Telemetry is off only with both.
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+}
+
+
+def api_url() -> str | None:
+    """The API in Prefect's environment variable or active profile, without importing Prefect."""
+    if url := os.environ.get("PREFECT_API_URL"):
+        return url
+    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+    file = Path(os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml"))
+    if not file.is_file():
+        return None
+    profiles = tomllib.loads(file.read_text())
+    active = os.environ.get("PREFECT_PROFILE", profiles.get("active"))
+    return profiles.get("profiles", {}).get(active, {}).get("PREFECT_API_URL")
+
+
+def is_wanted(asked: bool) -> bool:
+    """Call it before importing Prefect, which reads its settings once."""
+    if asked and not api_url():
+        for name, value in OWN_SERVER.items():
+            os.environ.setdefault(name, value)
+    return asked or bool(api_url())
