@@ -117,6 +117,7 @@ def test_correlated_features_get_one_word():
 def test_spend_on_goods_names_what_they_buy():
     portrait = groups(["Fresh", "Milk", "Frozen"], (900, 50, 50), (50, 900, 50), (50, 50, 900))
     assert names(portrait) == ["Buyers of fresh", "Buyers of milk", "Buyers of frozen"]
+    assert "stand out for their spend on milk (900 against " in namings(portrait)[1].description
 
 
 def test_two_segments_of_a_kind_are_told_apart():

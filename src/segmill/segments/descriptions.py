@@ -1,6 +1,6 @@
 """A segment in one or two sentences, in real units."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -10,18 +10,25 @@ from segmill.segments.wording import Term, capitalized, listed, percent
 
 _ORDERS = Term("orders", is_count=True)
 _MONEY_ROLES = ("spend", "product_spend", "order_value")
+_ORDER_ROLES = ("order_value", "breadth", "discount", "returns")
 
 
 def describe(
-    measures: Measures, label: int, found: Sequence[Standout], about: Collection[str]
+    measures: Measures, label: int, found: Sequence[Standout], about: frozenset[str]
 ) -> str:
-    """`about` holds the roles that the segment's name rests on, whose figures come first."""
+    """`about` holds what the segment's name rests on, whose figures come first."""
     orders, spend, recency = (_habit(measures, label, r) for r in ("frequency", "spend", "recency"))
     habits = _habits(label, orders, spend, recency, measures.portrait.window_days)
 
-    numeric = [s for s in found if s.measure and s.measure not in (orders, spend, recency)]
-    numeric.sort(key=lambda s: (not (s.measure and s.measure.role in about), not s.used))
-    shown = [s.measure for s in one_per_family(numeric, 2 if habits else 3) if s.measure]
+    # Without an order, what the orders were like is no news.
+    moot = _ORDER_ROLES if orders and orders.median[label] == 0 else ()
+    numeric = [
+        (about.isdisjoint({s.measure.role, s.measure.term.noun}), not s.used, place, s)
+        for place, s in enumerate(found)
+        if s.measure and s.measure not in (orders, spend, recency) and s.measure.role not in moot
+    ]
+    ordered = [standout for *_, standout in sorted(numeric)]
+    shown = [s.measure for s in one_per_family(ordered, 2 if habits else 3) if s.measure]
     evidence = [standout.evidence for standout in found if standout.evidence][:1]
     known = [m for m in measures.features if m.used and not np.isnan(m.median[label])]
 
@@ -83,6 +90,8 @@ def _against_everyone(shown: Sequence[Measure], label: int) -> str:
         # Medians hide a difference in a flag or a small count.
         if term.is_flag or (ours == everyones and abs(measure.standing[label]) > 0.1):
             ours, everyones = measure.mean[[label, -1]]
+            if term.is_count:
+                ours, everyones = round(ours, 2), round(everyones, 2)
             lead = "" if term.is_flag else "on average "
         while (
             digits < 6
@@ -92,5 +101,6 @@ def _against_everyone(shown: Sequence[Measure], label: int) -> str:
             digits += 1
         figures = f"{term.figure(ours, digits)} against {term.figure(everyones, digits)}"
         overall = " overall" * (not comparisons)
-        comparisons.append(f"{term.label} ({lead}{figures}{overall})")
+        counter = "number of " * (term.is_count and " " not in term.noun)
+        comparisons.append(f"{counter}{term.label} ({lead}{figures}{overall})")
     return listed(comparisons)

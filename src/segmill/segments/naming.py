@@ -129,7 +129,7 @@ class _Namer:
         if not self.sizes[label]:
             return Naming(name, self.plain["empty_description"], self.plain["empty_action"])
         kind = self._kind_behind(label, name)
-        description = describe(self.measures, label, self.standouts[label], kind.roles)
+        description = describe(self.measures, label, self.standouts[label], kind.about)
         return Naming(name, description, kind.action)
 
     def _kind_behind(self, label: int, name: str) -> Kind:

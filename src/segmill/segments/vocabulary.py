@@ -9,7 +9,7 @@ from itertools import permutations
 from typing import Any
 
 from segmill.segments.measures import Measures
-from segmill.segments.wording import capitalized, listed
+from segmill.segments.wording import listed
 
 # How far a figure may fall short of its bound before last night's name stops being true.
 STANDING_SLACK = 0.12
@@ -29,8 +29,8 @@ class Kind:
     name: str | None
     """None where the vocabulary has only an action to offer."""
     action: str
-    roles: frozenset[str]
-    """What the name already speaks of."""
+    about: frozenset[str]
+    """The roles, and the nouns of any goods, that the name rests on."""
 
 
 class Kinds:
@@ -52,9 +52,10 @@ class Kinds:
             if roles.isdisjoint(used):
                 continue
             name = entry.get("name", "")
-            for goods in self._favourites(label, lenient) if "{goods}" in name else [""]:
-                filled = capitalized(name.format(goods=goods)) or None
-                kinds.append(Kind(filled, entry["action"].format(goods=goods), roles))
+            for goods in self._favourites(label, lenient) if "{goods}" in name else [()]:
+                words = listed([noun.removeprefix("spend on ") for noun in goods])
+                action = entry["action"].format(goods=words)
+                kinds.append(Kind(name.format(goods=words) or None, action, roles.union(goods)))
         return kinds
 
     def _has(self, label: int, trait: str, slack: int) -> bool:
@@ -71,7 +72,7 @@ class Kinds:
         eased = bound - slack * give if ">" in sign else bound + slack * give
         return bool(_SIGNS[sign](self._facts[fact][label], eased))
 
-    def _favourites(self, label: int, lenient: bool) -> list[str]:
+    def _favourites(self, label: int, lenient: bool) -> list[tuple[str, ...]]:
         """The goods that take more of this segment's money than of other people's."""
         goods = self._measures.with_role("product_spend")
         ours, everyones = (sum(m.mean[row] for m in goods) for row in (label, -1))
@@ -82,11 +83,11 @@ class Kinds:
         for m in goods:
             share, usual = m.mean[label] / ours, m.mean[-1] / everyones
             if m.standing[label] >= standing and share >= lift * usual:
-                excess[m.term.noun.removeprefix("spend on ")] = share - usual
+                excess[m.term.noun] = share - usual
         best = sorted(excess, key=lambda name: -excess[name])[:6]
         if lenient:
-            return [listed(some) for count in (2, 1) for some in permutations(best, count)]
-        return [listed(best[:2])] if best else []
+            return [some for count in (2, 1) for some in permutations(best, count)]
+        return [tuple(best[:2])] if best else []
 
 
 @cache
