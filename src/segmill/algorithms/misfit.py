@@ -15,16 +15,18 @@ def fits_badly(x: Matrix, labels: Labels) -> str | None:
     rows = some_rows(len(x), ROWS, rng)
     if len(rows) < 100:
         return None
-    x, labels = x[rows], labels[rows]
-    groups = dense_groups(x, rng)
-    if groups is None:
+    x, labels, smallest = x[rows], labels[rows], len(rows) // 14
+    walk = reachability(without_steps(x, rng), neighbours=8)
+    plateau = clearest(walk.plateaus(smallest))
+    if plateau is None:
         return None
+    groups = walk.groups(plateau.high, smallest)
     dense = groups != NOISE
     overlap = np.zeros((labels.max() + 1, groups.max() + 1))
     np.add.at(overlap, (labels[dense], groups[dense]), 1)
     is_cut = overlap.max(axis=0).sum() < (1 - MISPLACED) * dense.sum()
     # Round groups are cut too when k is high, but then another algorithm is not the remedy.
-    if not is_cut or _drift(x, groups) < MISPLACED:
+    if not is_cut or are_categories(x, groups) or not defeat_kmeans(x, groups):
         return None
     return (
         f"The data hold {groups.max() + 1} separate groups that are not round, "
@@ -32,24 +34,19 @@ def fits_badly(x: Matrix, labels: Labels) -> str | None:
     )
 
 
-def dense_groups(x: Matrix, rng: np.random.Generator) -> Labels | None:
-    """Large groups with clear gaps between them, among a few hundred rows."""
-    walk = reachability(without_steps(x, rng), neighbours=8)
-    min_size = max(len(x) // 14, 5)
-    plateau = clearest(walk.plateaus(min_size))
-    if plateau is None:
-        return None
-    groups = walk.groups(plateau.high, min_size)
-    # Those who share one value, such as no orders at all, are a category rather than a shape.
-    varies = [np.ptp(x[groups == group], axis=0) > 0 for group in range(plateau.k)]
-    return groups if (np.all(varies, axis=0) == np.any(varies, axis=0)).all() else None
+def are_categories(x: Matrix, groups: Labels) -> bool:
+    """Whether a group is just the rows that share one value, such as no orders at all."""
+    is_flat = [x[groups == g].std(axis=0) < 0.01 * x.std(axis=0) for g in range(groups.max() + 1)]
+    return bool((np.any(is_flat, axis=0) & ~np.all(is_flat, axis=0)).any())
 
 
-def _drift(x: Matrix, groups: Labels) -> float:
-    """The share of rows that k-means moves out of their groups when it starts from them."""
-    points, labels = x.astype(np.float64), groups
+def defeat_kmeans(x: Matrix, groups: Labels) -> bool:
+    """Whether k-means loses these groups even when it starts from them."""
+    points, groups = x[groups != NOISE].astype(np.float64), groups[groups != NOISE]
+    numbers = np.arange(groups.max() + 1)[:, None]
+    labels = groups
     for _ in range(10):
-        members = labels == np.arange(groups.max() + 1)[:, None]
+        members = labels == numbers
         centres = members @ points / members.sum(axis=1, keepdims=True).clip(1)
         labels = ((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1)
-    return float(np.mean((labels != groups)[groups != NOISE]))
+    return bool(np.mean(labels != groups) >= MISPLACED)
