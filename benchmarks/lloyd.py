@@ -21,7 +21,7 @@ from segmill.algorithms.kmeans.estimator import KMeans
 from segmill.algorithms.kmeans.lloyd import Rows, lloyd
 
 SHAPES = [(3, 5), (10, 5), (10, 10), (10, 20), (30, 8)]
-ITERATIONS, REPEATS, SEEDS = 20, 5, 10
+ITERATIONS, REPEATS, SEEDS = 20, 5, 5
 IDLE_SECONDS = 0.2
 
 

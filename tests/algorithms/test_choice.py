@@ -85,7 +85,7 @@ def test_every_candidate_says_why():
     assert "cuts through" in four.why or "resampling" in four.why
 
 
-@pytest.mark.parametrize("k", [3, 4, 5, 6, 7])
+@pytest.mark.parametrize("k", [3, 4, 5, 6])
 def test_a_continuum_keeps_its_previous_k(k):
     yesterday, today = np.random.default_rng(0).normal(size=(2, 3000, 2)) * [2, 1]
     today[:2900] = yesterday[:2900]

@@ -12,6 +12,7 @@ from segmill.algorithms.kmeans.lanes import HALF_TILE
 
 Metric = Literal["euclidean", "manhattan"]
 Floats = NDArray[np.float64]
+Nearest = tuple[Labels, Floats, Floats]
 
 
 class Centroids:
@@ -44,10 +45,10 @@ class Centroids:
             np.sqrt(costs, out=costs)
         return Scores(labels, costs.astype(np.float32))
 
-    def nearest(self, x: NDArray[Any], runners_up: bool = False) -> tuple[Labels, Floats, Floats]:
-        """Each row's label, its cost and, on request, the second least cost plus offset."""
+    def nearest(self, x: NDArray[Any], out: Nearest | None = None) -> Nearest:
+        """Each row's label, its cost and, if `out` has room, the second least cost plus offset."""
         n, d = self._checked(x).shape
-        results = np.empty(n, np.int32), np.empty(n), np.empty(n if runners_up else 0)
+        results = out or (np.empty(n, np.int32), np.empty(n), np.empty(0))
         offsets = np.zeros(self.k) if self.offsets is None else self.offsets
         tile = np.zeros((d + 3, HALF_TILE))
         nearest_two(read_only(x), self.centres, offsets, self.metric == "manhattan", tile, results)

@@ -14,7 +14,7 @@ from segmill.algorithms.measures import Array, Floats
 from segmill.errors import InputError
 
 MEASURE = "gap"
-STABLE, FALLS_APART = 0.75, 0.5
+STABLE = 0.75
 MIN_ROWS, MIN_SHARE = 3, 0.02
 USABLE_K = range(4, 7)
 """How many slices of a continuum a marketer can tell apart and act on."""
@@ -39,7 +39,8 @@ class Trial:
     """By weight."""
     stability: Floats
     valleys: Floats
-    one_feature: bool = False
+    features: int = 2
+    """How many columns the rows have. The fewer, the more a gap owes to chance."""
 
     @property
     def k(self) -> int:
@@ -49,7 +50,8 @@ class Trial:
     def worth(self) -> float:
         """The gap, less a price per segment that is higher among few rows and falls past ten."""
         segments = self.k if self.k <= 10 else 10 + 10 * np.log(self.k / 10)
-        return float(self.gap - (SEGMENT_PRICE + 4 / self.sizes.sum()) * segments)
+        chance = 8 / (self.sizes.sum() * self.features)
+        return float(self.gap - (SEGMENT_PRICE + chance) * segments)
 
     @property
     def big_enough(self) -> bool:
@@ -70,7 +72,7 @@ class Trial:
         """Few rows make every valley uncertain, so a large gap may vouch for shallow ones."""
         depth = np.minimum(self.valleys, 4 * APART).mean()
         # What evenly spread rows reach: most along a line, and more by chance where they are few.
-        uniform_gap = (0.85 if self.one_feature else 0.35) + 5 / self.sizes.mean()
+        uniform_gap = (0.85 if self.features == 1 else 0.35) + 5 / self.sizes.mean()
         vouched = self.sound and self.gap >= uniform_gap
         return bool(depth >= (HINT if vouched else APART))
 
@@ -155,8 +157,7 @@ def _worthiest(trials: Sequence[Trial]) -> Trial:
 
 def _overturns(winner: Trial, previous: Trial) -> bool:
     """Each bar is higher than for a fresh choice, so that k does not flap from night to night."""
-    unfit = previous.stability.min() < FALLS_APART or previous.sizes.min() < MIN_ROWS
-    if unfit and winner.sound:
+    if previous.sizes.min() < MIN_ROWS and winner.sound:
         return True
     if winner.valleys.min() >= FAR_APART and (winner.k > previous.k or previous.valleys.min() < 0):
         return True

@@ -124,7 +124,7 @@ class _Trials:
             shares=np.bincount(best.labels, rows.weights, k) / total,
             stability=_stability(rows, best, rng),
             valleys=measures.valleys(rows.x, best.labels, best.centres),
-            one_feature=rows.x.shape[1] == 1,
+            features=rows.x.shape[1],
         )
 
 

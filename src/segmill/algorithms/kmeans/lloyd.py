@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from segmill import machine
-from segmill.algorithms.centroids import Centroids, Floats
+from segmill.algorithms.centroids import Centroids, Floats, Nearest
 from segmill.algorithms.interface import Labels
 from segmill.algorithms.kmeans import kernels
 from segmill.algorithms.kmeans.compiling import read_only
@@ -59,16 +59,17 @@ class Rows:
         mean = np.einsum("ij->j", self.x, dtype=np.float64) / len(self.x)
         return float(self.costs(mean[None])[1].mean()) / len(mean)
 
-    def costs(self, centres: Floats, runners_up: bool = False) -> tuple[Labels, Floats, Floats]:
+    def costs(self, centres: Floats, runners_up: bool = False) -> Nearest:
         """Each row's nearest centre, its squared distance and, on request, the second least."""
-        scorer = Centroids(centres)
-        with _Team(self, k=16 + 4 * len(centres)) as team:
-            parts = team.share(
-                lambda *blocks: scorer.nearest(self.x[self._span(*blocks)], runners_up)
-            )
-        if len(parts) == 1:
-            return parts[0]
-        labels, costs, seconds = map(np.concatenate, zip(*parts, strict=True))
+        n, scorer = len(self.x), Centroids(centres)
+        labels, costs, seconds = np.empty(n, np.int32), np.empty(n), np.empty(n * runners_up)
+
+        def measure(first: int, last: int) -> None:
+            span = self._span(first, last)
+            scorer.nearest(self.x[span], out=(labels[span], costs[span], seconds[span]))
+
+        with _Team(self, k=16 + 4 * scorer.k) as team:
+            team.share(measure)
         return labels, costs, seconds
 
     def _span(self, first: int, last: int) -> slice:
@@ -159,11 +160,14 @@ def finish(rows: Rows, centres: Floats, iterations: int = 0) -> Solution:
     """Label the rows by final centres. One that no row is nearest to moves to the farthest row."""
     while True:
         labels, costs, _ = rows.costs(centres)
-        costs *= rows.weights
-        totals = np.bincount(labels, rows.weights, len(centres))
-        if totals.all() or not costs.any():
-            return Solution(centres, labels, float(costs.sum()), iterations)
-        centres[totals.argmin()] = rows.x[costs.argmax()]
+        # The first rows nearly always show that no cluster is empty.
+        totals = np.bincount(labels[:BLOCK_ROWS], rows.weights[:BLOCK_ROWS], len(centres))
+        if not totals.all():
+            totals = np.bincount(labels, rows.weights, len(centres))
+        inertia = float(np.einsum("i,i", costs, rows.weights))
+        if totals.all() or not inertia:
+            return Solution(centres, labels, inertia, iterations)
+        centres[totals.argmin()] = rows.x[(costs * rows.weights).argmax()]
 
 
 class _Team:
@@ -182,11 +186,13 @@ class _Team:
         if self._pool:
             self._pool.shutdown()
 
-    def share(self, work: Callable[[int, int], machine.Result]) -> list[machine.Result]:
+    def share(self, work: Callable[[int, int], None]) -> None:
         """Run `work(first, last)` over all the blocks."""
         own, *others = self._shares
         waiting = [self._pool.submit(work, *blocks) for blocks in others] if self._pool else []
-        return [work(*own), *(future.result() for future in waiting)]
+        work(*own)
+        for future in waiting:
+            future.result()
 
 
 def _aligned_zeros(size: int) -> Array:
