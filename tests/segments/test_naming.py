@@ -125,6 +125,13 @@ def test_two_segments_of_a_kind_are_told_apart():
     assert found[:2] == ["Long-lapsed customers", "Long-lapsed customers, less recent"]
 
 
+def test_two_segments_that_are_high_on_one_thing_differ_by_degree():
+    portrait = groups(["income"], *[(20,)] * 4, (60,), (200,))
+    found = names(portrait)
+    assert found[4:] == ["High income", "Very high income"]
+    assert names(portrait, earlier={5: "Very high income", 4: "VIP"})[4:] == found[4:]
+
+
 def test_a_name_lasts_near_its_bound_and_goes_when_it_is_false():
     def name(recency, **known):
         return names(shop((recency, 600, 4, 400, 100), LOYAL, MIDDLING), **known)[0]

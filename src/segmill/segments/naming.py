@@ -12,7 +12,15 @@ from itertools import chain, combinations, count, product
 from segmill.segments.descriptions import describe
 from segmill.segments.measures import Measures
 from segmill.segments.portrait import Naming, Portrait
-from segmill.segments.standouts import NOTABLE, averages, contrasts, one_per_family, standouts
+from segmill.segments.standouts import (
+    NOTABLE,
+    Standout,
+    averages,
+    contrasts,
+    graded,
+    one_per_family,
+    standouts,
+)
 from segmill.segments.vocabulary import STANDING_SLACK, Kind, Kinds, vocabulary
 from segmill.segments.wording import capitalized
 
@@ -88,6 +96,10 @@ class _Namer:
             said = [s for s in self.standouts[label] if s.phrase.casefold() in _parts(head)]
             holders = [other for other, name in names.items() if name == head and self.sizes[other]]
             extras = contrasts(self.measures, label, holders, CLEAR_GAP)
+            # "High income" twice becomes "High income" and "Very high income".
+            for extra, part in product(extras, said):
+                if extra.measure is part.measure:
+                    yield from self._regraded(head, part, label, holders[0])
             extras += [s for s in self.standouts[label] if s.used or s.measure]
             extras = [extra for extra in extras if extra not in said][:MOST_EXTRAS]
             for added in chain(combinations(extras, 1), combinations(extras, 2)):
@@ -98,6 +110,15 @@ class _Namer:
                 ):
                     yield ", ".join([head, *(extra.phrase for extra in added)])
         yield from (f"{head} ({number})" for number in count(2))
+
+    def _regraded(self, head: str, part: Standout, label: int, rival: int) -> Iterator[str]:
+        if m := part.measure:
+            ours, theirs = abs(m.standing[[label, rival]])
+            if new := graded(m, label, extreme=ours > theirs):
+                parts = [
+                    new if p.casefold() == part.phrase.casefold() else p for p in head.split(", ")
+                ]
+                yield capitalized(", ".join(parts))
 
     def is_true(self, label: int, name: str) -> bool:
         """Judged leniently, so that a segment near a bound does not change its name every night."""
@@ -120,6 +141,9 @@ class _Namer:
     def _true_parts(self, label: int) -> set[str]:
         found = standouts(self.measures, label, lenient=True)
         parts = [s.phrase for s in found + averages(self.measures, label, lenient=True)]
+        for standout, extreme in product(found, (False, True)):
+            if standout.measure and (part := graded(standout.measure, label, extreme, True)):
+                parts.append(part)
         parts += [kind.name for kind in self.kinds.of(label, lenient=True) if kind.name]
         if not any(s.used and s.strength >= NOTABLE + STANDING_SLACK for s in found):
             parts.append(self.plain["typical"])

@@ -12,6 +12,9 @@ from segmill.segments.wording import percent, readable
 NOTABLE = 0.3
 """The standing at which a feature is high or low: the 65th or the 35th percentile, on average."""
 
+EXTREME = 0.65
+"""The standing that divides "very high" from "fairly high"."""
+
 MOST = 0.6
 """The share of its members that must have a value before a segment is named for it."""
 
@@ -105,6 +108,17 @@ def phrase(measure: Measure, high: bool, comparing: bool = False) -> str:
     else:
         adjectives = ("lower", "higher") if comparing else ("low", "high")
     return f"{adjectives[high]} {_noun(measure)}"
+
+
+def graded(measure: Measure, label: int, extreme: bool, lenient: bool = False) -> str | None:
+    """A high or low feature's phrase with its degree, such as "very high income", if it is true."""
+    standing = measure.standing[label]
+    margin = (abs(standing) - EXTREME) * (1 if extreme else -1)
+    if measure.term.is_flag or margin < -STANDING_SLACK * lenient:
+        return None
+    own_words = measure.role in vocabulary()["phrases"]
+    degree = (("somewhat", "far") if own_words else ("fairly", "very"))[bool(extreme)]
+    return f"{degree} {phrase(measure, standing > 0)}"
 
 
 def _noun(measure: Measure) -> str:
