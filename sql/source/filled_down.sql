@@ -32,7 +32,7 @@ replace (
     coalesce(
         {{ key }},
         case
-            when {{ roles.order }} is not null and min({{ roles.id }}) over its_order = max({{ roles.id }}) over its_order
+            when {{ roles.order }} is not null and min({{ roles.id }}) over its_order is not distinct from max({{ roles.id }}) over its_order
             then min({{ key }}) over its_order
         end
     ) as {{ key }},

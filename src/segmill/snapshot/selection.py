@@ -367,6 +367,6 @@ class _Column:
             values[end] in _STAND_INS
             and counts[end] > counts.sum() / 20
             and len(values) > 5
-            and abs(values[inner]) < abs(values[end]) / 2
+            and abs(values[inner]) < abs(values[end]) / 5
             for end, inner in ((0, 1), (-1, -2))
         )

@@ -34,7 +34,10 @@ _MISFIT = "a value does not fit its column"
 _NO_ID = (*NULLS, "NA", "NaN", "nan", "None", "<NA>", "-")
 _NO_COUPON = (*sorted(NO_VALUE), "0", "0.0", "0.00", "0,00", "0%", "false", "no", "n", "f")
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\)")
-_DATE_WORDS = {"date", "datum", "dt", "dob", "timestamp", "created", "at", "birthdate", "birthday"}
+_DATE_NAME = re.compile(
+    r"\b(date|datum|dt|dob|birthda(te|y)|timestamp)\b"
+    r"|\b(at|created|joined|registered|seen|signup)$"
+)
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")
 
 
@@ -147,7 +150,7 @@ class _Reader:
             if len(numeric) < len(examples):
                 return self._as_text(column)
             return self._numbers(column, examples, codes_too=True)
-        if examples and not _DATE_WORDS.isdisjoint(names.words(column)):
+        if examples and _DATE_NAME.search(names.phrase(column)):
             try:
                 return dates.read_dates(examples, column, self.table.date_format)
             except Misfit:

@@ -23,7 +23,8 @@ from segmill.source.raw import scratch_file
 
 _DELIMITERS = ("\t", ";", "|", ",")
 _WIDE_GAP = "  "
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "latin_1"]
+_NARROW = ["utf_8", "cp1252", "latin_1"]
+_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _SMALL_FILE = 500_000
 """Below this many bytes, tidying a file costs too little to be worth avoiding."""
 
@@ -76,11 +77,12 @@ def _encoding(file: Path) -> str:
             if not chunk.isascii() or b"\0" in chunk:
                 from charset_normalizer import from_bytes
 
-                chunk += b"" if b"\0" in chunk else stream.readline(MAX_LINE_BYTES)
-                best = from_bytes(chunk, cp_isolation=_ENCODINGS, threshold=1).best()
-                if best is None:
-                    raise UnicodeError
-                return best.encoding
+                wide = b"\0" in chunk
+                chunk += b"" if wide else stream.readline(MAX_LINE_BYTES)
+                found = from_bytes(chunk, cp_isolation=_WIDE if wide else _NARROW, threshold=1)
+                # It judges by how much the text is like prose, which a column of € signs is not.
+                encodings = [match.encoding for match in found] or ["utf_8"]
+                return "utf_8" if "utf_8" in encodings else encodings[0]
     return "utf-8"
 
 
@@ -131,6 +133,7 @@ def _delimiter(lines: list[str]) -> str:
         width = max(widths, key=lambda width: (widths[width], width), default=0)
         # One column of numbers like 2,5 splits evenly too, but its header does not.
         headed = any(len(c) == width and not all(map(numbers.is_number, c[:9])) for c in rows)
+        headed = headed or all(len(cells) == width for cells in rows)
         return [cells for cells in rows if len(cells) == width and headed]
 
     def whole_cells(rows: list[list[str]]) -> int:
@@ -173,8 +176,8 @@ def _explaining(file: Path) -> Iterator[None]:
         yield
     except UnicodeError:
         raise InputError(
-            f"{file.name}: this is not Parquet, DuckDB, xlsx or text in one encoding. If it is "
-            'text, set encoding beside path, for example "cp1252".'
+            f"{file.name}: this is not Parquet, DuckDB, xlsx or text in one encoding without NUL "
+            'bytes. If it is text, set encoding beside path, for example "cp1252".'
         ) from None
     except LookupError:
         raise InputError(f'{file.name}: unknown encoding. Try "utf-8" or "cp1252".') from None

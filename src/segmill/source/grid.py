@@ -88,8 +88,8 @@ class Grid:
             if len(cells) != width:
                 if any(cells[width:]) or (len(cells) < width and not pads):
                     raise InputError(
-                        f"{self.label}, row {row}: there are {len(cells)} cells under a header of "
-                        f"{width}. Is the row cut off, or does a value hold the delimiter without "
+                        f"{self.label}, row {row}: the header has {width} cells and this row "
+                        f"{len(cells)}. Is the row cut off, or does a value hold the delimiter without "
                         "quotes around it? If the delimiter is wrong, set delimiter beside path."
                     )
                 cells = (cells + [""] * width)[:width]

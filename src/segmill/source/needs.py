@@ -148,6 +148,8 @@ def _amount(connection: Connection, amount: str, raw: Raw) -> tuple[str, dict[st
             f"{raw.label}: amount is neither a column nor a SQL expression over the columns, "
             f'such as "Unit Price" * Quantity. {problem}'
         )
+    if _binding_problem(connection, f'{expression}, "no column"', dict.fromkeys(operands, "null")):
+        raise InputError(f"{raw.label}: amount is the value of one line. segmill does the summing.")
     for column in operands:
         _require(column, raw, "amount", everywhere="coalesce" not in amount.lower())
     return expression, operands

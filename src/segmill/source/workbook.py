@@ -22,7 +22,7 @@ def read(file: Path, sheet_name: str | None) -> Grid:
     try:
         _check_size(file)
         with file.open("rb") as stream:
-            book = CalamineWorkbook.from_filelike(stream)
+            book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         name = names.find(sheet_name, book.sheet_names) if sheet_name else next(iter(visible), None)
         if name is None:
