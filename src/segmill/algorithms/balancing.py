@@ -44,13 +44,13 @@ def balance(
     for _ in range(rounds):
         for _ in range(SHIFTS):
             before = offsets.copy()
-            labels, costs = Centroids(centres, offsets=offsets).nearest(x)
+            labels, costs = Centroids(centres, offsets=offsets).nearest(x)[:2]
             if _set_prices(points, weights, centres, offsets, labels, costs, low, high, *aims):
                 break
             for bloc in (offsets > before, offsets < before):
                 offsets[bloc] += _joint_change(x, weights, centres, offsets, bloc, aims)
         zones = Centroids(centres, offsets=offsets)
-        labels, costs = zones.nearest(x)
+        labels, costs = zones.nearest(x)[:2]
         loads = np.bincount(labels, weights, start.k)
         excess = max(loads.max() - high, low - loads.min(), 0) if loads.all() else np.inf
         plans.append(Plan(zones, float(excess), float(costs @ weights)))
@@ -77,7 +77,7 @@ def _joint_change(
         return 0.0
     prices = []
     for side in (bloc, ~bloc):
-        labels, costs = Centroids(centres[side], offsets=offsets[side]).nearest(x)
+        labels, costs = Centroids(centres[side], offsets=offsets[side]).nearest(x)[:2]
         prices.append(costs + offsets[side][labels])
     margins = prices[1] - prices[0]
     low, high = (aim * int(bloc.sum()) for aim in aims)

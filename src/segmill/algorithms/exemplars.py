@@ -87,7 +87,7 @@ def _representatives(x: Matrix, labels: Labels, pool: NDArray[np.intp]) -> NDArr
     points, wanted = x[pool], labels[pool]
     kept = np.union1d(np.unique(wanted, return_index=True)[1], np.arange(MAX_POINTS // 10))
     for _ in range(ROUNDS):
-        cells, costs = Centroids(points[kept]).nearest(points)
+        cells, costs = Centroids(points[kept]).nearest(points)[:2]
         is_wrong = wanted[kept][cells] != wanted
         order = np.lexsort((-costs, ~is_wrong))
         order = order[costs[order] > 0]

@@ -82,7 +82,7 @@ def _descend(
 def _filled(x: Matrix, centres: Floats, k: int) -> tuple[Centroids, Labels, Floats]:
     """Two groups can share a mode. The row that is worst served then replaces the idle one."""
     while True:
-        labels, costs = Centroids(centres).nearest(x)
+        labels, costs = Centroids(centres).nearest(x)[:2]
         centres = centres[np.bincount(labels, minlength=len(centres)) > 0]
         if len(centres) == k or not costs.any():
             return Centroids(centres), trials.renumbered(labels), costs
