@@ -60,8 +60,8 @@ def test_an_accent_after_megabytes_of_ascii_is_read(opened, select):
 
 
 def test_encoding_and_delimiter_can_be_set(opened, select):
-    rows = opened("id^spend\nЖанна^1\n".encode("cp1251"), id="id", encoding="cp1251", delimiter="^")
-    assert select(rows) == [("Жанна", 1)]
+    rows = opened("id^spend\nЮля^1\n".encode("cp1251"), id="id", encoding="cp1251", delimiter="^")
+    assert select(rows) == [("Юля", 1)]
 
 
 def test_quoted_cells_keep_delimiters_quotes_and_line_breaks(opened, select):

@@ -220,7 +220,8 @@ def test_a_locked_database_is_waited_for_but_not_for_ever(shop, opened, select, 
         },
         {
             "path": None,
-            "query": "select *, price * qty as amount from 'heads.csv' join read_csv('lines.csv') using (n)",
+            "query": "select *, price * qty as amount "
+            "from 'heads.csv' join read_csv('lines.csv') using (n)",
         },
     ],
 )

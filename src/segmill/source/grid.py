@@ -89,8 +89,8 @@ class Grid:
                 if any(cells[width:]) or (len(cells) < width and not pads):
                     raise InputError(
                         f"{self.label}, row {row}: the header has {width} cells and this row "
-                        f"{len(cells)}. Is the row cut off, or does a value hold the delimiter without "
-                        "quotes around it? If the delimiter is wrong, set delimiter beside path."
+                        f"{len(cells)}. Is the row cut off, or does a value hold the delimiter "
+                        "without quotes? If the delimiter is wrong, set delimiter beside path."
                     )
                 cells = (cells + [""] * width)[:width]
             return row, cells

@@ -22,13 +22,13 @@ def read(file: Path, sheet_name: str | None) -> Grid:
     try:
         _check_size(file)
         with file.open("rb") as stream:
-            book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
+            book = CalamineWorkbook.from_filelike(stream)
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         name = names.find(sheet_name, book.sheet_names) if sheet_name else next(iter(visible), None)
         if name is None:
             hint = suggestion(sheet_name or "", book.sheet_names)
             raise InputError(f'{file.name}: there is no sheet "{sheet_name}". {hint}')
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"{file.name}: the workbook is cut off or damaged.", str(error)) from None
 
