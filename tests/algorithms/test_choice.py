@@ -140,3 +140,16 @@ def test_many_features_do_not_fake_further_groups():
     x = rng.normal(size=(1200, 200))
     assert not swept(x, (3, 8))[1].clear_groups
     assert swept(x + rng.normal(size=(4, 200))[np.arange(1200) % 4], (3, 8))[0] == 4
+
+
+@pytest.mark.parametrize("k", [4, 5, 6])
+def test_a_new_group_beside_a_continuum_gets_a_segment_of_its_own(k):
+    rng = np.random.default_rng(0)
+    cloud, arrivals = rng.uniform(-2, 2, (3000, 2)), rng.normal([7, 0], 0.3, (200, 2))
+    labels = swept(cloud, k)[1].labels
+    previous = np.append(labels, np.full(200, labels[cloud[:, 0].argmax()]))
+    chosen, sweep = swept(np.vstack([cloud, arrivals]), previous=previous)
+    assert chosen == k + 1
+    assert len(set(sweep.labels[3000:])) == 1
+    assert sweep.labels[-1] not in sweep.labels[:3000]
+    assert swept(np.vstack([cloud, arrivals]), previous=sweep.labels)[0] == k + 1

@@ -101,15 +101,20 @@ def possible_k(wanted: tuple[int, int], distinct_rows: int) -> range:
     return range(min(low, distinct_rows), min(high, distinct_rows) + 1)
 
 
-def choose(trials: Sequence[Trial], previous_k: int | None = None) -> Choice:
+def choose(trials: Sequence[Trial], previous_k: int | None = None, grown: bool = False) -> Choice:
+    """`grown` says that a new group has appeared, so that the k to prefer is one more."""
     trials = sorted(trials, key=lambda trial: trial.k)
     winner, reason = _afresh(trials)
-    previous = next((trial for trial in trials if trial.k == previous_k), None)
+    previous = next((trial for trial in trials if trial.k - grown == previous_k), None)
     if len(trials) == 1:
         reason = f"k = {winner.k} is the only choice that the settings and the data allow."
     elif previous and previous is not winner and not _overturns(winner, previous):
         winner = previous
-        reason = f"k = {winner.k} is kept from the last model, as no other k is clearly better."
+        reason = (
+            f"k = {winner.k} makes room for a group that the last model did not know."
+            if grown
+            else f"k = {winner.k} is kept from the last model, as no other k is clearly better."
+        )
     clear = any(trial.clear for trial in trials if trial.k >= winner.k)
     if not clear:
         reason += (
@@ -161,6 +166,8 @@ def _overturns(winner: Trial, previous: Trial) -> bool:
         return True
     if winner.valleys.min() >= FAR_APART and (winner.k > previous.k or previous.valleys.min() < 0):
         return True
+    if winner.k < previous.k and previous.k in USABLE_K and not winner.clear:
+        return False
     return winner.worth - previous.worth > NEAR_EQUAL
 
 

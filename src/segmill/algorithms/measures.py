@@ -33,6 +33,11 @@ def contingency(rows: Array, columns: Array, shape: tuple[int, int] | None = Non
     return table.reshape(height + 1, width + 1)[1:, 1:]
 
 
+def jaccard(table: Array) -> Floats:
+    """Each cell of a contingency table as a share of the union of its row and its column."""
+    return table / np.maximum(table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table, 1)
+
+
 @one_blas_thread()
 def silhouettes(x: Array, labels: Array) -> Floats:
     """Each row's silhouette: NaN for noise, and 0 for a row alone or with no other cluster.
@@ -89,8 +94,7 @@ def stability(
         # Shifting by one keeps noise in the table, where it counts against a match.
         before, after = labels[drawn] + 1, refit(drawn) + 1
         table = contingency(before, after, (k + 1, int(after.max()) + 1))
-        unions = table.sum(axis=1, keepdims=True) + table.sum(axis=0) - table
-        overlaps += (table / np.maximum(unions, 1))[1:, 1:].max(axis=1, initial=0)
+        overlaps += jaccard(table)[1:, 1:].max(axis=1, initial=0)
         seen += table[1:].any(axis=1)
     return overlaps / np.maximum(seen, 1)
 

@@ -29,6 +29,8 @@ EVERY_K, FURTHER_K = 10, 6
 """A wide range is tried at its first values and a few beyond, then ever nearer the winner."""
 NEAR_TIE = 0.02
 """The share of the error that a fresh solution must save to replace the previous one."""
+OUTGROWN = 0.05
+"""The share by which the old centres' error must exceed the best to suggest a new group."""
 SETTLED = 1e-3
 """A refit stops at moves this small: creeping further gains nothing and moves customers."""
 
@@ -46,10 +48,10 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
 
     trials = _Trials(rows, order, distinct, previous, settings.seed)
     further = np.geomspace(ks[:EVERY_K][-1], ks[-1], FURTHER_K + 1).round().astype(int).tolist()
-    untried = {*ks[:EVERY_K], *further, *(k for k in ks if k == previous_k)}
+    untried = {*ks[:EVERY_K], *further, *(k for k in ks if previous_k in (k, k - 1))}
     while untried:
         trials.run(untried)
-        chosen = choice.choose(trials.measured, previous_k)
+        chosen = choice.choose(trials.measured, previous_k, trials.show_a_new_group())
         spans = (span for span in pairwise(sorted(trials.solutions)) if chosen.trial.k in span)
         untried = {sum(span) // 2 for span in spans} - trials.solutions.keys()
 
@@ -98,6 +100,24 @@ class _Trials:
         for (solution, trial), silhouette in zip(found, silhouettes, strict=True):
             self.solutions[trial.k] = solution
             self.measured.append(replace(trial, silhouette=silhouette))
+
+    def show_a_new_group(self) -> bool:
+        """Whether the old centres no longer fit, and one more finds a group that they missed.
+
+        In a continuum no k is clearly best, so a new group would otherwise take an old segment.
+        """
+        k = 0 if self._previous is None else len(self._previous)
+        if self._previous is None or not {k, k + 1} <= self.solutions.keys():
+            return False
+        same, more = (next(t for t in self.measured if t.k == each) for each in (k, k + 1))
+        drawn = self._sample(k + 1)
+        labels, costs, _ = Centroids(self._previous).nearest(self._rows.x[drawn])
+        error = np.average(costs, weights=self._rows.weights[drawn])
+        if not more.big_enough or error <= same.inertia * (1 + OUTGROWN):
+            return False
+        table = measures.contingency(self.solutions[k + 1].labels, labels, (k + 1, k))
+        is_new = measures.jaccard(table).max(axis=1) < choice.STABLE
+        return bool((is_new & (more.valleys >= choice.FAR_APART)).any())
 
     def label(self, k: int, of_all_rows: Solution) -> Labels:
         return of_all_rows.labels[self._sample(k)]
