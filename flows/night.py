@@ -1,9 +1,7 @@
 """The DAG of one night. `segment.py` runs it as a tracked flow; anyone else just calls it."""
 
 from datetime import date
-from pathlib import Path
 
-from segmill import machine
 from segmill.errors import HeldError
 from segmill.job import Job
 from segmill.model.model import Model
@@ -16,14 +14,16 @@ from segmill.snapshot.feed import Feed
 from segmill.snapshot.snapshot import Snapshot
 from segmill.store.run import Run
 from segmill.store.writer import Writer, workspace, writing
+from segmill.tasks.cluster import computing
 from segmill.tasks.extract import check_feed, extract_features, read_source
 from segmill.tasks.fit import fit, match_ids, remove_outliers, standardize, sweep_k
 from segmill.tasks.publish import assign, check, name, profile, publish, show_in_prefect
+from segmill.tasks.report import prove, tabulate
 
 
 def run_job(job: Job, as_of: date | None = None, refit: bool = False) -> Run:
     """Segment every customer as of one night, and publish the result unless a check holds it."""
-    with alerting(job), machine.configured(job.compute), timing(), workspace(job) as scratch:
+    with alerting(job), computing(job.compute), timing(), workspace(job) as scratch:
         feed = read_source(job, scratch, as_of)
         night = as_of or default_night(job, feed)
         with writing(job, f"the run for {night}") as writer:
@@ -36,23 +36,25 @@ def run_night(job: Job, writer: Writer, feed: Feed, night: date, refit: bool = F
     inspection = check_feed(job, feed, snapshot, basis)
 
     why = reason_to_refit(job, snapshot, basis.model, refit, inspection.is_sound)
-    model = fit_model(job, snapshot, basis, why, writer.scratch) if why else basis.model
+    model = fit_model(job, writer, snapshot, basis, why) if why else basis.model
     assert model
 
     sketch = name(job, snapshot, model)
     draft = assign(job, snapshot, basis, sketch, writer.scratch)
     profiled = profile(job, snapshot, sketch, draft.counts)
-    checked = check(job, feed, basis, inspection, draft, profiled)
-    run = publish(job, writer, feed, draft, profiled, checked)
+    proof = prove(job, feed, snapshot, basis, model, profiled, writer.scratch)
+    checked = check(job, feed, basis, inspection, draft, profiled, proof)
+    tabulate(job, feed, draft, profiled, checked)
+    run = publish(writer, draft, checked.run)
     show_in_prefect(run)
     if run.held_because:
         raise HeldError(run)
     return run
 
 
-def fit_model(job: Job, snapshot: Snapshot, basis: Basis, why: str, scratch: Path) -> Model:
+def fit_model(job: Job, writer: Writer, snapshot: Snapshot, basis: Basis, why: str) -> Model:
     standardized = standardize(job, snapshot)
     lesson = remove_outliers(job, snapshot, standardized, basis.model)
     sweep = sweep_k(lesson)
     scorer = fit(lesson, sweep)
-    return match_ids(job, snapshot, basis, lesson, sweep, scorer, why, scratch)
+    return match_ids(job, writer, snapshot, basis, lesson, sweep, scorer, why)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
-from segmill import machine
 from segmill.errors import TooEarlyError
 from segmill.flows.night import run_night
 from segmill.job import Job
@@ -15,6 +14,7 @@ from segmill.progress import log, timing
 from segmill.snapshot.feed import Feed, varies_by_night
 from segmill.store.store import Store
 from segmill.store.writer import workspace, writing
+from segmill.tasks.cluster import computing
 from segmill.tasks.extract import collapse_history, read_source
 
 
@@ -30,7 +30,7 @@ def run_backfill(
     job: Job, start: date, end: date, every: Every = "day", force: bool = False
 ) -> Backfill:
     """A held night stops it, since the nights after it would be compared with the wrong one."""
-    with alerting(job), machine.configured(job.compute), workspace(job) as scratch:
+    with alerting(job), computing(job.compute), workspace(job) as scratch:
         wanted = nights_wanted(job, start, end, every)
         done = set() if force else set(Store.of(job).nights())
         missing = [night for night in wanted if night not in done]

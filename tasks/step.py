@@ -6,12 +6,14 @@ until a flow is running.
 
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache, wraps
 from typing import Any, ParamSpec, TypeVar
 
 import duckdb
 
+from segmill import storage
 from segmill.errors import InputError, PassingError, SegmillError
 from segmill.progress import timed
 
@@ -28,24 +30,17 @@ def step(
     """With `retried`, a tracked run tries again after a passing fault, and after no other."""
 
     def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-        @wraps(function)
-        def guarded(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-            try:
-                return function(*args, **kwargs)
-            except (SegmillError, OSError):
-                raise
-            except Exception as error:
-                raise _without_values(name, error) from None
+        safe = guarded(name)(function)
 
         @wraps(function)
         def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
             with timed(name):
                 if not is_tracked():
-                    return guarded(*args, **kwargs)
+                    return safe(*args, **kwargs)
                 from prefect.utilities.annotations import opaque
 
                 # Prefect would otherwise walk, and copy, every value inside the arguments.
-                return _task(guarded, name, retried)(
+                return as_task(safe, name, retried)(
                     *map(opaque, args), **{key: opaque(value) for key, value in kwargs.items()}
                 )
 
@@ -54,13 +49,24 @@ def step(
     return decorate
 
 
+@contextmanager
+def guarded(step_name: str) -> Iterator[None]:
+    """Libraries quote the data in their errors, and Prefect stores an error's text."""
+    try:
+        yield
+    except (SegmillError, OSError):
+        raise
+    except Exception as error:
+        raise storage.explain(error) or _without_values(step_name, error) from None
+
+
 def is_tracked() -> bool:
     context = sys.modules.get("prefect.context")
     return context is not None and context.FlowRunContext.get() is not None
 
 
 @cache
-def _task(function: Callable[..., Any], name: str, retried: bool) -> Callable[..., Any]:
+def as_task(function: Callable[..., Any], name: str, retried: bool = False) -> Callable[..., Any]:
     from prefect import Task
     from prefect.cache_policies import NO_CACHE
 
@@ -76,7 +82,6 @@ def _task(function: Callable[..., Any], name: str, retried: bool) -> Callable[..
 
 
 def _without_values(step_name: str, error: Exception) -> SegmillError:
-    """Libraries quote the data in their errors, and Prefect stores an error's text."""
     if isinstance(error, _BAD_DATA):
         return InputError(
             f'The step "{step_name}" could not use the source or an SQL expression in the job '

@@ -1,1 +1,41 @@
 """Nightly customer segmentation whose segments keep their meaning."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from segmill.algorithms.kmeans.estimator import KMeans
+    from segmill.api.frame import Segmentation, segment
+    from segmill.api.jobs import load_model, open_store, run
+    from segmill.errors import HeldError, InputError, SegmillError
+
+__all__ = [
+    "HeldError",
+    "InputError",
+    "KMeans",
+    "Segmentation",
+    "SegmillError",
+    "load_model",
+    "open_store",
+    "run",
+    "segment",
+]
+
+# Each is imported on first use, so that the command line loads only what a command needs.
+_MODULES = {
+    "algorithms.kmeans.estimator": ("KMeans",),
+    "api.frame": ("Segmentation", "segment"),
+    "api.jobs": ("load_model", "open_store", "run"),
+    "errors": ("HeldError", "InputError", "SegmillError"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"segmill.{module}"), name)
+    raise AttributeError(f"module 'segmill' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

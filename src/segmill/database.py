@@ -12,7 +12,7 @@ import duckdb
 import jinja2
 
 import segmill.sql
-from segmill import machine
+from segmill import machine, storage
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -20,7 +20,9 @@ Connection = duckdb.DuckDBPyConnection
 @contextmanager
 def connect(spill: Path | None = None, timezone: str = "UTC") -> Iterator[Connection]:
     """An in-memory database within the job's limits, which spills to a folder under `spill`."""
-    with TemporaryDirectory(prefix="spill-", dir=spill) as folder:
+    with TemporaryDirectory(
+        prefix="spill-", dir=None if storage.is_remote(spill) else spill
+    ) as folder:
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
             "python_enable_replacements": False,
@@ -31,6 +33,8 @@ def connect(spill: Path | None = None, timezone: str = "UTC") -> Iterator[Connec
         with duckdb.connect(config=settings) as connection:
             connection.execute(f"set global TimeZone = {literal(timezone)}")
             connection.execute("set enable_progress_bar = false")
+            if storage.s3_in_use():
+                connection.register_filesystem(storage.use_s3())
             yield connection
 
 
@@ -56,9 +60,13 @@ def literal(value: object) -> str:
 
 
 def parquet(files: Iterable[object], **options: object) -> str:
-    """A relation over exactly these files, even if their paths hold wildcard characters."""
+    """A relation over exactly these files, even if their paths hold wildcard characters.
+
+    A path that ends in a slash stands for the Parquet files in that folder.
+    """
     escapes = str.maketrans({character: f"[{character}]" for character in "[*?"})
     paths = [str(file).translate(escapes) for file in files]
+    paths = [f"{path}*.parquet" if path.endswith("/") else path for path in paths]
     options = {"hive_partitioning": False, **options}
     settings = "".join(f", {key} = {literal(value)}" for key, value in options.items())
     return f"read_parquet({literal(paths)}{settings})"

@@ -9,11 +9,11 @@ Record = TypeVar("Record")
 
 
 def dump(record: Any) -> bytes:
-    return _adapter(type(record)).dump_json(record, indent=1)
+    return _adapter(record.__class__).dump_json(record, indent=1)
 
 
 def plain(record: Any) -> Any:
-    return _adapter(type(record)).dump_python(record, mode="json")
+    return _adapter(record.__class__).dump_python(record, mode="json")
 
 
 def parse(kind: type[Record], text: bytes) -> Record:

@@ -10,6 +10,7 @@ from datetime import date
 from importlib import import_module
 from pathlib import Path
 
+from segmill import storage
 from segmill.errors import SegmillError
 
 EXIT_STATUS = (
@@ -22,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         _own_the_process()
     try:
-        import_module(f"segmill.cli.{arguments.command}").main(arguments)
+        _run(arguments)
     except SegmillError as error:
         print(f"segmill: {error}", *filter(None, [error.private]), sep="\n", file=sys.stderr)
         return error.exit_status
@@ -36,6 +37,15 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("segmill: stopped. Published nights are untouched.", file=sys.stderr)
         return 1
     return 0
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    try:
+        import_module(f"segmill.cli.{arguments.command}").main(arguments)
+    except Exception as error:
+        if explained := storage.explain(error):
+            raise explained from None
+        raise
 
 
 def parser() -> argparse.ArgumentParser:

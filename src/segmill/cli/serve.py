@@ -9,6 +9,7 @@ from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 from urllib.request import urlopen
 
 from segmill.cli import tracking
@@ -38,7 +39,7 @@ def _serve(job: Job, job_file: Path) -> None:
         nightly = Cron(job.schedule.cron, timezone=job.source.timezone)
     except ValueError as error:
         raise InputError(f"{job_file}: schedule.cron: {error}") from None
-    deployments = [
+    deployments: list[Any] = [
         flow.to_deployment(
             job.name,
             schedule=schedule,

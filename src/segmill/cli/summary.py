@@ -1,10 +1,9 @@
 """A run, for people and for programs."""
 
-import textwrap
 from typing import Any
 
 from segmill import records
-from segmill.cli.terminal import say, show_table
+from segmill.cli.terminal import paragraph, say, show_table
 from segmill.store.run import Run
 
 
@@ -39,17 +38,15 @@ def show_run(run: Run, in_full: bool = True) -> None:
         return
     for segment in segments[:12]:
         action = f" Next: {segment.action}" if segment.action else ""
-        _paragraph(f"{segment.segment_name}: {segment.description}{action}")
+        paragraph(f"{segment.segment_name}: {segment.description}{action}")
     say("")
     if run.refit_reason:
-        _paragraph(f"Fitted model v{run.model_version}, as {run.refit_reason}. {run.k_reason}")
+        paragraph(f"Fitted model v{run.model_version}, as {run.refit_reason}. {run.k_reason}")
     else:
         say(f"Scored with model v{run.model_version}.")
     if run.moved_share is not None:
         say(f"{run.moved_share:.1%} of {noun} changed {groups[:-1]} since {run.previous_as_of}.")
+    if run.usefulness:
+        paragraph(run.usefulness.verdict)
     for note in run.notes:
-        _paragraph(note)
-
-
-def _paragraph(text: str) -> None:
-    say(textwrap.fill(text, 100, subsequent_indent="  ", break_on_hyphens=False))
+        paragraph(note)

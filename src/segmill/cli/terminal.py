@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from typing import Any
@@ -18,6 +19,11 @@ def say(*lines: str, style: str | None = None) -> None:
     """Users' text is printed as it is, never as markup."""
     for line in lines:
         _console().print(Text(line, style or ""), soft_wrap=True)
+
+
+def paragraph(text: str) -> None:
+    width = min(_console().width, 100)
+    say(textwrap.fill(text, width, subsequent_indent="  ", break_on_hyphens=False))
 
 
 def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], align: str) -> None:

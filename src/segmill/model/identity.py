@@ -64,7 +64,7 @@ def match_segments(
     for old, label in list(heirs.items()):
         if (old, label) in events and overlaps[:, old, label].max() < HEIR:
             del heirs[old]
-    events = dict.fromkeys(heirs.items(), "continued") | events
+    events |= {pair: "continued" for pair in heirs.items() if pair not in events}
 
     ids = {label: old_ids[old] for old, label in heirs.items()}
     by_size = np.argsort(-np.bincount(new[new >= 0], minlength=k), kind="stable").tolist()

@@ -4,13 +4,13 @@ import shutil
 from dataclasses import dataclass
 from functools import partial, reduce
 from pathlib import Path
-from typing import Self
+from typing import IO, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from segmill import machine
+from segmill import machine, storage
 from segmill.arrays import repeated, to_numpy
 from segmill.errors import SegmillError
 from segmill.model.model import NOWHERE, Model
@@ -67,7 +67,7 @@ def assign_everyone(
     columns = [feature.column for feature in frame.selection.features if feature.column in present]
     destination = folder / "assignments.parquet"
     if len(snapshot.parts) > 1:
-        destination.mkdir()
+        storage.make_folder(destination)
     scoring = Scoring(
         model,
         frame,
@@ -88,7 +88,7 @@ def _assign_part(scoring: Scoring, part: Part) -> Counts:
         log.debug("Assigning part %d of %d…", part.number + 1, scoring.parts)
     pieces = part.map(scoring.columns, partial(_assign_piece, scoring))
     rows, counts = next(pieces)
-    with _writer(file, rows.schema) as writer:
+    with storage.for_arrow(file, "wb") as sink, _writer(sink, rows.schema) as writer:
         writer.write_table(rows)
         for rows, more in pieces:
             writer.write_table(rows)
@@ -119,9 +119,9 @@ def _assign_piece(scoring: Scoring, batches: Batches) -> tuple[pa.Table, Counts]
     return pa.concat_tables(scored_rows), counts
 
 
-def _writer(file: Path, schema: pa.Schema) -> pq.ParquetWriter:
+def _writer(sink: str | IO[bytes], schema: pa.Schema) -> pq.ParquetWriter:
     return pq.ParquetWriter(
-        file,
+        sink,
         schema,
         # Without Arrow's own schema, readers see plain text where we hold dictionaries.
         store_schema=False,
@@ -135,7 +135,7 @@ def _writer(file: Path, schema: pa.Schema) -> pq.ParquetWriter:
 def _require_space(snapshot: Snapshot, folder: Path) -> None:
     ids = snapshot.sample[ID]
     needed = snapshot.customers * (BYTES_PER_ROW + ids.nbytes / len(ids))
-    if (free := shutil.disk_usage(folder).free) < needed:
+    if not storage.is_remote(folder) and (free := shutil.disk_usage(folder).free) < needed:
         raise SegmillError(
             f"The assignments need about {needed / 1e6:,.1f} MB, and the store's disk has "
             f"{free / 1e6:,.1f} MB free. Make room, for example with `segmill prune`."

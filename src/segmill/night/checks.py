@@ -128,9 +128,8 @@ def _freshness(job: Job, feed: Feed, as_of: date) -> Check:
 def _history(days: list[Day], through: date) -> History:
     past = [day for day in days if day.day and day.day <= through]
     recent = [day for day in past if day.day and (through - day.day).days < RECENT_DAYS]
-    return History(
-        through, *(sum(d.lines for d in part) for part in (past, recent)), _typical(recent)
-    )
+    lines, recent_lines = (sum(day.lines for day in part) for part in (past, recent))
+    return History(through, lines, recent_lines, _typical(recent))
 
 
 def _typical(days: list[Day]) -> float | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from segmill import database, records
+from segmill import database, records, storage
 from segmill.errors import PassingError
 from segmill.job import Job
 from segmill.model.model import Model
@@ -20,12 +20,14 @@ from segmill.night.migrations import Migration, count_migrations, moving, with_e
 from segmill.night.portrayal import Sketch
 from segmill.night.profiling import Profile
 from segmill.night.tables import small_tables
+from segmill.night.usefulness import proof_tables
 from segmill.progress import seconds_so_far
 from segmill.snapshot.feed import Feed
+from segmill.snapshot.parts import schema_of
 from segmill.snapshot.snapshot import Snapshot
 from segmill.snapshot.staging import stage
 from segmill.store.manifest import Entry
-from segmill.store.run import Run
+from segmill.store.run import Proof, Run, Unproven
 from segmill.store.writer import Writer
 
 
@@ -48,7 +50,7 @@ def write_assignments(
     job: Job, snapshot: Snapshot, basis: Basis, sketch: Sketch, scratch: Path
 ) -> Draft:
     run_id, folder = _new_run_id(snapshot.as_of), scratch / "run"
-    folder.mkdir(exist_ok=True)
+    storage.make_folder(folder)
     scored, stickiness = snapshot, 0.0
     if job.model.stickiness and basis.previous and job.source.id:
         before = basis.store.relation("assignments", basis.previous)
@@ -59,14 +61,21 @@ def write_assignments(
 
 
 def check_night(
-    job: Job, feed: Feed, basis: Basis, inspection: Inspection, draft: Draft, profile: Profile
+    job: Job,
+    feed: Feed,
+    basis: Basis,
+    inspection: Inspection,
+    draft: Draft,
+    profile: Profile,
+    usefulness: Proof | Unproven | None,
 ) -> Checked:
     if feed.has_changed():
         raise PassingError(f"{feed.rows.label} changed while it was being read. Run again.")
     model, as_of = draft.sketch.model, draft.snapshot.as_of
     if basis.previous:
         before = basis.store.relation("assignments", basis.previous)
-        after = database.parquet([draft.folder / "assignments.parquet"])
+        table = draft.folder / "assignments.parquet"
+        after = database.parquet([f"{table}/" if table.is_dir() else table])
         migrations = count_migrations(before, after, draft.folder.parent)
     else:
         sizes = [(s.segment_id, s.size) for s in profile.segments] + [(None, draft.counts.nowhere)]
@@ -94,26 +103,29 @@ def check_night(
         last_row_day=inspection.last_row_day,
         history=inspection.history,
         distributions=inspection.distributions,
+        usefulness=usefulness,
     )
     return Checked(run, migrations)
 
 
-def commit_night(
-    job: Job, writer: Writer, feed: Feed, draft: Draft, profile: Profile, checked: Checked
-) -> Run:
-    """Put the run in the store: published if its checks passed, and held otherwise."""
+def write_tables(job: Job, feed: Feed, draft: Draft, profile: Profile, checked: Checked) -> None:
     run, model, folder, now = checked.run, draft.sketch.model, draft.folder, datetime.now(UTC)
     tables = small_tables(
         job, run, model, profile.portrait, checked.migrations, feed.rows.fingerprint, now
     )
-    for name, table in tables.items():
-        pq.write_table(table, folder / f"{name}.parquet", store_schema=False)
+    for name, table in (tables | proof_tables(run)).items():
+        with storage.for_arrow(folder / f"{name}.parquet", "wb") as sink:
+            pq.write_table(table, sink, store_schema=False)
     if job.source.kind == "orders":
         _keep_features(job, draft)
     if outlines := draft.counts.outlines:
         (folder / "zones.geojson").write_text(json.dumps(outlines.geojson(run.segments)))
     (folder / "run.json").write_bytes(records.dump(run))
 
+
+def commit_night(writer: Writer, draft: Draft, run: Run) -> Run:
+    """Put the run in the store: published if its checks passed, and held otherwise."""
+    model, folder, now = draft.sketch.model, draft.folder, datetime.now(UTC)
     manifest = writer.manifest
     if run.refit_reason:
         _place_model(writer, model, folder / "centroids.parquet")
@@ -124,7 +136,10 @@ def commit_night(
         )
     files = sorted(folder.glob("*.parquet"))
     names = tuple(file.stem for file in files)
-    entry = Entry(run.run_id, run.as_of, "held", model.version, now, names, _layout(files))
+    in_parts = tuple(file.stem for file in files if file.is_dir())
+    entry = Entry(
+        run.run_id, run.as_of, "held", model.version, now, names, _layout(files), in_parts
+    )
     writer.place(folder, writer.store.folder(entry))
     manifest = replace(manifest, runs=(*manifest.runs, entry))
     writer.commit(manifest if run.held_because else manifest.with_published(run.run_id))
@@ -139,29 +154,27 @@ def _keep_features(job: Job, draft: Draft) -> None:
     """The staged features become the table, less any joined column that the run did not use."""
     files, table = draft.snapshot.files, draft.folder / "features.parquet"
     if len(files) > 1:
-        table.mkdir()
+        storage.make_folder(table)
     wanted = {feature.column for feature in draft.sketch.frame.selection.features}
     for number, file in enumerate(files):
         kept = table / f"part-{number:04}.parquet" if len(files) > 1 else table
         if job.source.join:
-            columns = [
-                c for c in pq.read_schema(file).names if c in {"entity_id", "as_of", *wanted}
-            ]
+            columns = [c for c in schema_of(file).names if c in {"entity_id", "as_of", *wanted}]
             listed = ", ".join(map(database.name, columns))
             stage(job, f"select {listed} from {database.parquet([file])}", kept)
         else:
-            Path(file).rename(kept)
+            storage.move(storage.path(file), kept)
 
 
 def _place_model(writer: Writer, model: Model, centroids: Path) -> None:
     folder = writer.scratch / "model"
-    folder.mkdir()
+    storage.make_folder(folder)
     (folder / "model.json").write_bytes(records.dump(model))
     (folder / "centroids.parquet").write_bytes(centroids.read_bytes())
     writer.place(folder, writer.store.model_folder(model.version))
 
 
 def _layout(tables: list[Path]) -> str:
-    schemas = [pq.read_schema(min(t.iterdir()) if t.is_dir() else t) for t in tables]
+    schemas = [schema_of(min(t.iterdir()) if t.is_dir() else t) for t in tables]
     columns = [[(column.name, str(column.type)) for column in schema] for schema in schemas]
     return hashlib.sha256(repr(columns).encode()).hexdigest()[:8]

@@ -1,7 +1,6 @@
 """Makes a fitted algorithm the next model, whose segments carry on the old ones' ids."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -15,23 +14,24 @@ from segmill.night.basis import Basis
 from segmill.night.migrations import sampled_segments
 from segmill.snapshot.distribution import distributions
 from segmill.snapshot.snapshot import Snapshot
+from segmill.store.writer import Writer
 
 
 def succeed(
     job: Job,
+    writer: Writer,
     snapshot: Snapshot,
     basis: Basis,
     lesson: Lesson,
     sweep: Sweep,
     scorer: Scorer,
     why: str,
-    scratch: Path,
 ) -> Model:
     features = lesson.preprocessing.features
     values = snapshot.sampled(features)
     fitted = scorer.assign(lesson.training.x).labels
     model = Model(
-        version=basis.next_model_version,
+        version=writer.claim_model_version(),
         fitted_as_of=snapshot.as_of,
         why=why,
         algorithm=lesson.algorithm,
@@ -55,7 +55,7 @@ def succeed(
     scored, published = earlier_labels(old, snapshot), None
     if old and basis.baseline and job.source.id:
         assignments = basis.store.relation("assignments", basis.baseline)
-        published = old.labels_of(sampled_segments(snapshot, assignments, scratch))
+        published = old.labels_of(sampled_segments(snapshot, assignments, writer.scratch))
     match = match_segments(
         labels, scorer.k, old_ids, scored, published, basis.next_segment_id, model.version
     )

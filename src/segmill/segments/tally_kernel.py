@@ -1,5 +1,7 @@
 """The compiled loop behind a tally."""
 
+from typing import Any
+
 import numba
 import numpy as np
 from numba import types
@@ -9,7 +11,7 @@ from segmill.segments.portrait import Floats
 
 
 @numba.njit(inline="always")
-def _add_to_bin(value: float, low: float, high: float, bins: Floats, group: int) -> None:
+def _add_to_bin(value: float, low: float, high: float, bins: Floats, group: Any) -> None:
     index = int((value - low) / (high - low) * (bins.shape[1] - 1)) if high > low else 0
     bins[group, index, 0] += 1
     bins[group, index, 1] = min(bins[group, index, 1], value)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 
-from segmill import database
+from segmill import database, storage
 from segmill.errors import InputError, TooEarlyError
 from segmill.job import Job
 from segmill.snapshot import expressions
@@ -105,8 +105,7 @@ def order_lines(job: Job, rows: Rows) -> str:
 
 
 def _stamp(rows: Rows) -> tuple[object, ...]:
-    found = [Path(file).stat() for file in rows.files if Path(file).exists()]
-    return tuple((stat.st_size, stat.st_mtime_ns) for stat in found)
+    return tuple(map(storage.stamp, rows.files))
 
 
 def _count_days(job: Job, rows: Rows, scratch: Path) -> tuple[Day, ...]:

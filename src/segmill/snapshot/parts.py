@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from segmill import machine
+from segmill import machine, storage
 from segmill.arrays import from_numpy, whole
 from segmill.snapshot.ids import has_id
 
@@ -45,13 +46,15 @@ class Part:
 
     def map(self, columns: Sequence[str], work: Callable[[Batches], Result]) -> Iterator[Result]:
         """Give `work` each piece, on all cores. Rows with no id are left out."""
-        footers = {file: pq.read_metadata(file) for file in {piece.file for piece in self.pieces}}
+        footers = {file: footer_of(file) for file in {piece.file for piece in self.pieces}}
         wanted = list(dict.fromkeys([*([self.id_column] if self.id_column else []), *columns]))
         batch_rows = max(BATCH_CELLS // max(len(wanted), 1), 8192)
 
         def read(piece: Piece) -> Batches:
             number = piece.first_row + 1
-            with pq.ParquetFile(piece.file, metadata=footers[piece.file], pre_buffer=False) as file:
+            with storage.for_arrow(piece.file) as source:
+                is_far = storage.is_remote(piece.file)
+                file = pq.ParquetFile(source, metadata=footers[piece.file], pre_buffer=is_far)
                 for batch in file.iter_batches(
                     batch_rows, [piece.group], wanted, use_threads=False
                 ):
@@ -67,11 +70,21 @@ class Part:
         return machine.in_parallel(lambda piece: work(read(piece)), self.pieces)
 
 
+def footer_of(file: Path | str) -> pq.FileMetaData:
+    with storage.for_arrow(file) as source:
+        return pq.read_metadata(source)
+
+
+def schema_of(file: Path | str) -> pa.Schema:
+    with storage.for_arrow(file) as source:
+        return pq.read_schema(source)
+
+
 def pieces_of(files: Sequence[str]) -> list[Piece]:
     pieces: list[Piece] = []
     first_row = 0
     for file in files:
-        footer = pq.read_metadata(file)
+        footer = footer_of(file)
         for group in range(footer.num_row_groups):
             if rows := footer.row_group(group).num_rows:
                 pieces.append(Piece(file, group, first_row, rows))
@@ -82,7 +95,9 @@ def pieces_of(files: Sequence[str]) -> list[Piece]:
 def are_handy(pieces: Sequence[Piece]) -> bool:
     """Whether pieces are small enough to hold in memory, and large enough to be worth a task."""
     sizes = [piece.rows for piece in pieces] or [0]
-    return max(sizes) <= 5 * PIECE_ROWS and (len(sizes) <= 16 or np.mean(sizes) >= PIECE_ROWS / 16)
+    return max(sizes) <= 5 * PIECE_ROWS and (
+        len(sizes) <= 16 or sum(sizes) / len(sizes) >= PIECE_ROWS / 16
+    )
 
 
 def into_parts(pieces: Sequence[Piece], id_column: str | None) -> tuple[Part, ...]:

@@ -36,7 +36,7 @@ def remember(part: Part, pieces: Iterable[Hashes], parts: int, scratch: Path) ->
     if (repeats := _sort_and_compare(hashes)) or parts == 1:
         return Seen(count, repeats)
     file = scratch / f"hashes-{part.number}"
-    file.write_bytes(hashes.data)
+    file.write_bytes(hashes.data.cast("B"))
     starts = np.array([2**64 // parts * number for number in range(parts)], np.uint64)
     return Seen(count, False, file, (*np.searchsorted(hashes, starts).tolist(), count))
 

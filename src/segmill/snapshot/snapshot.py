@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from segmill import database
 from segmill.arrays import from_numpy
@@ -19,7 +18,7 @@ from segmill.snapshot.feature import Feature, Selection
 from segmill.snapshot.feed import Feed
 from segmill.snapshot.ids import mix
 from segmill.snapshot.joining import join_key, require_unique_ids
-from segmill.snapshot.parts import Part, into_parts, pieces_of
+from segmill.snapshot.parts import Part, into_parts, pieces_of, schema_of
 from segmill.snapshot.sampling import ID, draw_sample
 from segmill.snapshot.selection import candidate_columns, select_features
 from segmill.snapshot.values import Clock, feature_values
@@ -53,7 +52,7 @@ def take_snapshot(
         raise InputError(f"{feed.rows.label} has no rows.")
 
     own = [id_column, "as_of" if job.source.kind == "orders" else None]
-    schema = pa.schema([column for column in pq.read_schema(files[0]) if column.name not in own])
+    schema = pa.schema([column for column in schema_of(files[0]) if column.name not in own])
     candidates = _candidates(job, feed, schema)
     columns = list(dict.fromkeys(candidates + [f.column for f in also if f.column in schema.names]))
     is_table = job.source.kind != "orders" and id_column is not None

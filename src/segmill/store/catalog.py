@@ -13,7 +13,8 @@ def view(root: Path, runs: Sequence[Entry], table: str) -> str:
     layouts = defaultdict(list)
     for run in reversed(runs):
         if table in run.tables:
-            layouts[run.layout].append(f"{root}/runs/{run.run_id}/{table}.parquet")
+            folder = "/" if table in run.in_parts else ""
+            layouts[run.layout].append(f"{root}/runs/{run.run_id}/{table}.parquet{folder}")
     return database.render("store/view", relations=map(database.parquet, layouts.values()))
 
 

@@ -25,6 +25,8 @@ class Entry:
     tables: tuple[str, ...]
     layout: str
     """Equal for runs whose tables have the same columns."""
+    in_parts: tuple[str, ...] = ()
+    """The tables that are folders of files."""
     replaces: str | None = None
     """The run that was published for this night before, which a rollback returns to."""
 
@@ -32,6 +34,7 @@ class Entry:
 @dataclass(frozen=True)
 class Manifest:
     format_version: int = FORMAT_VERSION
+    commits: int = 0
     next_model_version: int = 1
     next_segment_id: int = 1
     runs: tuple[Entry, ...] = ()

@@ -53,6 +53,89 @@ class SegmentSummary:
 
 
 @dataclass(frozen=True)
+class Outcome:
+    """One row of `outcomes`: what the customers who were in a segment at the cut then did."""
+
+    segment_id: int
+    customers: int
+    repeat_rate: float
+    mean_spend: float
+    spend_share: float | None
+
+
+@dataclass(frozen=True)
+class Contender:
+    """One row of `usefulness`: a way to group customers, and the later spend that it explains."""
+
+    method: str
+    groups: int
+    explained: float
+    margin: float
+    """Two standard errors of the difference from the segments."""
+
+    @property
+    def said(self) -> str:
+        return f"{max(self.explained, 0):.0%}"
+
+
+@dataclass(frozen=True)
+class Proof:
+    """How well the segments as of `cut` foretold the days after it, up to `through`."""
+
+    cut: date
+    through: date
+    customers: int
+    is_sample: bool
+    outcomes: tuple[Outcome, ...]
+    contenders: tuple[Contender, ...]
+    """The segments, and then the simple rules."""
+    model_saw_outcome: bool
+    joined_saw_outcome: bool
+
+    @property
+    def days(self) -> int:
+        return (self.through - self.cut).days
+
+    def result(self, rule: Contender) -> str:
+        lead = rule.explained - self.contenders[0].explained
+        # Among very many customers, even a lead of no practical worth is beyond chance.
+        return "ties" if abs(lead) <= max(rule.margin, 0.01) else "wins" if lead > 0 else "loses"
+
+    @property
+    def winners(self) -> list[Contender]:
+        return [rule for rule in self.contenders[1:] if self.result(rule) == "wins"]
+
+    @property
+    def headline(self) -> str:
+        if max(contender.explained for contender in self.contenders) < 0.02:
+            return "Neither the segments nor simple rules predict spend"
+        if self.winners:
+            return "A simpler rule predicts spend better"
+        if all(self.result(rule) == "loses" for rule in self.contenders[1:]):
+            return "The segments predict spend better than simple rules"
+        return "The segments predict spend about as well as a simple rule"
+
+    @property
+    def comparison(self) -> str:
+        ours, *rules = self.contenders
+        others = ", ".join(f"{rule.method} {rule.said}" for rule in rules)
+        return f"Segments explain {ours.said} of spend in the {self.days} days after {self.cut}; {others}."
+
+    @property
+    def verdict(self) -> str:
+        return f"{self.headline}. {self.comparison}"
+
+
+@dataclass(frozen=True)
+class Unproven:
+    why: str
+
+    @property
+    def verdict(self) -> str:
+        return f"The segments were not tested against later spend: {self.why}."
+
+
+@dataclass(frozen=True)
 class Run:
     run_id: str
     as_of: date
@@ -76,6 +159,8 @@ class Run:
     last_row_day: date | None = field(repr=False)
     history: History | None = field(repr=False)
     distributions: dict[str, Distribution] = field(repr=False)
+    usefulness: Proof | Unproven | None = field(default=None, repr=False)
+    """For orders."""
 
     @property
     def held_because(self) -> str | None:

@@ -1,10 +1,10 @@
 """What an operator does to a store: publish a held run, roll back, prune."""
 
 import re
-import shutil
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
+from segmill import storage
 from segmill.errors import InputError
 from segmill.job import Job
 from segmill.store.manifest import Entry, Manifest
@@ -50,20 +50,20 @@ def prune(job: Job, keep_days: int | None = None, dry_run: bool = False) -> Prun
     with writing(job, "prune") as writer:
         writer.store.entry()
         manifest = _retained(writer.manifest, keep_days or job.retention.keep_days)
-        named = {writer.store.folder(run) for run in manifest.runs}
-        named |= {writer.store.model_folder(run.model_version) for run in manifest.runs}
+        named = {run.run_id for run in manifest.runs}
+        named |= {writer.store.model_folder(run.model_version).name for run in manifest.runs}
         runs, models = (
             sorted(
                 folder
                 for folder in (writer.store.root / kind).iterdir()
-                if folder not in named and re.fullmatch(pattern, folder.name)
+                if folder.name not in named and re.fullmatch(pattern, folder.name)
             )
             for kind, pattern in (("runs", r"[\d-]{10}_[0-9a-f]+"), ("models", r"v\d+"))
         )
         if not dry_run:
             writer.commit(manifest)
             for folder in runs + models:
-                shutil.rmtree(folder)
+                storage.remove(folder)
         return Pruned(
             tuple(f.name for f in runs), tuple(f.name for f in models), len(manifest.nights)
         )

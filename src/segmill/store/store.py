@@ -4,7 +4,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from segmill import database, records
+from segmill import database, records, storage
 from segmill.errors import InputError, suggestion
 from segmill.job import Job
 from segmill.store.catalog import view, views
@@ -21,7 +21,7 @@ class Store:
     """Readers take no lock: runs never change, and the manifest is replaced in one step."""
 
     def __init__(self, root: Path | str) -> None:
-        self.root = Path(root).absolute()
+        self.root = storage.path(root)
 
     def __repr__(self) -> str:
         return f"<segmill store {self.root}>"

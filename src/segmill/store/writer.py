@@ -1,107 +1,37 @@
 """Writing a store. Files go in whole first; replacing the manifest then makes them count."""
 
-import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Protocol
 
-from segmill import records
-from segmill.errors import InputError
+from segmill import storage
 from segmill.job import Job
-from segmill.store.catalog import write_catalog
-from segmill.store.locking import scratch_folder, writer_lock
+from segmill.store import bucket, disk
 from segmill.store.manifest import Manifest
 from segmill.store.store import Store
 
-WORK = ".work"
 
-
-@dataclass
-class Writer:
+class Writer(Protocol):
     """The right to change a store, and the manifest as it stands."""
 
     store: Store
     manifest: Manifest
     scratch: Path
 
+    def claim_model_version(self) -> int:
+        """A version that no other writer will use."""
+
     def place(self, draft: Path, destination: Path) -> None:
         """Move a finished folder into the store, where it waits for the manifest to name it."""
-        for file in [*draft.rglob("*"), draft]:
-            _flush(file)
-        destination.parent.mkdir(exist_ok=True)
-        if destination.exists():
-            shutil.rmtree(destination)
-        draft.rename(destination)
-        _flush(destination.parent)
 
     def commit(self, manifest: Manifest) -> None:
-        root = self.store.root
-        # Whatever needs disk space is made first, so that a full disk cannot strike in between.
-        draft, catalog = self.scratch / "manifest.json", self.scratch / "catalog.duckdb"
-        write_catalog(root, manifest, catalog)
-        link = self.scratch / "current"
-        if current := manifest.current:
-            link.symlink_to(Path("runs", current.run_id), target_is_directory=True)
-        draft.write_bytes(records.dump(manifest))
-        _flush(draft)
-
-        draft.replace(root / "manifest.json")
-        _flush(root)
-        self.manifest = manifest
-        catalog.replace(root / "catalog.duckdb")
-        if current:
-            if (root / "current").is_dir() and not (root / "current").is_symlink():
-                # Copying a store can turn the link into a folder.
-                shutil.rmtree(root / "current")
-            link.replace(root / "current")
+        """Replace the manifest in one step, then bring `current/` and the catalog into line."""
 
 
-@contextmanager
-def workspace(job: Job) -> Iterator[Path]:
-    """A scratch folder on the store's file system, so that finished files move without a copy."""
-    root = Store.of(job).root
-    is_new = not root.exists()
-    _require_own_folder(root)
-    try:
-        with scratch_folder(root / WORK) as scratch:
-            yield scratch
-    finally:
-        if is_new and [*root.iterdir()] == [root / WORK] and not [*root.glob(f"{WORK}/scratch-*")]:
-            with suppress(OSError):
-                shutil.rmtree(root)
+def workspace(job: Job) -> AbstractContextManager[Path]:
+    """A scratch folder that every machine of the run can reach."""
+    return (bucket if storage.is_remote(job.store) else disk).workspace(job)
 
 
-@contextmanager
-def writing(job: Job, purpose: str) -> Iterator[Writer]:
-    store = Store.of(job)
-    with (
-        workspace(job) as scratch,
-        writer_lock(store.root / WORK, purpose, job.compute.lock_wait_seconds),
-    ):
-        yield Writer(store, store.manifest(), scratch)
-
-
-def _require_own_folder(root: Path) -> None:
-    """segmill replaces and prunes what it finds under these names, so they must be its own."""
-    if root.is_file():
-        raise InputError(f"{root} is a file. Set store to a folder.")
-    if (root / "manifest.json").exists():
-        Store(root).manifest()
-        return
-    found = [n for n in ("runs", "models", "current", "catalog.duckdb") if (root / n).exists()]
-    # A first run that was killed leaves runs and models, but never a catalog.
-    if found and (not (root / WORK).exists() or "catalog.duckdb" in found):
-        raise InputError(
-            f"{root} holds {found[0]} but no manifest.json, so it is damaged or not a segmill "
-            "store. Restore the manifest, or set store to another folder."
-        )
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+def writing(job: Job, purpose: str) -> AbstractContextManager[Writer]:
+    return bucket.writing(job) if storage.is_remote(job.store) else disk.writing(job, purpose)

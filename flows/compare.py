@@ -1,0 +1,25 @@
+"""The DAG of a comparison: a night up to the fit, and then every suitable algorithm."""
+
+from datetime import date
+
+from segmill.algorithms.comparison import Comparison, compare
+from segmill.errors import InputError
+from segmill.job import Job
+from segmill.progress import timed
+from segmill.store.writer import workspace
+from segmill.tasks.cluster import computing
+from segmill.tasks.extract import extract_features, read_source
+from segmill.tasks.fit import remove_outliers, standardize
+
+
+def run_comparison(job: Job, as_of: date | None = None) -> Comparison:
+    if job.source.kind == "locations":
+        raise InputError(
+            "Zones are always drawn by distance on the globe; there is nothing to compare."
+        )
+    with computing(job.compute), workspace(job) as scratch:
+        feed = read_source(job, scratch, as_of)
+        snapshot = extract_features(job, feed, as_of or feed.default_night(job), scratch)
+        lesson = remove_outliers(job, snapshot, standardize(job, snapshot), None)
+        with timed("compare algorithms"):
+            return compare(lesson.training, lesson.settings)

@@ -1,0 +1,1 @@
+"""What Python users call. Like the command line, it runs the flows."""

@@ -1,0 +1,69 @@
+"""Jobs, stores and models from Python."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+from segmill import records, storage
+from segmill.errors import InputError, SegmillError
+from segmill.flows.night import run_job
+from segmill.job import Job, load_job, parse_job
+from segmill.model.model import Model
+from segmill.store.run import Run
+from segmill.store.store import Store
+
+
+def run(
+    job: Job | Mapping[str, Any] | Path | str = "segmill.toml",
+    as_of: date | str | None = None,
+    refit: bool = False,
+) -> Run:
+    """Run one night of a job, given as its file or as that file's settings.
+
+    Raises `HeldError` if a check holds the night, and `InputError` for bad settings or data.
+    """
+    if not isinstance(job, Job):
+        job = parse_job(job) if isinstance(job, Mapping) else load_job(job)
+    with _in_full():
+        return run_job(job, _night(as_of), refit)
+
+
+def open_store(path: Path | str) -> Store:
+    """A store, for reading."""
+    store = Store(path)
+    if not store.manifest().commits:
+        raise InputError(f"{store.root} is not a segmill store: it has no manifest.json.")
+    return store
+
+
+def load_model(path: Path | str) -> Model:
+    """A store's active model; or one version, from `models/v3` or its `model.json`."""
+    found = storage.path(path)
+    if (found / "manifest.json").exists():
+        return Store(found).model()
+    file = found / "model.json" if found.is_dir() else found
+    try:
+        return records.parse(Model, file.read_bytes())
+    except (FileNotFoundError, ValueError):
+        raise InputError(f"{found} is not a store, a model's folder or a model.json.") from None
+
+
+def _night(as_of: date | str | None) -> date | None:
+    try:
+        night = date.fromisoformat(as_of) if isinstance(as_of, str) else as_of
+    except ValueError:
+        raise InputError(f'as_of: "{as_of}" is not a date such as 2026-03-31.') from None
+    return night.date() if isinstance(night, datetime) else night
+
+
+@contextmanager
+def _in_full() -> Iterator[None]:
+    """A traceback shows an error's notes, while `str(error)` stays free of customers' values."""
+    try:
+        yield
+    except SegmillError as error:
+        if error.private:
+            error.add_note(error.private)
+        raise

@@ -1,0 +1,91 @@
+"""Lends a run a Dask cluster, on which each part of a step is one task."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from segmill import machine, storage
+from segmill.errors import InputError, PassingError
+from segmill.job import Compute
+from segmill.tasks.step import as_task, guarded, is_tracked
+
+WAIT_SECONDS = 60
+
+
+@contextmanager
+def computing(compute: Compute) -> Iterator[None]:
+    """Apply `[compute]` to everything inside."""
+    with ExitStack() as stack:
+        stack.enter_context(machine.configured(compute))
+        if compute.scheduler:
+            client = _connect(compute.scheduler, stack)
+            slots = sum(client.nthreads().values())
+            stack.enter_context(machine.spreading(slots, partial(_spread, client, compute)))
+        yield
+
+
+def _connect(scheduler: str, stack: ExitStack) -> Any:
+    try:
+        from distributed import LocalCluster
+        from prefect_dask.client import PrefectDaskClient
+    except ImportError:
+        raise InputError('scheduler needs the extra: pip install "segmill[dask]"') from None
+    address = scheduler
+    if scheduler == "local":
+        address = stack.enter_context(
+            LocalCluster(
+                n_workers=machine.threads(),
+                threads_per_worker=1,
+                memory_limit=0,
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            )
+        )
+    try:
+        client = stack.enter_context(
+            PrefectDaskClient(address, timeout=WAIT_SECONDS / 2, set_as_default=False)
+        )
+        client.wait_for_workers(1, timeout=WAIT_SECONDS)
+    except OSError:
+        raise PassingError(
+            f"The Dask scheduler at {scheduler} is down or has no workers."
+        ) from None
+    return client
+
+
+def _spread(
+    client: Any, compute: Compute, work: Callable[[Any], Any], parts: Iterable[Any]
+) -> list[Any]:
+    # Local workers are processes of one thread each, on this one machine.
+    neighbours = machine.workers() if compute.scheduler == "local" else 1
+    order = partial(_Order, compute=compute, neighbours=neighbours, needs_s3=storage.s3_in_use())
+    task = as_task(_work_on_part, "part") if is_tracked() else _work_on_part
+    # Dask starts a part again elsewhere if its worker dies. The part's files are then overwritten.
+    futures = [client.submit(task, order(partial(work, part)), pure=False) for part in parts]
+    return list(client.gather(futures))
+
+
+class _Order:
+    """One part's work. It is no dataclass, so that neither Dask nor Prefect looks inside."""
+
+    def __init__(
+        self, work: Callable[[], Any], compute: Compute, neighbours: int, needs_s3: bool
+    ) -> None:
+        self.work, self.compute, self.neighbours, self.needs_s3 = (
+            work,
+            compute,
+            neighbours,
+            needs_s3,
+        )
+
+
+def _work_on_part(order: _Order) -> Any:
+    from distributed import get_worker
+
+    if order.needs_s3:
+        storage.use_s3()
+    sharers = order.neighbours * get_worker().state.nthreads
+    with machine.configured(order.compute, sharers), guarded("part"):
+        return order.work()
