@@ -67,8 +67,9 @@ def iterations(n: int) -> None:
     for features, k in SHAPES:
         x = overlapping_groups(rng, n, features)
         best, centres = dict.fromkeys(jobs, math.inf), {}
-        for _ in range(REPEATS):
-            for name, job in jobs.items():
+        # Each job's repeats run together, so that all can reuse memory that they have just freed.
+        for name, job in jobs.items():
+            for _ in range(REPEATS):
                 seconds, centres[name] = timed(partial(job, x, x[:k].copy()))
                 best[name] = min(best[name], seconds)
         *peers, ours = best.values()
