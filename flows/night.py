@@ -18,7 +18,7 @@ from segmill.tasks.cluster import computing
 from segmill.tasks.extract import check_feed, extract_features, read_source
 from segmill.tasks.fit import fit, match_ids, remove_outliers, standardize, sweep_k
 from segmill.tasks.publish import assign, check, name, profile, publish, show_in_prefect
-from segmill.tasks.report import prove, tabulate
+from segmill.tasks.report import prove, report, tabulate
 
 
 def run_job(job: Job, as_of: date | None = None, refit: bool = False) -> Run:
@@ -45,6 +45,7 @@ def run_night(job: Job, writer: Writer, feed: Feed, night: date, refit: bool = F
     proof = prove(job, feed, snapshot, basis, model, profiled, writer.scratch)
     checked = check(job, feed, basis, inspection, draft, profiled, proof)
     tabulate(job, feed, draft, profiled, checked)
+    report(basis, draft, profiled, checked.run)
     run = publish(writer, draft, checked.run)
     show_in_prefect(run)
     if run.held_because:

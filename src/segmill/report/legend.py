@@ -1,0 +1,92 @@
+"""Each segment's colour, which it gets when it first appears and keeps as long as its id."""
+
+import colorsys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from segmill import records
+from segmill.model.model import NOISE_ID
+from segmill.store.run import Run
+from segmill.store.store import Store
+
+FILE = "legend.json"
+MOST_NIGHTS = 30
+GREY = "#8b939e"
+_PALETTE = (
+    *("#2f6fd0", "#e8862b", "#1f9d78", "#d1455b", "#8358c9", "#d9b821"),
+    *("#4cbbe0", "#8c5a3c", "#e583b8", "#83b944", "#23386b", "#7a1f52"),
+)
+
+
+@dataclass(frozen=True)
+class Key:
+    """How a segment is shown."""
+
+    id: int
+    name: str
+    colour: str
+    size: int
+
+    @property
+    def mark(self) -> str:
+        return "–" if self.id == NOISE_ID else str(self.id)
+
+    @property
+    def ink(self) -> str:
+        """A colour for text on this one."""
+        red, green, blue = bytes.fromhex(self.colour[1:])
+        return "#14181f" if 0.299 * red + 0.587 * green + 0.114 * blue > 140 else "#ffffff"
+
+
+@dataclass(frozen=True)
+class Legend:
+    """Kept apart from `run.json` because a report reads those of many nights."""
+
+    as_of: date
+    keys: tuple[Key, ...]
+
+    @property
+    def by_id(self) -> dict[int, Key]:
+        return {key.id: key for key in self.keys}
+
+
+def make_legend(run: Run, earlier: Sequence[Legend]) -> Legend:
+    """`earlier` begins with the night whose ids this one carries on."""
+    known = {key.id: key.colour for legend in reversed(earlier) for key in legend.keys}
+    # A newcomer shuns the colours of those just retired too: they share the picture of who moved.
+    taken = set(known.values())
+    free = (colour for colour in _colours() if colour not in taken)
+    known[NOISE_ID] = GREY
+    keys = (
+        Key(s.segment_id, s.segment_name, known.get(s.segment_id) or next(free), s.size)
+        for s in sorted(run.segments, key=lambda s: (s.segment_id == NOISE_ID, s.segment_id))
+    )
+    return Legend(run.as_of, tuple(keys))
+
+
+def read_legend(folder: Path) -> Legend:
+    return records.parse(Legend, (folder / FILE).read_bytes())
+
+
+def legends_before(store: Store, as_of: date) -> list[Legend]:
+    """A bounded, evenly spread set of the published nights, with the first and the last."""
+    nights = [night for night in store.manifest().nights if night.as_of < as_of]
+    picks = np.linspace(0, len(nights) - 1, min(len(nights), MOST_NIGHTS)).round().astype(int)
+    return [read_legend(store.folder(nights[pick])) for pick in picks]
+
+
+def _colours() -> Iterator[str]:
+    """The palette, and then hues a golden angle apart, at several depths."""
+    yield from _PALETTE
+    seen = set(_PALETTE)
+    for step in count():
+        lightness, saturation = (0.72, 0.3, 0.55, 0.42)[step % 4], (0.7, 0.45, 0.9)[step % 3]
+        shares = colorsys.hls_to_rgb(step * 0.381966 % 1, lightness, saturation)
+        if (colour := "#" + bytes(round(255 * share) for share in shares).hex()) not in seen:
+            seen.add(colour)
+            yield colour
