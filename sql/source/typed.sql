@@ -16,6 +16,8 @@ select
 from {{ relation }} as cells
 {% if filled %}
 where case
+    -- The quickest test settles nearly every row.
+    when cells.{{ filled[0] | name }} >= '!' then true
 {% for column in filled %}
     when trim(cells.{{ column | name }}) <> '' then true
 {% endfor %}

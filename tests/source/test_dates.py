@@ -131,7 +131,7 @@ def test_moments_in_any_format_come_back(moments, day, time):
     assert through_sql([moment.strftime(day + time) for moment in moments]) == moments
 
 
-PIECES = ["1", "02", "13", "31", "2024", "Feb", "sept"]
+PIECES = ["1", "02", "13", "31", "2024", "0001", "Feb", "sept"]
 JOINS = ["/", "-", ".", " ", ", ", "th ", "%"]
 ENDS = [
     "",

@@ -1,5 +1,6 @@
 """Decides which of a customer table's columns are features."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,108 +14,18 @@ from segmill.limits import MAX_CATEGORY_LEVELS, MAX_FEATURES
 from segmill.snapshot.feature import Feature, Selection
 from segmill.source import names
 
-_CATEGORY_WORDS = frozenset(
-    [
-        "area",
-        "branch",
-        "category",
-        "channel",
-        "city",
-        "class",
-        "cluster",
-        "code",
-        "country",
-        "department",
-        "district",
-        "education",
-        "flag",
-        "gender",
-        "group",
-        "industry",
-        "job",
-        "kind",
-        "label",
-        "language",
-        "marital",
-        "marriage",
-        "method",
-        "occupation",
-        "plan",
-        "province",
-        "region",
-        "segment",
-        "sex",
-        "source",
-        "state",
-        "status",
-        "store",
-        "territory",
-        "tier",
-        "type",
-        "zone",
-    ]
+_CATEGORY_NAME = re.compile(
+    r"\b(area|branch|category|channel|city|class|cluster|code|country|department|district"
+    "|education|flag|gender|group|industry|job|kind|label|language|marital|marriage|method"
+    "|occupation|plan|province|region|segment|sex|source|state|status|store|territory|tier|type"
+    "|zone)$"
 )
-_MEASURE_WORDS = frozenset(
-    [
-        "age",
-        "amount",
-        "avg",
-        "balance",
-        "cars",
-        "children",
-        "clicks",
-        "cost",
-        "count",
-        "days",
-        "dependents",
-        "family",
-        "frequency",
-        "household",
-        "income",
-        "items",
-        "kid",
-        "kidhome",
-        "kids",
-        "mean",
-        "monetary",
-        "months",
-        "n",
-        "num",
-        "number",
-        "orders",
-        "pct",
-        "per",
-        "previous",
-        "price",
-        "products",
-        "purchases",
-        "qty",
-        "quantity",
-        "rate",
-        "rating",
-        "ratio",
-        "recency",
-        "returns",
-        "revenue",
-        "sales",
-        "satisfaction",
-        "score",
-        "sessions",
-        "share",
-        "size",
-        "spend",
-        "spent",
-        "stars",
-        "sum",
-        "teenhome",
-        "tenure",
-        "total",
-        "transactions",
-        "value",
-        "visits",
-        "weeks",
-        "years",
-    ]
+_MEASURE_NAME = re.compile(
+    r"\b(age|amount|avg|balance|cars|children|clicks|cost|count|days|dependents|family|frequency"
+    "|household|income|items|kids?|kidhome|mean|monetary|months|n|num|number|orders|pct|per"
+    "|previous|price|products|purchases|qty|quantity|rate|rating|ratio|recency|returns|revenue"
+    "|sales|satisfaction|score|sessions|share|size|spend|spent|stars|sum|teenhome|tenure|total"
+    r"|transactions|value|visits|weeks|years)\b"
 )
 _STAND_INS = (-9999, -999, -99, 999, 9999, 99999, 999999)
 _MAX_CODES = 12
@@ -329,7 +240,7 @@ class _Column:
         return bool((self.tally[0] == np.rint(self.tally[0])).all())
 
     def _is_measure(self) -> bool:
-        return not _MEASURE_WORDS.isdisjoint(names.words(self.name))
+        return bool(_MEASURE_NAME.search(names.phrase(self.name)))
 
     def _is_year_of_birth(self) -> bool:
         if not (_is_number(self.type) and names.tells_of_birth(self.name)):
@@ -345,7 +256,7 @@ class _Column:
             return True
         if self._is_measure():
             return False
-        if not _CATEGORY_WORDS.isdisjoint(names.words(self.name)[-1:]):
+        if _CATEGORY_NAME.search(names.phrase(self.name)):
             return bool(len(values) <= counts.sum() / 2)
         # Codes run from 0 or 1 without gaps and are all in use, whereas a count thins out.
         gapless = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1

@@ -70,7 +70,8 @@ def convert(connection: Connection, raw: Raw, needs: Needs, table: Table, scratc
             filled=list(filled) if raw.is_text else [],
         )
         notes = [f'{raw.label}: "{c}" {r.note}.' for c, r in readings.items() if r.note]
-        return replace(copy_of(connection, query, raw.label, scratch), notes=(*raw.notes, *notes))
+        typed = copy_of(connection, query, len(needs.meanings), raw.label, scratch)
+        return replace(typed, notes=(*raw.notes, *notes))
 
     try:
         return copy()

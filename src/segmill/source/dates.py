@@ -17,7 +17,7 @@ _PARTS = re.compile(
     r"(?:(?:T|,? +(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)"
     r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?(?: ?(?P<half>[ap]m))?"
     r"|T?(?P<packed_time>\d{6}))?"
-    r"(?: ?(?P<utc>Z|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?)",
+    r"(?: ?(?P<utc>Z$|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?)",
     re.I | re.A,
 )
 _CODES = {
@@ -155,7 +155,7 @@ def _code(role: str, field: str) -> str:
     if field.isalpha():
         return ("%b" if len(field) == 3 else "%B") if role == "m" else ""
     if role == "y":
-        return {4: "%Y", 2: "%y"}.get(len(field), "")
+        return "%y" if len(field) == 2 else "%Y" if int(field) >= 1000 else ""
     return f"%{role}" if len(field) <= 2 else ""
 
 

@@ -34,7 +34,7 @@ def read(file: Path, table: Table, scratch: Path) -> Grid:
     with _explaining(file):
         encoding = codecs.lookup(table.encoding or _encoding(file)).name
         encoding = "utf-8-sig" if encoding == "utf-8" else encoding
-        delimiter = _given(table.delimiter) or _delimiter(list(islice(_lines(file, encoding), 100)))
+        delimiter = _given(table.delimiter) or _delimiter(_first_lines(file, encoding))
 
     def records() -> Iterator[Record]:
         with _explaining(file):
@@ -96,6 +96,15 @@ def _lines(file: Path, encoding: str) -> Iterator[str]:
             yield line.rstrip("\x1a")
 
 
+def _first_lines(file: Path, encoding: str) -> list[str]:
+    lines: list[str] = []
+    for line in islice(_lines(file, encoding), 100):
+        lines.append(line)
+        if sum(map(len, lines)) > MAX_LINE_BYTES // 2:
+            break
+    return lines
+
+
 def _too_long(file: Path) -> InputError:
     return InputError(f"{file.name}: a line is longer than the limit, {MAX_LINE_BYTES:,} bytes.")
 
@@ -141,7 +150,9 @@ def _delimiter(lines: list[str]) -> str:
         return sum(1 if not re.search("[\t;|,]", c) or numbers.is_number(c) else -1 for c in cells)
 
     splits = {delimiter: even_rows(delimiter) for delimiter in _DELIMITERS}
-    best = max(_DELIMITERS, key=lambda d: (len(splits[d]) > 1, whole_cells(splits[d])))
+    best = max(
+        _DELIMITERS, key=lambda d: (len(splits[d]) > 1, whole_cells(splits[d]), len(splits[d]))
+    )
     rows = len(splits[best])
     for spaces in (_WIDE_GAP, " "):
         spaced = even_rows(spaces)

@@ -42,7 +42,7 @@ def one_total_per_order(
             columns=[database.name(column) for column in needs.meanings],
             **values,
         )
-        copy = copy_of(connection, sql, raw.label, scratch)
+        copy = copy_of(connection, sql, len(needs.meanings), raw.label, scratch)
         return replace(copy, notes=(*raw.notes, f"{raw.label}: {note}."))
 
     if raw.files and source.order is None and not raw.files[0].startswith(str(scratch)):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from segmill import database
 from segmill.errors import InputError
-from segmill.limits import MAX_LINE_BYTES
+from segmill.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from segmill.source import dates, names, numbers
 from segmill.source.raw import Raw, check_width, scratch_file, unglobbed
 
@@ -49,7 +49,6 @@ class Grid:
         if filled[at + 1 :] and filled[at + 1] > filled[at] and not _values_in(records[at + 1][1]):
             at += 1
         header = records[at][1]
-        check_width(self.label, len(header))
         if 2 * len(_values_in(header)) >= sum(map(bool, header)):
             raise InputError(
                 f"{self.label}, row {records[at][0]}: these are values, where the names of the "
@@ -108,7 +107,9 @@ class Grid:
 
     def _filled_records(self) -> Iterator[Record]:
         for row, cells in self.records():
-            cells = [cell.strip() for cell in cells]
+            if any(cells[MAX_COLUMNS:]):
+                check_width(self.label, len(cells))
+            cells = [cell.strip() for cell in cells[:MAX_COLUMNS]]
             if any(cells) and not (cells[0].startswith("---") and not "".join(cells).strip("-+ ")):
                 yield row, cells
 

@@ -96,11 +96,15 @@ def of_view(job: Job, table: Table, raw: Raw, query: str) -> Needs:
     """A file under a query. Its ids stay text, so that `007` and `7` do not join."""
     columns = raw.types if sqltext.takes_any_column(query) else sqltext.columns_in(query, raw.types)
     meanings = dict.fromkeys(columns or list(raw.types)[:1], Meaning.OTHER)
-    for column in meanings:
-        if any(key and names.find(key, [column]) for key in (table.id, job.source.order)):
-            meanings[column] = Meaning.KEY
-        elif column in sqltext.operands_in(query, raw.types):
-            meanings[column] = Meaning.FEATURE
+    meanings |= dict.fromkeys(sqltext.operands_in(query, raw.types), Meaning.FEATURE)
+    source = job.source
+    for wanted, meaning in (
+        (source.time, Meaning.DATE),
+        (source.order, Meaning.ID),
+        (table.id, Meaning.ID if source.kind == "orders" else Meaning.KEY),
+    ):
+        if wanted and (column := names.find(wanted, meanings)):
+            meanings[column] = meaning
     return Needs(meanings, {})
 
 

@@ -110,7 +110,8 @@ def _pattern(mark: str, unit: str) -> re.Pattern[str]:
     if mark:
         point = re.escape(mark)
         digits = f"(?:{digits}(?:{point}[0-9]*)?|{point}[0-9]+)"
-        digits = f"(?:{digits}|[0-9](?:{point}[0-9]+)?[eE][-+]?[0-9]+)"
+    fraction = f"(?:{re.escape(mark)}[0-9]+)?" if mark else ""
+    digits = f"(?:{digits}|[0-9]+{fraction}[eE][-+]?[0-9]{{1,2}})"
     gap, minus = f"[{_SPACES}]*", "[-−–]"
     signed = f"(?:(?:[+]|{minus}){gap})?{{0}}|{{0}}{minus}|\\({gap}{{0}}{gap}\\)"
     forms = [signed.format(digits)]

@@ -13,7 +13,17 @@ from segmill import database
 from segmill.database import Connection
 from segmill.errors import InputError
 from segmill.job import Job, Table
-from segmill.source import delimited, files, grid, names, needs, parquet, sqltext, warehouse
+from segmill.source import (
+    delimited,
+    files,
+    grid,
+    names,
+    needs,
+    parquet,
+    postgres,
+    sqltext,
+    warehouse,
+)
 from segmill.source.conversion import convert, is_numeric
 from segmill.source.exports import one_total_per_order
 from segmill.source.needs import Meaning, Needs
@@ -54,6 +64,19 @@ def open_table(
         )
 
 
+def column_names(job: Job, table: Table, scratch: Path) -> list[str]:
+    """A table's header, at the cost of reading its first column."""
+    header: list[str] = []
+
+    def plan(raw: Raw) -> Needs:
+        header[:] = raw.types
+        return Needs({header[0]: Meaning.TEXT}, {})
+
+    with _opening(job, table, scratch, None) as opener:
+        opener.open(plan)
+    return header
+
+
 @contextmanager
 def _opening(job: Job, table: Table, scratch: Path, as_of: date | None) -> Iterator["_Opener"]:
     scratch.mkdir(parents=True, exist_ok=True)
@@ -78,7 +101,14 @@ class _Opener:
     def open(self, plan: Plan) -> tuple[Raw, Needs]:
         """Chooses the reader. Every kind of source has its branch here."""
         table = self.table
-        if table.postgres or "://" in (table.path or ""):
+        if table.postgres:
+            file = postgres.download(
+                table, self.as_of, self.job.source.timezone, self.scratch, plan
+            )
+            self.fingerprint = files.digest(str(file))
+            label = postgres.label_of(table)
+            return self._typed(parquet.read(self.connection, [file], self.scratch, label), plan)
+        if "://" in (table.path or ""):
             raise InputError("a source must be a local file or folder.")
         if table.path is None:
             if table.query is None:
@@ -158,7 +188,7 @@ class _Opener:
             query = database.render(
                 "source/needed", relation=relation, columns=needed.meanings, as_text=as_text
             )
-            raw = copy_of(self.connection, query, label, self.scratch)
+            raw = copy_of(self.connection, query, len(needed.meanings), label, self.scratch)
         self.fingerprint = files.digest(raw.files[0])
         return convert(self.connection, raw, needed, self.table, self.scratch), needed
 

@@ -57,10 +57,14 @@ def unglobbed(files: Iterable[Path]) -> list[str]:
     return [glob.escape(str(file)) for file in files]
 
 
-def copy_of(connection: Connection, query: str, label: str, scratch: Path) -> Raw:
+def copy_of(connection: Connection, query: str, columns: int, label: str, scratch: Path) -> Raw:
     """Write a query's rows to Parquet, in their order."""
     file = scratch_file(scratch, ".parquet")
-    connection.execute(database.render("source/copy", query=query, file=file))
+    # Each thread holds a row group in memory, so a wide table gets shorter ones.
+    group_rows = min(250_000, 8_000_000 // columns)
+    connection.execute(
+        database.render("source/copy", query=query, file=file, group_rows=group_rows)
+    )
     relation = database.parquet([file])
     return Raw(label, relation, database.column_types(connection, relation), (str(file),))
 

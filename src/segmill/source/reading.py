@@ -13,7 +13,7 @@ NULLS = ("NULL", "null", "Null", "\\N", "N/A", "n/a", "#N/A")
 
 NO_VALUE = frozenset(
     {"", "na", "n.a.", "<na>", "nan", "nat", "none", "nil", "-", "--", "–", "—", "?", "."}
-    | {"0000-00-00", "0000-00-00 00:00:00"}
+    | {"0000-00-00", "0000-00-00 00:00:00", "0001-01-01", "0001-01-01 00:00:00"}
     | {word.lower() for word in NULLS}
 )
 """Empty among numbers and dates, in any letter case."""
@@ -51,7 +51,13 @@ class Ambiguous(Exception):
 
 def text(nulls: tuple[str, ...] = NULLS) -> Reading:
     empty = ", ".join(map(literal, ("", *nulls)))
-    return Reading(f"case when trim({VALUE}) not in ({empty}) then trim({VALUE}) end")
+    # Most values are too long to be one of those words and have nothing to trim, which is quick.
+    as_it_is = f"strlen({VALUE}) > {max(map(len, nulls))} and not contains({VALUE}, ' ')"
+    trimmed = f"trim({VALUE})"
+    return Reading(
+        f"case when {as_it_is} then {VALUE} when not list_contains([{empty}], {trimmed}) "
+        f"then {trimmed} end"
+    )
 
 
 def mostly(examples: Examples, fitting: set[str]) -> bool:

@@ -3,7 +3,7 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 from pathlib import Path
 
@@ -35,7 +35,8 @@ def read(file: Path, sheet_name: str | None) -> Grid:
     def records() -> Iterator[Record]:
         if sheet.end is None:
             return
-        for row, cells in enumerate(sheet.iter_rows(preserve_errors=True), 1):
+        rows: Iterator[Sequence[object]] = sheet.iter_rows(preserve_errors=True)
+        for row, cells in enumerate(rows, 1):
             yield row, [cell if isinstance(cell, str) else _as_text(cell) for cell in cells]
 
     grid = Grid(file.name, records)
