@@ -13,11 +13,13 @@ from segmill import database, machine, storage
 from segmill.algorithms.grid import cell_of
 from segmill.algorithms.interface import Labels
 from segmill.arrays import small_table, to_numpy, whole
+from segmill.errors import InputError
 from segmill.job import Job
+from segmill.model import fitting
 from segmill.model.model import Model
 from segmill.night.basis import Basis
 from segmill.night.profiling import Profile
-from segmill.night.tables import COUNT, FLAG, REAL, TEXT, WHOLE
+from segmill.night.tables import COUNT, REAL, TEXT, WHOLE
 from segmill.segments.portrait import Floats
 from segmill.snapshot import expressions
 from segmill.snapshot.feature import Feature
@@ -40,7 +42,7 @@ _DAY = pa.date32()
 _SHARED = {"as_of": _DAY, "run_id": TEXT, "model_version": WHOLE, "cut": _DAY, "through": _DAY}
 COLUMNS = {
     "usefulness": {"method": TEXT, "groups": WHOLE, "customers": COUNT, "explained": REAL}
-    | {"margin": REAL, "against_segments": TEXT, "saw_outcome": FLAG},
+    | {"margin": REAL, "against_segments": TEXT},
     "outcomes": {"segment_id": WHOLE, "segment_name": TEXT, "customers": COUNT}
     | dict.fromkeys(("repeat_rate", "mean_spend", "spend_share"), REAL),
 }
@@ -60,7 +62,8 @@ def prove_use(
         return None
     days = feed.through(snapshot.as_of)
     first, last = days[0].day, days[-1].day
-    assert first and last
+    assert first
+    assert last
     if (
         (before := basis.run)
         and isinstance(before.usefulness, Proof)
@@ -83,15 +86,24 @@ def prove_use(
         return Unproven(f"too few customers bought again after {cut}, or all spent the same")
     clock = Clock(cut, job.source.timezone)
     scored = model.score(feature_values(then, model.features, clock))
-    ids = to_numpy(model.columns(scored)["segment_id"])
+    ids = labels = to_numpy(model.columns(scored)["segment_id"])
+    # Borders drawn after the cut explained 3 points more of Online Retail's later spend, which is
+    # enough to turn a tie into a win. So the contest is entered with borders drawn at the cut.
+    if is_later := model.fitted_as_of > cut:
+        selection = profile.portrait.selection
+        past = replace(snapshot, clock=clock, customers=len(then), selection=selection, sample=then)
+        try:
+            labels = _refitted(job, past, len(model.segments))
+        except InputError:
+            return Unproven(f"the customers known by {cut} could not be segmented in the same way")
     return Proof(
         cut=cut,
         through=last,
         customers=len(then),
         is_sample=share < 1,
         outcomes=tuple(_outcome(int(i), ids == i, orders, spend) for i in np.unique(ids)),
-        contenders=contest(ids, feature_values(then, _RFM, clock), spend),
-        model_saw_outcome=model.fitted_as_of > cut,
+        contenders=contest(labels, feature_values(then, _RFM, clock), spend),
+        is_refitted=is_later,
         joined_saw_outcome=any(f.column not in feature_names(job) for f in model.features),
     )
 
@@ -101,10 +113,8 @@ def proof_tables(run: Run) -> dict[str, pa.Table]:
     rows: dict[str, list[dict[str, object]]] = {"usefulness": [], "outcomes": []}
     if isinstance(proof := run.usefulness, Proof):
         shared, (ours, *rules) = vars(run) | vars(proof), proof.contenders
-        has_leak = proof.model_saw_outcome or proof.joined_saw_outcome
-        rows["usefulness"] = [shared | asdict(ours) | {"margin": None, "saw_outcome": has_leak}] + [
-            shared | asdict(rule) | {"against_segments": proof.result(rule), "saw_outcome": False}
-            for rule in rules
+        rows["usefulness"] = [shared | asdict(ours) | {"margin": None}] + [
+            shared | asdict(rule) | {"against_segments": proof.result(rule)} for rule in rules
         ]
         rows["outcomes"] = [
             shared | asdict(outcome) | {"segment_name": run.names.get(outcome.segment_id)}
@@ -143,7 +153,7 @@ def look_back(
 
 def contest(segments: Labels, rfm: Floats, spend: Floats) -> tuple[Contender, ...]:
     """The segments and then the simple rules. `rfm` has recency, orders and spend at the cut."""
-    rfm = np.nan_to_num(rfm, nan=np.finfo(np.float32).max)
+    rfm = np.nan_to_num(rfm, nan=1e9)
     fifths = np.quantile(rfm, [0.2, 0.4, 0.6, 0.8], axis=0, method="lower").T
     groupings = {
         "segments": segments,
@@ -168,6 +178,13 @@ def capped(spend: Floats) -> Floats:
     """Otherwise a handful of wholesalers would decide which grouping wins."""
     low, high = np.quantile(spend, [CAPPED_SHARE, 1 - CAPPED_SHARE])
     return spend.clip(min(low, 0), high if high > 0 else None)
+
+
+def _refitted(job: Job, snapshot: Snapshot, k: int) -> Labels:
+    job = job.model_copy(update={"model": job.model.model_copy(update={"k": (max(k, 2),) * 2})})
+    standardized = fitting.standardize(job, snapshot)
+    lesson = fitting.remove_outliers(job, snapshot, standardized, None)
+    return fitting.fit(lesson, fitting.sweep(lesson)).assign(standardized.x).labels
 
 
 def _errors(groups: Labels, target: Floats) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from markupsafe import Markup
 
 from segmill.report.legend import Key, Legend
-from segmill.report.picture import ASPECT, Axis, Picture, around, short
+from segmill.report.picture import ASPECT, Axis, Picture, around, round_values, short
 
 INK, ACCENT = "#5d6878", "#14181f"
 WIDTH = 440
@@ -74,8 +74,11 @@ def scatter(picture: Picture, legend: Legend, zones: Sequence[dict[str, Any]] = 
             points = " ".join(f"{x:.1f},{y:.1f}" for x, y in (corners / cell).round() * cell)
             colour = keys[zone["id"]].colour
             yield ET.Element("polygon", points=points, fill=colour, stroke=colour)
+        totals: dict[Point, int] = {}
         for column, row, segment_id, count in picture.cells:
-            radius = min(cell / 2, 20) * 0.96 * max(min(count / full, 1) ** 0.5, 0.3)
+            total = totals.setdefault((column, row), count)
+            fullness = max(min(total / full, 1), 0.1) * count / total
+            radius = min(cell / 2, 20) * 0.96 * fullness**0.5
             yield _circle(pixels(column + 0.5, row + 0.5), radius, fill=keys[segment_id].colour)
         for segment_id, middle in picture.middles.items():
             yield _badge(pixels(*middle), keys[segment_id], 11 if len(keys) <= 15 else 8)
@@ -97,9 +100,8 @@ def _corners(zone: dict[str, Any], longitudes: Axis) -> list[Point]:
 
 
 def _from_zero(values: Sequence[float]) -> Axis:
-    low, high = min(*values, 0), max(*values, 0) * 1.05
-    marks = [float(mark) for mark in leather.Linear(low, high).ticks()]
-    return Axis("", marks[0], marks[-1], tuple((mark, short(mark)) for mark in marks))
+    low, high = min(*values, 0) * 1.1, max(*values, 0) * 1.1 or 1
+    return Axis("", low, high, tuple((m, short(m)) for m in round_values(low, high).tolist()))
 
 
 def _day(day: date, span: int) -> str:

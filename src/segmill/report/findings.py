@@ -8,7 +8,14 @@ from segmill.report.material import Material
 from segmill.report.movement import Movement
 from segmill.report.picture import FEWEST_IN_SEGMENT
 from segmill.segments.wording import capitalized, listed, percent
-from segmill.store.run import Proof, SegmentSummary
+from segmill.store.run import Proof, SegmentSummary, Standing
+
+STANDINGS: dict[Standing, str] = {
+    "The segments win": "The segments predict spend better than simple rules",
+    "It is a tie": "A simple rule predicts spend about as well",
+    "A simpler rule wins": "A simpler rule predicts spend better",
+    "Nothing predicts it": "Neither segments nor simple rules predict spend",
+}
 
 
 @dataclass(frozen=True)
@@ -21,7 +28,7 @@ class Finding:
 def findings(material: Material, movement: Movement) -> list[Finding]:
     found = [_weight(material), _trust(material), _change(material, movement)]
     if isinstance(proof := material.run.usefulness, Proof):
-        found.append(Finding("Are they useful?", proof.headline, proof.comparison))
+        found.append(_use(proof))
     return found
 
 
@@ -69,6 +76,13 @@ def _trust(material: Material) -> Finding:
     return Finding("Can they be trusted?", headline, detail)
 
 
+def _use(proof: Proof) -> Finding:
+    ours, *rules = proof.contenders
+    others = listed([f"{rule.said} for {rule.method}" for rule in rules]).replace("RFM", "the RFM")
+    detail = f"They explain {ours.said} of what customers spent over the next {proof.days} days"
+    return Finding("Are they useful?", STANDINGS[proof.standing], f"{detail}, against {others}.")
+
+
 def _change(material: Material, movement: Movement) -> Finding:
     run, topic = material.run, "What changed?"
     if run.previous_as_of is None:
@@ -87,6 +101,6 @@ def _change(material: Material, movement: Movement) -> Finding:
     if run.moved_share is None:
         headline = f"no {material.noun} has stayed {since}"
     else:
-        who = percent(run.moved_share) if run.moved_share else f"no {material.noun}"
+        who = f"{run.moved_share:.1%}" if run.moved_share else f"no {material.noun}"
         headline = f"{who} changed {material.group} {since}"
     return Finding(topic, capitalized(headline), " ".join(parts) or "The model is the same too.")

@@ -1,14 +1,14 @@
 """The profile heat map: each segment's averages, shaded by how far they are from everyone's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
 from segmill.arrays import to_numpy
 from segmill.report.legend import Key
-from segmill.report.picture import FEWEST_IN_SEGMENT
+from segmill.report.picture import FEWEST_IN_SEGMENT, heading
 from segmill.segments.portrait import Floats
 from segmill.segments.wording import Term, capitalized, percent
 
@@ -57,8 +57,8 @@ def heat_map(profiles: pa.Table, keys: Sequence[Key], terms: dict[str, Term]) ->
     rows = []
     for at in sorted(ranked[: max(min(MOST_ROWS, MOST_CELLS // len(shown)), 4)]):
         term, level = terms[first[at]["feature"]], first[at]["level"]
-        figure = term.figure if level is None else percent
-        label = capitalized(term.label) + ("" if level is None else f": {level}")
+        figure = replace(term, unit="").figure if level is None else percent
+        label = heading(term) if level is None else f"{capitalized(term.label)}: {level}"
         steps = np.round(shades[:, at] * SHADES / 2).clip(-SHADES, SHADES).astype(int).tolist()
         texts = [figure(mean) if np.isfinite(mean) else "–" for mean in means[shown, at].tolist()]
         cells = list(zip(texts, steps, strict=True))

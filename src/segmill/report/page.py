@@ -9,7 +9,7 @@ from segmill.night.basis import Basis
 from segmill.night.draft import Draft
 from segmill.night.profiling import Profile
 from segmill.report import charts
-from segmill.report.findings import findings, long_date
+from segmill.report.findings import STANDINGS, findings, long_date
 from segmill.report.heat import heat_map
 from segmill.report.material import Material, gather, keep_material
 from segmill.report.movement import followed, trace_movement
@@ -47,6 +47,7 @@ def _render(material: Material) -> bytes:
         heat=heat_map(material.profiles, legend.keys, glimpse.terms),
         scatter=charts.scatter(glimpse.picture, legend, zones),
         proof=run.usefulness if isinstance(run.usefulness, Proof) else None,
+        standings=STANDINGS,
         sweep=material.sweep,
         elbow=charts.by_k(material.sweep, "inertia", "Elbow chart"),
         silhouette=charts.by_k(material.sweep, "silhouette", "Silhouette chart"),

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from segmill.algorithms.interface import Labels
-from segmill.model.model import NOWHERE, Model
+from segmill.model.model import NOISE_ID, NOWHERE, Model
 from segmill.model.preprocessing import Preprocessing, Scaling
+from segmill.model.sphere import EARTH_RADIUS_KM
 from segmill.segments.portrait import Floats
 from segmill.segments.wording import Term, capitalized, number
 
@@ -39,12 +41,16 @@ class Picture:
     columns: int
     rows: int
     cells: tuple[tuple[int, int, int, int], ...]
-    """Column, row, the id of the commonest segment there, and the number of sampled customers."""
+    """Column, row, the id of the commonest segment there, and the number of sampled customers.
+
+    Where a second segment is well represented, it follows with its own number.
+    """
     middles: dict[int, tuple[float, float]]
     """By segment id, in cells."""
     caption: str
 
 
+Whole = NDArray[np.int64]
 _Plane = tuple[Floats, Axis, Axis, str]
 
 
@@ -57,14 +63,13 @@ def draw_picture(model: Model, values: Floats, labels: Labels, terms: dict[str, 
         points, x, y, caption = _clearest_plane(model.preprocessing, values, labels, terms)
     else:
         points, x, y, caption = _globe(values)
-    ids = np.array([*(segment.id for segment in model.segments), -1])[labels]
+    ids = np.array([*(segment.id for segment in model.segments), NOISE_ID])[labels]
     places = (points - [x.low, y.low]) / [x.high - x.low, y.high - y.low]
     inside = ((places >= 0) & (places < 1)).all(axis=1)
     for rows in _GRIDS:
         shape = round(rows * ASPECT), rows
-        cells = _count(places[inside], ids[inside], shape)
-        cells = cells[cells[:, 3] >= FEWEST_IN_CELL]
-        if cells[:, 3].sum() >= SHOWN * inside.sum():
+        cells, shown = _count(places[inside], ids[inside], shape)
+        if shown >= SHOWN * inside.sum():
             break
     middles = {}
     for segment in model.segments:
@@ -74,22 +79,31 @@ def draw_picture(model: Model, values: Floats, labels: Labels, terms: dict[str, 
     return Picture(x, y, *shape, tuple(map(tuple, cells.tolist())), middles, caption)
 
 
-def around(longitudes: Floats, meridian: float) -> Floats:
+def around(longitudes: Any, meridian: float) -> Any:
     """Longitudes that run on past 180 rather than jumping."""
     return longitudes - 360 * np.round((longitudes - meridian) / 360)
 
 
-def _count(places: Floats, ids: NDArray[np.integer], shape: tuple[int, int]) -> NDArray[np.int64]:
-    """A row per cell, as in `Picture.cells`. Places run from 0 to 1."""
+def _tally(places: Floats, group: Whole, shape: tuple[int, int]) -> Whole:
+    """Customers by cell and group, of which there are at least two. Places run from 0 to 1."""
     column, row = (places * shape).astype(int).clip(0, np.subtract(shape, 1)).T
-    known, segment = np.unique(ids, return_inverse=True)
-    width = max(len(known), 1)
-    counts = np.bincount(
-        (column * shape[1] + row) * width + segment, minlength=shape[0] * shape[1] * width
-    ).reshape(-1, width)
-    filled = np.flatnonzero(counts.any(axis=1))
-    commonest = known[counts[filled].argmax(axis=1)]
-    return np.column_stack([*np.divmod(filled, shape[1]), commonest, counts[filled].sum(axis=1)])
+    cells, groups = shape[0] * shape[1], group.max(initial=1) + 1
+    counts = np.bincount((column * shape[1] + row) * groups + group, minlength=cells * groups)
+    return counts.reshape(cells, groups)
+
+
+def _count(places: Floats, ids: Whole, shape: tuple[int, int]) -> tuple[Whole, int]:
+    """The rows of `Picture.cells`, and the number of customers in them."""
+    known, group = np.unique(ids, return_inverse=True)
+    counts = _tally(places, group, shape)
+    cells = np.flatnonzero(counts.sum(axis=1) >= FEWEST_IN_CELL)
+    first, second = np.argsort(-counts[cells], axis=1, kind="stable")[:, :2].T
+    totals, seconds = counts[cells].sum(axis=1), counts[cells, second]
+    rows = np.column_stack([*np.divmod(cells, shape[1]), first, totals])
+    within = np.column_stack([rows[:, :2], second, seconds])
+    rows = np.vstack([rows, within[seconds >= np.maximum(FEWEST_IN_CELL, totals / 5)]])
+    rows[:, 2] = known[rows[:, 2]]
+    return rows, int(totals.sum())
 
 
 def _clearest_plane(
@@ -131,7 +145,7 @@ def _clearest_plane(
         caption = "The axes are the two features that best tell the segments apart."
         return np.column_stack([across, up]), x, y, caption
 
-    points = preprocessing.standardize(values)[0].T @ directions.astype(np.float32)
+    points = preprocessing.standardize(values)[0].T @ directions
     names = [s.feature.name for s in preprocessing.scalings for _ in range(s.width)]
     x, y = (
         Axis(f"Mostly {terms[names[np.abs(direction).argmax()]].label}", *_reach(column), ())
@@ -140,13 +154,12 @@ def _clearest_plane(
     return points, x, y, "Each axis blends the features, so as to spread the segments out."
 
 
-def _purity(points: Floats, group: NDArray[np.integer]) -> float:
+def _purity(points: Floats, group: Whole) -> float:
     """The share of customers whose cell of a coarse grid belongs to their own segment."""
     low, high = np.array([_reach(column) for column in points.T]).T
-    column, row = ((points - low) / (high - low) * 8).astype(int).clip(0, 7).T
-    width = group.max() + 1
-    counts = np.bincount((column * 8 + row) * width + group, minlength=64 * width)
-    return float(counts.reshape(64, width).max(axis=1).sum() / len(points))
+    return float(
+        _tally((points - low) / (high - low), group, (8, 8)).max(axis=1).sum() / len(group)
+    )
 
 
 def _reach(column: Floats) -> tuple[float, float]:
@@ -162,16 +175,16 @@ def _step(span: float, most: int) -> float:
     return float(next(n * power for n in (1, 2, 5, 10, 20) if n * power * most >= span))
 
 
-def _round_values(low: float, high: float) -> Floats:
+def round_values(low: float, high: float) -> Floats:
     step = _step(high - low, 6)
     return np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step
 
 
 def _feature_axis(scaling: Scaling, term: Term, column: Floats) -> Axis:
     low, high = _reach(column)
-    title = capitalized(term.label) + (f" ({term.unit})" if term.unit else "")
+    title = heading(term)
     if scaling.log_unit is None:
-        marks = _round_values(low, high)
+        marks = round_values(low, high)
     else:
         title += ", log scale"
         powers = 10.0 ** (np.floor(np.log10(scaling.log_unit)) + np.arange(16))
@@ -195,11 +208,19 @@ def _globe(values: Floats) -> _Plane:
 
     def axis(title: str, middle: float, span: float, limit: float) -> Axis:
         low, high = middle - span / 2, middle + span / 2
-        marks = [mark for mark in _round_values(low, high).tolist() if abs(mark) <= limit]
-        return Axis(title, low, high, tuple((m, f"{number(around(m, 0), 6)}°") for m in marks))
+        marks = [mark for mark in round_values(low, high).tolist() if abs(mark) <= limit]
+        return Axis(
+            title, low, high, tuple((m, f"{number(float(around(m, 0)), 6)}°") for m in marks)
+        )
 
     x = axis("Longitude", (west + east) / 2, height * ASPECT / squeeze, 360)
-    return points, x, axis("Latitude", (south + north) / 2, height, 90), "Outlines are coarsened."
+    across = number(np.radians(height * ASPECT) * EARTH_RADIUS_KM, 2)
+    caption = f"The map is about {across} km across, and its outlines are coarsened."
+    return points, x, axis("Latitude", (south + north) / 2, height, 90), caption
+
+
+def heading(term: Term) -> str:
+    return capitalized(term.label) + (f" ({term.unit})" if term.unit else "")
 
 
 def short(value: float) -> str:

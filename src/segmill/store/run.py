@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass, field
 from datetime import date
+from typing import Literal
 
 from segmill.snapshot.distribution import Distribution
+
+Standing = Literal["The segments win", "It is a tie", "A simpler rule wins", "Nothing predicts it"]
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,9 @@ class Proof:
     outcomes: tuple[Outcome, ...]
     contenders: tuple[Contender, ...]
     """The segments, and then the simple rules."""
-    model_saw_outcome: bool
+    is_refitted: bool
+    """Whether the model is younger than the cut. `outcomes` then follows its borders, and
+    `contenders` those of the same settings fitted as of the cut."""
     joined_saw_outcome: bool
 
     @property
@@ -102,28 +107,18 @@ class Proof:
         return "ties" if abs(lead) <= max(rule.margin, 0.01) else "wins" if lead > 0 else "loses"
 
     @property
-    def winners(self) -> list[Contender]:
-        return [rule for rule in self.contenders[1:] if self.result(rule) == "wins"]
-
-    @property
-    def headline(self) -> str:
+    def standing(self) -> Standing:
+        results = {self.result(rule) for rule in self.contenders[1:]}
         if max(contender.explained for contender in self.contenders) < 0.02:
-            return "Neither the segments nor simple rules predict spend"
-        if self.winners:
-            return "A simpler rule predicts spend better"
-        if all(self.result(rule) == "loses" for rule in self.contenders[1:]):
-            return "The segments predict spend better than simple rules"
-        return "The segments predict spend about as well as a simple rule"
-
-    @property
-    def comparison(self) -> str:
-        ours, *rules = self.contenders
-        others = ", ".join(f"{rule.method} {rule.said}" for rule in rules)
-        return f"Segments explain {ours.said} of spend in the {self.days} days after {self.cut}; {others}."
+            return "Nothing predicts it"
+        if "wins" in results:
+            return "A simpler rule wins"
+        return "It is a tie" if "ties" in results else "The segments win"
 
     @property
     def verdict(self) -> str:
-        return f"{self.headline}. {self.comparison}"
+        shares = ", ".join(f"{each.method} {each.said}" for each in self.contenders)
+        return f"Later spend explained: {shares}. {self.standing}."
 
 
 @dataclass(frozen=True)
