@@ -29,7 +29,7 @@ from segmill.source.reading import (
 )
 
 FIRST_ROWS = 1_000
-_MORE_ROWS = 200_000
+_MORE_ROWS = (10_000, 100_000, 1_000_000)
 _MISFIT = "a value does not fit its column"
 _NO_ID = (*NULLS, "NA", "NaN", "nan", "None", "<NA>", "-")
 _NO_COUPON = (*sorted(NO_VALUE), "0", "0.0", "0.00", "0,00", "0%", "false", "no", "n", "f")
@@ -99,7 +99,7 @@ class _Reader:
     def guess(self) -> dict[str, Reading]:
         """A reading for each column, from as few rows as leave no doubt."""
         readings: dict[str, Reading] = {}
-        for rows in (FIRST_ROWS, _MORE_ROWS, None):
+        for rows in (FIRST_ROWS, *_MORE_ROWS, None):
             doubtful = [column for column in self.meanings if column not in readings]
             if not doubtful:
                 break

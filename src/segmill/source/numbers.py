@@ -136,4 +136,9 @@ def _decorated(mark: str, unit: str, note: str = "") -> Reading:
     size = f"try_cast('0' || {digits} as double){' / 100' if unit == '%' else ''}"
     sign = f"if(regexp_matches({bare}, '(^|[^eE])[-−–(]'), -1, 1)"
     fits = f"regexp_full_match({value}, {literal(_pattern(mark, unit).pattern)})"
-    return Reading(f"case when {fits} then {sign} * {size} + 0 end", "a number", note)
+    sql = f"when {fits} then {sign} * {size} + 0"
+    if mark == "," and not unit:
+        # Most such values differ from a plain number only in their mark.
+        simple = f"regexp_full_match({VALUE}, '-?[0-9]+(,[0-9]+)?')"
+        sql = f"when {simple} then replace({VALUE}, ',', '.')::double {sql}"
+    return Reading(f"case {sql} end", "a number", note)
