@@ -44,6 +44,11 @@ def test_balanced_loads_are_within_five_percent(seed, k, rows):
     assert np.abs(loads / loads.mean() - 1).max() <= 0.05
 
 
+def test_a_mistyped_address_does_not_drag_a_balanced_zone():
+    _, zones = fitted("zones", street([*np.linspace(0, 10, 399), 4000]), k=2, balance=True)
+    assert sorted(zones.centres[:, 0]) == pytest.approx([2.5, 7.5], abs=0.3)
+
+
 def test_a_cap_raises_k_within_its_range():
     training = town(0)
     cap = training.weights.sum() / 9.5

@@ -17,6 +17,8 @@ from segmill.algorithms.interface import Labels, Matrix
 PASSES, SHIFTS = 6, 8
 # Rounds in a row that bring no better plan.
 PATIENCE = 6
+# An address this many times farther out than 99% of them pulls no harder for being farther still.
+STRAY = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +55,17 @@ def balance(
         labels, costs = zones.nearest(x)[:2]
         loads = np.bincount(labels, weights, start.k)
         excess = max(loads.max() - high, low - loads.min(), 0) if loads.all() else np.inf
-        plans.append(Plan(zones, float(excess), float(costs @ weights)))
+        # One mistyped coordinate would otherwise drag its zone's centre for kilometres.
+        limit = STRAY**2 * np.quantile(costs, 0.99)
+        pulls = weights * np.sqrt(
+            np.divide(limit, costs, where=(costs > limit) & (limit > 0), out=np.ones(len(x)))
+        )
+        plans.append(Plan(zones, float(excess), float(costs @ pulls)))
+        total = np.bincount(labels, pulls, start.k)
         for column, values in zip(centres.T, points.T, strict=True):
-            totals = np.bincount(labels, weights * values, start.k)
-            np.divide(totals, loads, out=column, where=loads > 0)
+            np.divide(
+                np.bincount(labels, pulls * values, start.k), total, out=column, where=total > 0
+            )
         best = min(plans, key=Plan.rank)
         moved = np.square(centres - zones.centres).sum(axis=1) @ loads
         if (not excess and moved <= 1e-4 * best.error) or best not in plans[-PATIENCE:]:

@@ -26,7 +26,7 @@ FULL_COVARIANCE_COLUMNS = 30
 # The least variance, as a share of a column's own, so that no group collapses onto one value.
 FLOOR = 1e-3
 # Per row, in the units of BIC: what a new answer must gain to replace the old one.
-GAIN = 0.02
+GAIN = 0.1
 DENSITY_ROWS = 1000
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.cluster import HDBSCAN
+from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import NearestNeighbors
 
 from segmill.algorithms import choice, measures, trials
@@ -40,10 +41,12 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
     floor = 2 if settings.min_size else neighbours
     sizes = dict.fromkeys(max(round(share * count), floor, count // MAX_K + 1) for share in shares)
 
-    def merit(trial: Trial) -> tuple[int, bool, float]:
-        miss = max(low - trial.k, trial.k - high, 0) if trial.k > 1 else MAX_K
-        miss += MAX_K * (trial.k > MAX_K)
-        return -miss, trial.k == rows.previous_k, trial.score or 0
+    def agreement(trial: Trial) -> float:
+        return 1 if rows.previous is None else adjusted_rand_score(rows.previous, trial.labels)
+
+    def merit(trial: Trial) -> tuple[int, float]:
+        miss = max(low - trial.k, trial.k - high, 0) if 1 < trial.k <= MAX_K else MAX_K
+        return -miss, (trial.score or 0) + agreement(trial)
 
     attempts = [_Attempt(size, neighbours, "eom") for size in sizes]
     # A given k may count groups of a few rows, or the finer groups within those that last longest.
@@ -55,7 +58,7 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
             break
         trial = _trial(rows, x, attempt)
         found[trial] = attempt
-        is_settled = rows.previous_k in (None, trial.k) and (trial.score or 0) >= CLEAR_SCORE
+        is_settled = min(agreement(trial), trial.score or 0) >= CLEAR_SCORE
         if low <= trial.k <= high and is_settled:
             break
     winner = max(found, key=merit)

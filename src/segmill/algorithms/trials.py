@@ -18,6 +18,7 @@ RESAMPLES = 3
 SILHOUETTE_ROWS = 1000
 # A wider range of k is tried at this many values.
 MOST_KS = 12
+FALLS_APART = 0.5
 
 
 @dataclass(frozen=True)
@@ -125,9 +126,11 @@ def best(trials: Sequence[Trial], rows: Sample, measure: str, slack: float) -> t
     sound = [trial for trial in large if trial.is_stable]
     pool = sound or large or trials
     winner = max(pool, key=lambda trial: trial.score or 0)
-    for trial in pool:
+    for trial in trials:
+        # A lower bar than for a fresh choice, so that k does not flap from night to night.
+        holds = trial.stability is None or trial.stability.min() >= FALLS_APART
         is_near = (trial.score or 0) >= (winner.score or 0) - slack
-        if trial.k == rows.previous_k and trial is not winner and is_near:
+        if trial.k == rows.previous_k and trial is not winner and is_near and (holds or not sound):
             return (
                 trial,
                 f"k = {trial.k} is kept from the last model: its {measure} is near the best.",
