@@ -15,6 +15,7 @@ from segmill.snapshot.snapshot import Snapshot
 from segmill.store.run import Run
 from segmill.store.writer import Writer, workspace, writing
 from segmill.tasks.cluster import computing
+from segmill.tasks.deliver import delivering
 from segmill.tasks.extract import check_feed, extract_features, read_source
 from segmill.tasks.fit import fit, match_ids, remove_outliers, standardize, sweep_k
 from segmill.tasks.publish import assign, check, name, profile, publish, show_in_prefect
@@ -23,7 +24,13 @@ from segmill.tasks.report import prove, report, tabulate
 
 def run_job(job: Job, as_of: date | None = None, refit: bool = False) -> Run:
     """Segment every customer as of one night, and publish the result unless a check holds it."""
-    with alerting(job), computing(job.compute), timing(), workspace(job) as scratch:
+    with (
+        alerting(job),
+        delivering(job),
+        computing(job.compute),
+        timing(),
+        workspace(job) as scratch,
+    ):
         feed = read_source(job, scratch, as_of)
         night = as_of or default_night(job, feed)
         with writing(job, f"the run for {night}") as writer:

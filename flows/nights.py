@@ -15,6 +15,7 @@ from segmill.snapshot.feed import Feed, varies_by_night
 from segmill.store.store import Store
 from segmill.store.writer import workspace, writing
 from segmill.tasks.cluster import computing
+from segmill.tasks.deliver import delivering
 from segmill.tasks.extract import collapse_history, read_source
 
 
@@ -30,7 +31,7 @@ def run_backfill(
     job: Job, start: date, end: date, every: Every = "day", force: bool = False
 ) -> Backfill:
     """A held night stops it, since the nights after it would be compared with the wrong one."""
-    with alerting(job), computing(job.compute), workspace(job) as scratch:
+    with alerting(job), delivering(job), computing(job.compute), workspace(job) as scratch:
         wanted = nights_wanted(job, start, end, every)
         done = set() if force else set(Store.of(job).nights())
         missing = [night for night in wanted if night not in done]

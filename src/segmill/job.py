@@ -45,6 +45,16 @@ class Postgres(Section):
     url_env: str | None = None
     url_block: str | None = None
 
+    @model_validator(mode="after")
+    def _names_one_holder(self) -> Self:
+        if (self.url_env is None) == (self.url_block is None):
+            raise ValueError("give either url_env or url_block.")
+        if not (self.url_env or self.url_block or "").replace("-", "_").replace("_", "").isalnum():
+            raise ValueError(
+                "give the name of the variable or block that holds the URL, not the URL."
+            )
+        return self
+
 
 class Table(Section):
     """Where rows are, and how to read them if they are text."""
@@ -183,7 +193,7 @@ class Compute(Section):
 
 
 class Destination(Postgres):
-    schema_name: str = "segmill"
+    schema_name: str = Field("segmill", min_length=1, max_length=63)
 
 
 class Job(Section):

@@ -135,7 +135,10 @@ def parser() -> argparse.ArgumentParser:
     add = command("sql", "print the model as one query over `features`", "--run").add_argument
     add("--dialect", choices=["duckdb", "postgres"], default="duckdb")
 
-    command("deliver", "bring the destination database up to date with the store", "--json")
+    add = command(
+        "deliver", "bring the destination database up to date with the store", "--json"
+    ).add_argument
+    add("--replace", action="store_true", help="send every night again, over whatever is there")
 
     add = command("serve", "run the nightly schedule and Prefect's UI").add_argument
     add("--port", type=_positive, default=4200)

@@ -1,15 +1,19 @@
 """`segmill prune`"""
 
 from argparse import Namespace
+from contextlib import nullcontext
 
 from segmill import records
-from segmill.cli.terminal import say, show_json
+from segmill.cli.terminal import progress, say, show_json
 from segmill.job import load_job
 from segmill.store.steering import prune
+from segmill.tasks.deliver import delivering
 
 
 def main(arguments: Namespace) -> None:
-    pruned = prune(load_job(arguments.config), arguments.keep_days, arguments.dry_run)
+    job = load_job(arguments.config)
+    with progress(), nullcontext() if arguments.dry_run else delivering(job):
+        pruned = prune(job, arguments.keep_days, arguments.dry_run)
     if arguments.json:
         show_json(records.plain(pruned))
         return

@@ -1,0 +1,23 @@
+-- One row per customer in the chosen segments or, with `moves`, per customer who changed segment.
+select
+    new.*,
+{% if moves %}
+    old.segment_id as previous_segment_id,
+    old.segment_name as previous_segment_name,
+{% endif %}
+from {{ after }} as new
+{% if moves %}
+join {{ moves.before }} as old on {{ moves.same_id }}
+where old.segment_id is distinct from new.segment_id
+    {% if moves.left is not none %}
+    and old.segment_id = {{ moves.left }}
+    {% endif %}
+    {% if moves.reached is not none %}
+    and new.segment_id = {{ moves.reached }}
+    {% endif %}
+{% else %}
+where true
+{% endif %}
+{% if segments %}
+    and new.segment_id in ({{ segments | join(", ") }})
+{% endif %}

@@ -1,0 +1,169 @@
+-- One row per row of `features`, with its segment under segmill's model v{{ model.version }} ({{ model.algorithm }}).
+-- It runs on DuckDB and PostgreSQL. Each `offset 0` stops PostgreSQL from repeating a step's work.
+{% if sticky %}
+-- The job sets stickiness, which is not applied here: each row gets its nearest segment.
+{% endif %}
+{% macro read(feature) %}
+{% set column = feature.column | name %}
+{% if feature.kind == "category" %}
+case {{ column }}::text
+            {% for level in feature.levels %}
+            when {{ level | literal }} then {{ loop.index0 }}
+            {% endfor %}
+            {% if spellings(feature) %}
+            else case when pg_typeof({{ column }})::text !~ 'text|.*char.*' then case {{ column }}::text
+                {% for text, code in spellings(feature).items() %}
+                when {{ text | literal }} then {{ code }}
+                {% endfor %}
+            end end
+            {% endif %}
+        end
+{%- elif feature.kind == "days_since" %}
+({{ as_of | literal }} - case
+            when pg_typeof({{ column }})::text = 'timestamp with time zone'
+            then ({{ column }}::timestamptz at time zone {{ timezone | literal }})::date
+            else {{ column }}::date
+        end)::float8
+{%- elif feature.kind == "years_since" %}
+{{ as_of.year }} - {{ column }}::float8
+{%- else %}
+{{ column }}::float8
+{%- endif %}
+{% endmacro %}
+{# PostgreSQL fails on a number that float32 cannot hold, where other engines round it. #}
+{% macro rounded(column) %}
+case when abs({{ column }}) < 1e-37 then 0 else greatest(-{{ real(farthest) }}, least({{ column }}, {{ real(farthest) }})) end::real::float8
+{%- endmacro %}
+with measured as (
+    select
+        entity_id
+        {%- for feature in model.features %},
+        {{ read(feature) }} as x{{ loop.index }}
+        {%- endfor +%}
+    from features
+),
+
+{% if sphere %}
+-- An impossible place, or a geocoder's 0, 0, is in no zone.
+placed as (
+    select
+        entity_id,
+        case when abs(x1) <= 90 and abs(x2) <= 180 and (x1 <> 0 or x2 <> 0) then x1 * {{ real(radian) }} end as latitude,
+        case when abs(x2) <= 180 then x2 * {{ real(radian) }} end as longitude
+    from measured
+),
+
+-- Kilometres from the middle of the map, in float32 as the model saw them.
+points as (
+    select
+        entity_id,
+        {% for direction in ["cos(latitude) * cos(longitude)", "cos(latitude) * sin(longitude)", "sin(latitude)"] %}
+        (({{ direction }} - {{ real(sphere.origin[loop.index0]) }}) * {{ real(earth_radius) }})::real::float8 as {{ sphere.columns[loop.index0] }}{{ "," if not loop.last }}
+        {% endfor %}
+    from placed
+    offset 0
+),
+
+{% else %}
+-- Null, NaN, infinity and unknown categories are filled in.
+filled as (
+    select
+        entity_id
+        {%- for scaling in scalings %},
+        {% set x = "x" ~ loop.index %}
+        {% if scaling.feature.levels %}
+        coalesce({{ x }}, {{ scaling.fill | int }}) as {{ x }}
+        {%- else %}
+        case when abs({{ x }}) < 'infinity' then greatest(-1e250, least({{ x }}, 1e250)) else {{ real(scaling.fill) }} end as {{ x }}
+        {%- endif %}
+        {%- endfor +%}
+    from measured
+    offset 0
+),
+
+scaled as (
+    select
+        entity_id
+        {%- for scaling in scalings %},
+        {% set x = "x" ~ loop.index %}
+        {% if scaling.feature.levels %}
+        {{ x }}
+        {%- else %}
+        {% set value = x if scaling.log_unit is none else "sign(%s) * ln(abs(%s) / %s + 1)" % (x, x, real(scaling.log_unit)) %}
+        ({{ value }} - {{ real(scaling.centre) }}) / {{ real(scaling.scale) }} as {{ x }}
+        {%- endif %}
+        {%- endfor +%}
+    from filled
+    offset 0
+),
+
+-- The model compares rows in float32.
+{{ "standardized" if components else "points" }} as (
+    select
+        entity_id
+        {%- for scaling in scalings %},
+        {% set x = "x" ~ loop.index %}
+        {{ x if scaling.feature.levels else rounded(x) ~ " as " ~ x }}
+        {%- endfor +%}
+    from scaled
+    offset 0
+),
+
+{% if components %}
+-- Principal components.
+points as (
+    select
+        entity_id
+        {%- for component in components %},
+        ({{ component }})::real::float8 as p{{ loop.index }}
+        {%- endfor +%}
+    from standardized
+    offset 0
+),
+
+{% endif %}
+{% endif %}
+{% if cell %}
+assigned as (
+    select
+        entity_id,
+        (array[{% for label in cells %}{{ model.segments[label].id }}{{ ", " if not loop.last }}{% endfor %}])[
+            {{ cell }}
+        ] as segment_id
+    from points
+    offset 0
+)
+{% else %}
+costs as (
+    select
+        entity_id
+        {%- for cost in costs %},
+        {{ cost }} as cost{{ loop.index }}
+        {%- endfor +%}
+    from points
+    offset 0
+),
+
+-- The least cost wins, and the first on a tie.
+assigned as (
+    select
+        entity_id,
+        case least({% for _ in costs %}cost{{ loop.index }}{{ ", " if not loop.last }}{% endfor %})
+            {% for segment in model.segments %}
+            when cost{{ loop.index }} then {{ segment.id }}
+            {% endfor %}
+        end as segment_id
+    from costs
+    offset 0
+)
+{% endif %}
+
+select
+    entity_id,
+    segment_id,
+    case segment_id
+        {% for segment in model.segments | sort(attribute="id") %}
+        when {{ segment.id }} then {{ segment.name | literal }}
+        {% endfor %}
+    end as segment_name
+from assigned

@@ -1,0 +1,5 @@
+-- One row per night that has just been sent.
+insert into {{ path(ledger) }} (as_of, run_id) values
+{% for night in nights %}
+    ({{ night.as_of | literal }}, {{ night.run_id | literal }}){{ "," if not loop.last }}
+{% endfor %}

@@ -1,0 +1,26 @@
+"""`segmill deliver`"""
+
+from argparse import Namespace
+
+from segmill import records
+from segmill.cli.terminal import progress, say, show_json
+from segmill.errors import InputError
+from segmill.job import load_job
+from segmill.store.store import Store
+from segmill.tasks.deliver import deliver
+
+
+def main(arguments: Namespace) -> None:
+    job = load_job(arguments.config)
+    if job.destination is None:
+        raise InputError(
+            f"{arguments.config} has no destination. Add [destination] with url_env, the name of "
+            "an environment variable that holds a PostgreSQL URL."
+        )
+    current = Store.of(job).entry()
+    with progress():
+        done = deliver(job, arguments.replace)
+    if arguments.json:
+        show_json(records.plain(done))
+    else:
+        say(f'Schema "{job.destination.schema_name}" is up to date, at {current.as_of}.')

@@ -1,0 +1,1 @@
+"""Segments where people use them: files, SQL, PostgreSQL, and one customer explained."""

@@ -1,0 +1,212 @@
+"""Makes a PostgreSQL schema agree with the store's manifest, in one transaction."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from segmill import database, postgres
+from segmill.errors import InputError, PassingError
+from segmill.job import Job
+from segmill.progress import log
+from segmill.snapshot.parts import PIECE_ROWS
+from segmill.store.manifest import Entry
+from segmill.store.store import Store
+
+if TYPE_CHECKING:
+    from adbc_driver_manager.dbapi import Cursor
+
+LEDGER = "delivered_nights"
+_MARK = "Delivered by segmill."
+_LONGEST_NAME = 63
+# By DuckDB's type: PostgreSQL's, and the SQL that gives a column its wire format.
+_TYPES = {
+    "BOOLEAN": ("boolean", "{}::boolean"),
+    **dict.fromkeys(("TINYINT", "UTINYINT", "SMALLINT"), ("smallint", "{}::smallint")),
+    **dict.fromkeys(("USMALLINT", "INTEGER"), ("integer", "{}::integer")),
+    **dict.fromkeys(("UINTEGER", "BIGINT"), ("bigint", "{}::bigint")),
+    **dict.fromkeys(("UBIGINT", "HUGEINT"), ("numeric", "{}::decimal(38, 0)")),
+    "FLOAT": ("real", "{}::float"),
+    "DOUBLE": ("double precision", "{}::double"),
+    "DATE": ("date", "{}::date"),
+    **dict.fromkeys(
+        ("TIMESTAMP", "TIMESTAMP_S", "TIMESTAMP_MS", "TIMESTAMP_NS"),
+        ("timestamp without time zone", "{}::timestamp"),
+    ),
+    "TIMESTAMP WITH TIME ZONE": ("timestamp with time zone", "{}::timestamptz"),
+    "UUID": ("uuid", "unhex(replace({}::varchar, '-', ''))"),
+    "VARCHAR[]": ("text[]", "{}"),
+}
+
+
+@dataclass(frozen=True)
+class Delivered:
+    added: list[date]
+    removed: list[date]
+    """A night that was computed again is in both."""
+    current: date | None
+
+
+@dataclass(frozen=True)
+class _Column:
+    name: str
+    """In the store. PostgreSQL shortens a long one."""
+    kind: str
+    sent_as: str
+
+
+def deliver(job: Job, scratch: Path, replace: bool = False) -> Delivered:
+    """With `replace`, every night is sent again, and another store's nights are removed."""
+    assert job.destination
+    schema, store = job.destination.schema_name, Store.of(job)
+    try:
+        with (
+            postgres.transaction(job.destination, "The delivery to PostgreSQL failed") as cursor,
+            database.connect(scratch) as connection,
+        ):
+            target = _Schema(cursor, schema)
+            target.open(job.compute.lock_wait_seconds)
+            done = _bring_up_to_date(target, connection, store, replace)
+    except PassingError as error:
+        advice = "The store is up to date; `segmill deliver`, or the next run, will catch up."
+        raise PassingError(f"{error} {advice}", error.private) from None
+    if done.added or done.removed:
+        counts = f"Nights added: {len(done.added)}; removed: {len(done.removed)}."
+        log.info('Delivered to PostgreSQL schema "%s". %s', schema, counts)
+    return done
+
+
+def _bring_up_to_date(
+    target: "_Schema", connection: database.Connection, store: Store, replace: bool
+) -> Delivered:
+    # Read under the schema's lock, so that of two deliveries the later has the later manifest.
+    manifest = store.manifest()
+    nights, there = manifest.nights, target.nights()
+    if there and not replace and there.keys().isdisjoint(run.run_id for run in manifest.runs):
+        raise InputError(
+            f'The schema "{target.name}" holds {len(there):,} nights that this store does not '
+            "know, and they would be lost. Give this job another schema_name under [destination], "
+            "or replace them with `segmill deliver --replace`."
+        )
+    kept = set() if replace else there.keys() & {night.run_id for night in nights}
+    removed = sorted(day for run_id, day in there.items() if run_id not in kept)
+    added = [night for night in nights if night.run_id not in kept]
+
+    target.forget(removed)
+    for table in dict.fromkeys(table for night in nights for table in night.tables):
+        having = [night for night in nights if table in night.tables]
+        columns = _columns(connection, store.relation(table, *having))
+        is_empty = target.shape(table, columns)
+        for night in having:
+            if is_empty or night.run_id not in kept:
+                log.debug("Delivering %s of %s…", table, night.as_of)
+                _send(target, connection, store.relation(table, night), table, columns)
+    target.record(added)
+    return Delivered([n.as_of for n in added], removed, nights[-1].as_of if nights else None)
+
+
+def _columns(connection: database.Connection, relation: str) -> dict[str, _Column]:
+    columns = {}
+    for name, kind in database.column_types(connection, relation).items():
+        other = ("numeric", f"{{}}::{kind}") if "DECIMAL" in kind else ("text", "{}::varchar")
+        short = name.encode()[:_LONGEST_NAME].decode(errors="ignore")
+        if short in columns:
+            raise InputError(f'PostgreSQL shortens two columns to "{short}". Rename one of them.')
+        columns[short] = _Column(name, *_TYPES.get(kind, other))
+    return columns
+
+
+def _send(
+    target: "_Schema",
+    connection: database.Connection,
+    relation: str,
+    table: str,
+    columns: Mapping[str, _Column],
+) -> None:
+    present = database.column_types(connection, relation)
+    listed = ", ".join(
+        f"{column.sent_as.format(database.name(column.name))} as {database.name(short)}"
+        for short, column in columns.items()
+        if column.name in present
+    )
+    rows = connection.sql(f"select {listed} from {relation}").to_arrow_reader(PIECE_ROWS)
+    target.cursor.adbc_ingest(table, rows, "append", db_schema_name=target.name)
+
+
+class _Schema:
+    """The destination's tables. A usual night changes only rows, so readers never wait for it."""
+
+    def __init__(self, cursor: "Cursor", name: str) -> None:
+        self.cursor, self.name = cursor, name
+        self.ours: dict[str, dict[str, str]] = {}
+        """Each of our tables and views, with the types of its columns."""
+        self.taken: set[str] = set()
+
+    def open(self, wait_seconds: float) -> None:
+        self._run("lock", milliseconds=min(max(round(wait_seconds * 1000), 1), 2**31 - 1))
+        found = self._ask("existing")
+        if not found:
+            self.cursor.execute(f"create schema {database.name(self.name)}")
+        for relation, is_ours, column, kind in found:
+            if is_ours:
+                self.ours.setdefault(relation, {})[column] = kind
+            elif relation:
+                self.taken.add(relation)
+        if LEDGER not in self.ours:
+            self._require_free(LEDGER)
+            self._run("ledger")
+
+    def nights(self) -> dict[str, date]:
+        return dict(postgres.fetch(self.cursor, f"select run_id, as_of from {self._path(LEDGER)}"))
+
+    def forget(self, days: Sequence[date]) -> None:
+        listed = ", ".join(map(database.literal, days))
+        for table in dict.fromkeys([LEDGER, *self.ours] if days else []):
+            if not table.startswith("current_"):
+                self.cursor.execute(f"delete from {self._path(table)} where as_of in ({listed})")
+
+    def record(self, nights: Sequence[Entry]) -> None:
+        if nights:
+            self._run("record", nights=nights)
+
+    def shape(self, table: str, columns: Mapping[str, _Column]) -> bool:
+        """Give a table and its view these columns. Says whether all its rows must be sent."""
+        view, wanted = f"current_{table}", {name: column.kind for name, column in columns.items()}
+        self._require_free(table, view)
+        had = self.ours.get(table, {})
+        new = {name: kind for name, kind in wanted.items() if name not in had}
+        retyped = {name: kind for name, kind in wanted.items() if had.get(name, kind) != kind}
+        if new or retyped or view not in self.ours:
+            # A view has to be dropped before a type can change, and its grants go with it.
+            grants = self._ask("grants", view=view) if retyped else []
+            self._run(
+                "shape",
+                table=table,
+                view=view,
+                is_new=not had,
+                new=new,
+                retyped=retyped,
+                grants=grants,
+            )
+        return bool(retyped) or not had
+
+    def _require_free(self, *relations: str) -> None:
+        for relation in self.taken.intersection(relations):
+            raise InputError(
+                f'The schema "{self.name}" has a table or view "{relation}" that segmill did not '
+                "make. Choose another schema_name under [destination]."
+            )
+
+    def _path(self, relation: str) -> str:
+        return f"{database.name(self.name)}.{database.name(relation)}"
+
+    def _sql(self, query: str, **values: object) -> str:
+        common = {"schema": self.name, "path": self._path, "ledger": LEDGER, "mark": _MARK}
+        return database.render(f"delivery/{query}", **common, **values)
+
+    def _run(self, query: str, **values: object) -> None:
+        postgres.execute(self.cursor, self._sql(query, **values))
+
+    def _ask(self, query: str, **values: object) -> list[tuple]:
+        return postgres.fetch(self.cursor, self._sql(query, **values))

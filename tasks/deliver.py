@@ -1,0 +1,64 @@
+"""From the store to the job's destination, and the Prefect blocks that hold database URLs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import cast
+
+from segmill import machine, postgres
+from segmill.delivery import destination
+from segmill.delivery.destination import Delivered
+from segmill.errors import HeldError, InputError, PassingError, SegmillError
+from segmill.job import Job
+from segmill.progress import log
+from segmill.store.store import Store
+from segmill.store.writer import workspace
+from segmill.tasks.step import is_tracked, step
+
+
+@contextmanager
+def prefect_blocks() -> Iterator[None]:
+    """Lets the library connect with a `url_block`. No URL is ever a task's argument or result."""
+    with postgres.blocks_from(_read_secret):
+        yield
+
+
+@step("deliver", retried=True)
+def deliver(job: Job, replace: bool = False) -> Delivered:
+    with machine.configured(job.compute), prefect_blocks(), workspace(job) as scratch:
+        return destination.deliver(job, scratch, replace)
+
+
+@contextmanager
+def delivering(job: Job) -> Iterator[None]:
+    """Sends what the block did to the store on to the job's destination, if it has one."""
+    try:
+        yield
+    except HeldError:
+        # The nights before a held one are still due, but the hold is the news.
+        try:
+            _catch_up(job)
+        except SegmillError as error:
+            log.warning("%s", error)
+        raise
+    _catch_up(job)
+
+
+def _catch_up(job: Job) -> None:
+    if job.destination and Store.of(job).manifest().current:
+        deliver(job)
+
+
+def _read_secret(name: str) -> str:
+    from prefect.blocks.system import Secret
+    from prefect.exceptions import ObjectNotFound
+    from prefect.settings import get_current_settings
+
+    if not (is_tracked() or get_current_settings().api.url):
+        raise InputError(f'Set PREFECT_API_URL to the Prefect server that has the block "{name}".')
+    try:
+        return str(cast(Secret, Secret.load(name)).get())
+    except Exception as error:
+        if isinstance(error.__cause__, ObjectNotFound):
+            raise InputError(f'Prefect has no Secret block called "{name}".') from None
+        problem = f'Prefect did not hand over the block "{name}" ({type(error).__name__}).'
+        raise PassingError(problem) from None

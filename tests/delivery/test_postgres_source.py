@@ -1,0 +1,107 @@
+from datetime import date
+from uuid import UUID
+
+import pytest
+
+from segmill.shop import shop_orders
+
+SOURCE = """
+[model]
+k = 2
+[source]
+id = "customer"
+time = "placed_at"
+amount = "total"
+timezone = "America/New_York"
+{}
+[source.postgres]
+url_env = "WAREHOUSE_URL"
+"""
+FEATURES = "select entity_id, recency_days, orders, spend from current_features order by 1"
+
+
+@pytest.fixture
+def sales(server):
+    """Customer n placed two orders of n.10 and n.20; in New York, the last was on 30 March."""
+
+    def create(customer):
+        server.execute(
+            f"""create domain price as numeric(12, 2);
+            create table "Sales" as
+            select {customer} as customer, placed_at, (n + cents)::price as total,
+                point(1, 2) as spot
+            from generate_series(1, 30) as n, (values
+                (timestamptz '2026-03-10 12:00Z', 0.10), (timestamptz '2026-03-31 03:59Z', 0.20),
+                (timestamptz 'infinity', 5)
+            ) as orders (placed_at, cents)"""
+        )
+
+    return create
+
+
+@pytest.mark.parametrize(
+    ("customer", "first"),
+    [
+        ("lpad(to_hex(n), 32, '0')::uuid", UUID(int=1)),
+        ("(1e20 + n)::numeric(24, 0)", str(10**20 + 1)),
+        ("lpad(n::text, 3, '0')::char(6)", "001"),
+        ("n", 1),
+    ],
+)
+def test_ids_amounts_and_times_are_exact(project, sales, customer, first):
+    sales(customer)
+    project.job(SOURCE.format('table = "public.sales"'))
+    assert project.json("run")["as_of"] == "2026-03-30"
+    features = project.rows(FEATURES)
+    assert (len(features), features[0]) == (30, (first, 0, 2, 2.3))
+
+
+def test_a_query_sees_the_night_in_the_jobs_time_zone(project, sales):
+    sales("n")
+    query = (
+        """select * from "Sales" where placed_at::date = $as_of and '$as_of' like '$%'; -- end"""
+    )
+    project.job(SOURCE.format(f"query = '''{query}'''"))
+    project("run", "--as-of", "2026-03-30")
+    assert project.rows(FEATURES)[0] == (1, 0, 1, 1.2)
+
+
+def test_the_result_equals_that_from_a_file(project, server):
+    project.shop()
+    project("run")
+    from_file = project.published()
+    server.load("orders", shop_orders(date(2026, 3, 31), 300))
+    job = (project.folder / "segmill.toml").read_text()
+    postgres = 'table = "orders"\npostgres.url_env = "WAREHOUSE_URL"'
+    project.job(job.replace('path = "orders.parquet"', postgres))
+    project("run", "--refit")
+    assert project.published() == from_file
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ('table = "sale"', 'Did you mean "Sales"?'),
+        ("", "set table or query"),
+        ('query = "select * from missing"', 'relation "missing" does not exist'),
+        ("query = 'select customer, placed_at from \"Sales\"'", 'no column "total"'),
+        ("query = 'select *, total from \"Sales\"'", 'two columns are called "total"'),
+        (
+            "query = 'select customer, placed_at, 1 / (customer - 20) as total from \"Sales\"'",
+            "division by zero",
+        ),
+    ],
+)
+def test_a_mistake_is_named(project, sales, setting, message):
+    sales("n")
+    project.job(SOURCE.format(setting))
+    assert message in project("run", status=2)
+
+
+def test_a_connection_lost_among_the_rows_may_pass(project, server):
+    rows = (
+        "select n as customer, current_date as placed_at, n as total from generate_series(1, 9e5) n"
+    )
+    cut = "where n < 8e5 or pg_terminate_backend(pg_backend_pid())"
+    project.job(SOURCE.format(f'query = "{rows} {cut}"'))
+    assert "the server broke off" in project("run", status=1)
