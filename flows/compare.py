@@ -14,9 +14,7 @@ from segmill.tasks.fit import remove_outliers, standardize
 
 def run_comparison(job: Job, as_of: date | None = None) -> Comparison:
     if job.source.kind == "locations":
-        raise InputError(
-            "Zones are always drawn by distance on the globe; there is nothing to compare."
-        )
+        raise InputError("Zones have one algorithm, so there is nothing to compare.")
     with computing(job.compute), workspace(job) as scratch:
         feed = read_source(job, scratch, as_of)
         snapshot = extract_features(job, feed, as_of or feed.default_night(job), scratch)

@@ -1,12 +1,29 @@
+import os
+import tempfile
+from datetime import date
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from segmill.shop import shop_orders
+from tests.project import Project
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+
+# No test may find the Prefect server, or the cloud account, of whoever runs it.
+for variable in [name for name in os.environ if name.startswith(("PREFECT_", "AWS_"))]:
+    del os.environ[variable]
+PREFECT_HOME = tempfile.TemporaryDirectory(prefix="prefect-")
+os.environ.update(
+    PREFECT_HOME=PREFECT_HOME.name,
+    PREFECT_SERVER_ANALYTICS_ENABLED="false",
+    DO_NOT_TRACK="1",
+    AWS_EC2_METADATA_DISABLED="true",
+)
 
 
 @pytest.fixture(scope="session")
@@ -15,3 +32,20 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside this checkout, in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def twin(tmp_path):
+    """A second project, to compare the first with."""
+    return Project(tmp_path / "twin")
+
+
+@pytest.fixture(scope="session")
+def shop():
+    """Order lines of 800 customers, up to 2026-06-30."""
+    return shop_orders(date(2026, 6, 30), customers=800).to_pandas()

@@ -10,14 +10,14 @@ import numpy as np
 
 from segmill.job import Job
 from segmill.model.fitting import roles_of
-from segmill.model.model import Model
+from segmill.model.model import NOWHERE, Model
 from segmill.model.refit import changed_settings
 from segmill.night.basis import Basis
 from segmill.night.migrations import Migration, moving
 from segmill.snapshot.distribution import Distribution, distributions, shift
 from segmill.snapshot.feed import Day, Feed
 from segmill.snapshot.snapshot import Snapshot
-from segmill.store.run import Check, History, SegmentSummary
+from segmill.store.run import Check, History, Run
 
 RECENT_DAYS = 28
 CHANGE_PER_DAY = 0.01
@@ -58,44 +58,39 @@ def check_feed(job: Job, feed: Feed, snapshot: Snapshot, basis: Basis) -> Inspec
             checks += _history_checks(job, days, before.history, shrink)
         if not _features_changed(job, basis.model):
             checks += _feature_checks(job, snapshot, basis, tonight, slack)
+            checks.append(_segment_sizes(job, snapshot, before, basis.model, slack))
     # The last day may still be filling up.
     history = _history(days, last - timedelta(1)) if last and job.source.kind == "orders" else None
     return Inspection(tuple(checks), last, history, tonight)
 
 
-def check_segments(
-    job: Job,
-    feed: Feed,
-    as_of: date,
-    basis: Basis,
-    model: Model,
-    segments: tuple[SegmentSummary, ...],
-    migrations: list[Migration],
+def check_movement(
+    job: Job, feed: Feed, as_of: date, basis: Basis, model: Model, migrations: list[Migration]
 ) -> Iterator[Check]:
-    """What a refit itself relabelled is allowed on top, since that says nothing about the feed."""
-    if not basis.run or not basis.model or changed_settings(job, basis.model):
+    if not (basis.previous and basis.model and job.source.id) or changed_settings(job, basis.model):
         return
-    noise = 2 / min(basis.run.customers, sum(segment.size for segment in segments)) ** 0.5
-    shares = {segment.segment_id: segment.share for segment in basis.run.segments}
-    changes = [
-        (abs(segment.share - shares[segment.segment_id]), segment)
-        for segment in segments
-        if segment.segment_id in shares
-    ]
-    if changes:
-        change, segment = max(changes, key=lambda pair: pair[0])
-        limit = job.checks.max_size_change + _slack(job, feed, basis.run.as_of, as_of) + noise
-        limit += model.relabelled if model.version != basis.model.version else 0
-        went = f"from {shares[segment.segment_id]:.0%} to {segment.share:.0%} of customers"
-        yield _at_most("segment_sizes", change, limit, f"Segment {segment.segment_id} went {went}.")
-    if basis.previous and job.source.id:
-        share = moving(migrations, "moved", "departed") / moving(
-            migrations, "moved", "departed", "stayed"
-        )
-        limit = job.checks.max_moved + _slack(job, feed, basis.previous.as_of, as_of) + noise
-        limit += model.relabelled if model.version != basis.previous.model_version else 0
-        message = f"{share:.1%} of the customers of {basis.previous.as_of} changed segment or left."
-        yield _at_most("customers_moved", share, limit, message)
+    before = moving(migrations, "moved", "departed", "stayed")
+    share = moving(migrations, "moved", "departed") / before
+    limit = job.checks.max_moved + _slack(job, feed, basis.previous.as_of, as_of) + 2 / before**0.5
+    if model.version != basis.previous.model_version:
+        # What a refit itself relabelled says nothing about the feed.
+        limit += model.relabelled
+    message = f"{share:.1%} of the customers of {basis.previous.as_of} changed segment or left."
+    yield _at_most("customers_moved", share, limit, message)
+
+
+def _segment_sizes(job: Job, snapshot: Snapshot, before: Run, model: Model, slack: float) -> Check:
+    """Judged with the active model, before any refit could fit itself around a fault."""
+    labels = model.score(snapshot.sampled(model.features)).labels
+    counts = np.bincount(labels[labels >= 0], minlength=len(model.segments))
+    now = counts / max(np.count_nonzero(labels != NOWHERE), 1)
+    shares = {segment.segment_id: segment.share for segment in before.segments}
+    old = np.array([shares[segment.id] for segment in model.segments])
+    worst = int(np.abs(now - old).argmax())
+    went = f"from {old[worst]:.0%} to {now[worst]:.0%} of customers"
+    limit = job.checks.max_size_change + slack + 1 / min(before.customers, len(labels)) ** 0.5
+    message = f"Segment {model.segments[worst].id} went {went}."
+    return _at_most("segment_sizes", abs(now[worst] - old[worst]), limit, message)
 
 
 def _slack(job: Job, feed: Feed, before: date, as_of: date) -> float:

@@ -15,7 +15,7 @@ from segmill.job import Job
 from segmill.model.model import Model
 from segmill.night.assigning import Counts, assign_everyone
 from segmill.night.basis import Basis
-from segmill.night.checks import Inspection, check_segments
+from segmill.night.checks import Inspection, check_movement
 from segmill.night.migrations import Migration, count_migrations, moving, with_earlier_segments
 from segmill.night.portrayal import Sketch
 from segmill.night.profiling import Profile
@@ -81,7 +81,7 @@ def check_night(
         sizes = [(s.segment_id, s.size) for s in profile.segments] + [(None, draft.counts.nowhere)]
         migrations = [Migration("arrived", None, to, size) for to, size in sizes if size]
     in_both = moving(migrations, "moved", "stayed")
-    checks = check_segments(job, feed, as_of, basis, model, profile.segments, migrations)
+    checks = check_movement(job, feed, as_of, basis, model, migrations)
     run = Run(
         run_id=draft.run_id,
         as_of=as_of,

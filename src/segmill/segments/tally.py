@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segmill.algorithms.interface import Labels
+from segmill.algorithms.kmeans.compiling import read_only
 from segmill.segments.portrait import Floats, Portrait
+from segmill.segments.tally_kernel import add_column
 from segmill.snapshot.feature import Selection
 
 BINS = 128
@@ -35,7 +37,7 @@ class Frame:
         stretches = np.zeros((sample.shape[1], k + 2, 2))
         members = [np.flatnonzero(labels == label) for label in range(k)]
         for stretch, column in zip(stretches, sample.T, strict=True):
-            stretch[-1] = _stretch(column, everyone) or (0, 0)
+            stretch[:] = _stretch(column, everyone) or (0, 0)
             for label, rows in enumerate(members):
                 stretch[label] = _stretch(column[rows], everyone) or stretch[-1]
         return cls(selection, stretches)
@@ -68,13 +70,11 @@ class Tally:
         )
 
     def count(self, values: Floats, labels: Labels) -> Self:
-        from segmill.segments.tally_kernel import add_column
-
         groups = np.where(labels < 0, len(self.sizes) - 1, labels).astype(np.int32, copy=False)
         self.sizes += np.bincount(groups, minlength=len(self.sizes))
         for at, feature in enumerate(self.frame.selection.features):
-            column = np.ascontiguousarray(values[:, at])
-            add_column(column, groups, self.frame.stretches[at], self.sums[at], self.bins[at])
+            column, stretches = read_only(values[:, at]), read_only(self.frame.stretches[at])
+            add_column(column, groups, stretches, self.sums[at], self.bins[at])
             if (counts := self.levels.get(feature.name)) is not None:
                 known = np.isfinite(column)
                 cells = groups[known] * counts.shape[1] + column[known].astype(np.int64)

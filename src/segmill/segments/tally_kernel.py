@@ -4,9 +4,9 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import types
 
 from segmill.algorithms.interface import Labels
+from segmill.algorithms.kmeans.compiling import kernel
 from segmill.segments.portrait import Floats
 
 
@@ -18,18 +18,7 @@ def _add_to_bin(value: float, low: float, high: float, bins: Floats, group: Any)
     bins[group, index, 2] = max(bins[group, index, 2], value)
 
 
-@numba.njit(
-    types.void(
-        types.Array(types.float64, 1, "C", readonly=True),
-        types.Array(types.int32, 1, "C", readonly=True),
-        types.Array(types.float64, 2, "C", readonly=True),
-        types.float64[:, ::1],
-        types.float64[:, :, ::1],
-    ),
-    nogil=True,
-    cache=True,
-    error_model="numpy",
-)
+@kernel
 def add_column(
     column: Floats, groups: Labels, stretches: Floats, sums: Floats, bins: Floats
 ) -> None:

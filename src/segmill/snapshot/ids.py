@@ -30,6 +30,7 @@ def hash_ids(ids: pa.Array) -> Hashes:
         return mix(to_numpy(ids))
     if pa.types.is_floating(ids.type):
         return mix((to_numpy(ids).astype(np.float64) + 0.0).view(np.uint64))
+    from segmill.algorithms.kmeans.compiling import read_only
     from segmill.snapshot.text_hash import fold_bytes
 
     if isinstance(ids, pa.ExtensionArray):
@@ -39,7 +40,7 @@ def hash_ids(ids: pa.Array) -> Hashes:
     texts = ids.cast(pa.large_binary())
     _, offsets, data = texts.buffers()
     ends = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
-    return mix(fold_bytes(np.frombuffer(data or b"", np.uint8), ends))
+    return mix(fold_bytes(read_only(np.frombuffer(data or b"", np.uint8)), read_only(ends)))
 
 
 def mix(numbers: NDArray[Any]) -> Hashes:

@@ -81,9 +81,7 @@ def writing(job: Job) -> Iterator[BucketWriter]:
         if not storage.use_s3().exists(bucket := store.root.anchor):
             raise InputError(f"There is no bucket {bucket.strip('/')}, or no right to read it.")
         if (store.root / "current").exists() or (store.root / "catalog.duckdb").exists():
-            raise InputError(
-                f"{store.root} holds tables but no manifest.json. Choose another store."
-            )
+            raise InputError(f"{store.root} holds tables but no manifest.json. Restore it.")
     with workspace(job) as scratch:
         yield BucketWriter(store, manifest, scratch, etag)
 

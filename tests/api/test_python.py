@@ -1,0 +1,107 @@
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import segmill
+from tests.project import ORDERS, blobs
+
+ROWS = blobs([(0, 0), (8, 0), (0, 8)])
+
+
+@pytest.mark.parametrize(
+    "convert", [pd.DataFrame, pl.from_pandas, pa.table, lambda rows: rows.to_dict("list")]
+)
+def test_a_frame_gets_the_segments_that_the_job_gives(project, convert):
+    result = segmill.segment(convert(ROWS), id="id")
+    project.customers(ROWS).run()
+    assert (
+        dict(zip(result.assignments.entity_id, result.labels, strict=True)) == project.segment_of()
+    )
+    assert result.model.assign(convert(ROWS)).segment_id.tolist() == result.labels.tolist()
+
+
+def test_labels_line_up_with_a_pandas_index():
+    rows = ROWS.drop(columns="id").sample(frac=1, random_state=0)
+    result = segmill.segment(rows, features=["x", "y"], k=3)
+    rows["segment"] = result.labels
+    assert rows.groupby(rows.index // 300).segment.nunique().tolist() == [1, 1, 1]
+    assert result.model.assign(rows).index.equals(rows.index)
+
+
+def test_orders_in_a_frame(shop):
+    result = segmill.segment(shop, **ORDERS, as_of="2026-03-31", window_days=1_000)
+    past = shop[shop.ordered_at < "2026-04-01"].groupby("customer_id").amount.sum()
+    np.testing.assert_allclose(
+        result.features.set_index("entity_id").spend[past.index], past, atol=1e-9
+    )
+
+
+def test_a_result_displays_as_text_and_as_safe_html():
+    result = segmill.segment(ROWS.rename(columns={"x": "<b>x"}).assign(**{"<script>": 1}), id="id")
+    assert "900 customers in 3 segments" in repr(result)
+    assert "<table" in result._repr_html_()
+    assert "&lt;script&gt;" in result._repr_html_()
+    assert "<script>" not in result._repr_html_()
+
+
+def test_segment_needs_no_prefect_and_leaves_no_files(tmp_path):
+    code = (
+        "import segmill, sys; segmill.segment({'a': [1, 2, 8, 9], 'b': [.1, .2, .7, .9]}, k=2);"
+        "assert not {'prefect', 'sklearn'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], cwd=tmp_path, check=True)
+    assert not list(tmp_path.iterdir())
+
+
+def test_mistakes_are_input_errors():
+    with pytest.raises(segmill.InputError, match='"algorithm"'):
+        segmill.segment(ROWS, algoritm="gmm")
+    with pytest.raises(segmill.InputError, match="table"):
+        segmill.segment("customers.csv")
+    with pytest.raises(segmill.InputError, match='"y"'):
+        segmill.segment(ROWS, id="id").model.assign(ROWS[["x"]])
+
+
+def test_run_open_store_and_load_model(project):
+    project.customers(ROWS)
+    assert segmill.run(project.job, as_of="2026-01-01").customers == 900
+    vip = project.segment_of()[0]
+    segmill.run(project.set(segments={str(vip): {"name": "VIP"}}).job, as_of="2026-01-02")
+    store = segmill.open_store(project.store)
+    assert list(map(str, store.nights())) == ["2026-01-01", "2026-01-02"]
+    assert "VIP" not in set(store.table("segments", "2026-01-01").segment_name)
+    assert store.query("select count(*) as n from assignments").n[0] == 1_800
+    assert segmill.load_model(project.store).assign(ROWS).segment_name[0] == "VIP"
+    for path in ("models/v1", "models/v1/model.json"):
+        scored = segmill.load_model(project.store / path).assign(ROWS)
+        assert scored.segment_id.to_dict() == project.segment_of()
+    project.write(ROWS[::2])
+    with pytest.raises(segmill.HeldError) as held:
+        segmill.run(project.job, as_of="2026-01-03")
+    assert held.value.run.customers == 450
+    with pytest.raises(segmill.InputError, match="not a segmill store"):
+        segmill.open_store(project.folder)
+
+
+def test_compare_recommends_a_remedy_for_rings_and_publishes_nothing(project):
+    angles, radii = np.random.default_rng(0).uniform(0, 2 * np.pi, 800), np.repeat([1, 4], 400)
+    radii = radii + np.random.default_rng(1).normal(0, 0.1, 800)
+    rings = pd.DataFrame(
+        {"id": range(800), "x": radii * np.cos(angles), "y": radii * np.sin(angles)}
+    )
+    outcome = project.customers(rings, model={"k": 2}).cli("compare")
+    assert any(f'algorithm = "{name}"' in outcome.out for name in ("dbscan", "hdbscan", "spectral"))
+    assert not project.store.exists()
+    assert "segmill compare" in project.cli("run").out
+
+
+def test_noise_stays_in_the_table_marked(project):
+    rows = pd.concat([ROWS, pd.DataFrame({"id": [900], "x": [8.0], "y": [8.0]})])
+    run = project.customers(rows, model={"algorithm": "dbscan"}).run()
+    assert (project.segment_of()[900], project.segment_of("is_outlier")[900]) == (-1, True)
+    assert sum(segment["size"] for segment in run["segments"]) == 901

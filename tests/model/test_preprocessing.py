@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import RobustScaler, StandardScaler
+
+from segmill.job import Features
+from segmill.model.preprocessing import learn_preprocessing
+from segmill.snapshot.feature import Feature
+
+RNG = np.random.default_rng(0)
+SKEWED = np.column_stack(
+    [RNG.lognormal(4, 1.3, 2_000), RNG.exponential(40, 2_000), RNG.normal(5, 1, 2_000)]
+)
+FEATURES = [Feature(name, name) for name in ("spend", "recency_days", "rating")]
+
+
+def learn(values=SKEWED, **settings):
+    return learn_preprocessing(values, FEATURES, Features(**settings))
+
+
+@pytest.mark.parametrize(
+    ("scale", "peer"), [("standard", StandardScaler), ("robust", RobustScaler)]
+)
+def test_scaling_equals_scikit_learns(scale, peer):
+    x, _ = learn(transform="none", outliers="none", scale=scale).apply(SKEWED)
+    np.testing.assert_allclose(x, peer().fit_transform(SKEWED), rtol=1e-5, atol=1e-6)
+
+
+def test_skewed_amounts_are_logged_but_recency_is_not():
+    assert [scaling.log_unit is not None for scaling in learn().scalings] == [True, False, False]
+
+
+def test_the_currency_does_not_matter():
+    in_cents = SKEWED * [100, 1, 1]
+    np.testing.assert_allclose(
+        learn(in_cents).apply(in_cents)[0], learn().apply(SKEWED)[0], atol=1e-5
+    )
+
+
+def test_any_value_gives_a_finite_point_and_empty_ones_give_the_median():
+    odd = np.array([[-50, 0, 1e300], [np.nan, np.inf, -np.inf], np.median(SKEWED, axis=0)])
+    x, is_outlier = learn().apply(odd)
+    assert np.isfinite(x @ x.T).all()
+    assert x[1].tolist() == x[2].tolist()
+    assert is_outlier.tolist() == [True, False, False]
+
+
+def test_outliers_do_not_set_the_scale():
+    values = np.vstack([SKEWED, [[50, 40, 60]] * 5])
+    assert learn(values).scalings[2].scale == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("wanted", [2, 0.9])
+def test_pca_keeps_what_scikit_learns_does(wanted):
+    values = SKEWED @ [[1, 1, 0], [0, 2, 0], [0, 0, 1]]
+    x, _ = learn(values, transform="none", outliers="none", pca=wanted).apply(values)
+    expected = PCA(wanted).fit_transform(StandardScaler().fit_transform(values))
+    np.testing.assert_allclose(np.abs(x), np.abs(expected), atol=1e-4)
+
+
+@pytest.mark.parametrize("pca", [None, 3])
+def test_points_go_back_to_real_units(pca):
+    learned = learn(pca=pca)
+    real, _ = learned.restore(learned.apply(SKEWED)[0].astype(float))
+    np.testing.assert_allclose(real, SKEWED, rtol=1e-3, atol=1e-3)

@@ -1,0 +1,58 @@
+import pytest
+
+from tests.project import blobs
+
+GROUPS = [(0, 0), (8, 0), (0, 8)]
+
+
+@pytest.fixture
+def running(project):
+    project.customers(blobs(GROUPS)).run("2026-01-01")
+    return project
+
+
+def test_an_ordinary_night_scores_with_the_active_model(running):
+    run = running.write(blobs(GROUPS, seed=1)).run("2026-01-02")
+    assert (run["model_version"], run["refit_reason"], run["moved_share"]) == (1, None, 0)
+
+
+def test_moving_the_source_is_no_change_of_settings(running):
+    running.write(blobs(GROUPS), "moved.parquet").set(source={"path": "moved.parquet"})
+    assert running.run("2026-01-02")["model_version"] == 1
+
+
+def test_an_old_model_is_refitted(running):
+    assert running.run("2026-03-31")["refit_reason"] is None
+    assert running.run("2026-04-01")["refit_reason"] == "the model was 90 days old"
+    assert running.query("select refit_reason from current_runs") == [
+        ("the model was 90 days old",)
+    ]
+
+
+def test_slow_drift_passes_the_checks_and_leads_to_a_refit(running):
+    reasons = [
+        running.write(blobs(GROUPS).assign(x=lambda rows, day=day: rows.x + 0.3 * day)).run(
+            f"2026-01-0{day + 1}"
+        )["refit_reason"]
+        for day in range(1, 7)
+    ]
+    assert reasons[0] is None
+    assert any(reason and reason.startswith("x drifted") for reason in reasons)
+
+
+def test_never_means_never_and_refuses_settings_that_the_model_lacks(running):
+    assert running.set(model={"refit": "never"}).run("2026-12-01")["model_version"] == 1
+    assert "model.k" in running.set(model={"k": 4}).refusal("run", "--as-of", "2026-12-02")
+    assert len(running.run("2026-12-02", "--refit")["segments"]) == 4
+
+
+def test_stickiness_keeps_a_customer_who_barely_crosses_the_border(project):
+    rows = blobs([(0, 0), (10, 0)], spread=0.1)
+    project.customers(rows, model={"k": 2, "stickiness": 0.1}, features={"scale": "none"})
+    project.run("2026-01-01")
+    left, right = project.segment_of()[0], project.segment_of()[599]
+    rows.loc[[0, 1], "x"] = [5.2, 5.5]
+    project.write(rows).run("2026-01-02")
+    assert (project.segment_of()[0], project.segment_of()[1]) == (left, right)
+    project.set(model={"stickiness": 0}).run("2026-01-03")
+    assert project.segment_of()[0] == right

@@ -1,0 +1,138 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks import make_inputs
+from tests.project import blobs
+
+GOOD, NEXT = "2026-06-29", "2026-06-30"
+
+
+def held(project, *arguments):
+    """The failed checks of a run that must be held, and must leave readers where they were."""
+    before = project.query("select run_id, model_version from current_runs")
+    outcome = project.cli("run", *arguments, "--json")
+    assert outcome.status == 3, outcome
+    run = json.loads(outcome.out)
+    assert run["held_because"] in outcome.err
+    assert f"segmill publish {run['run_id']}" in outcome.err
+    assert run["refit_reason"] is None
+    assert project.query("select run_id, model_version from current_runs") == before
+    assert project.table("assignments").run_id[0] == before[0][0]
+    failed = {check["name"] for check in run["checks"] if not check["passed"]}
+    assert set(project.query("select name from held_checks where not passed")) == {
+        (n,) for n in failed
+    }
+    return failed
+
+
+BROKEN_ORDERS = {
+    "freshness": lambda rows: rows[rows.ordered_at < "2026-06-17"],
+    "customer_count": lambda rows: rows[rows.customer_id < "C00400"],
+    "amounts": lambda rows: rows.assign(amount=rows.amount * 100),
+    "new_amounts": lambda rows: rows.assign(
+        amount=rows.amount * np.where(rows.ordered_at > NEXT, 100, 1)
+    ),
+    "row_count": lambda rows: pd.concat([rows, rows]),
+    "recent_row_count": lambda rows: pd.concat([rows, rows[rows.ordered_at > "2026-06-01"]]),
+    "empty_values": lambda rows: rows.assign(amount=np.nan),
+    "customers_moved": lambda rows: rows.assign(customer_id=rows.customer_id.str.lower()),
+}
+
+
+@pytest.mark.parametrize("check", BROKEN_ORDERS)
+def test_a_broken_feed_of_orders_is_held_and_not_refitted_on(project, shop, check):
+    refit = "auto" if check == "customers_moved" else "always"
+    project.orders(shop[shop.ordered_at < NEXT], model={"refit": refit}).run(GOOD)
+    assert check in held(project.write(BROKEN_ORDERS[check](shop)), "--as-of", NEXT)
+    assert project.write(shop).run(NEXT)["status"] == "published"
+    assert project.ok("status")["held"] == []
+
+
+BROKEN_CUSTOMERS = {
+    "customer_count": lambda rows: rows[::2],
+    "feature_drift": lambda rows: rows.assign(total_spend_90d=rows.total_spend_90d * 100),
+    "empty_values": lambda rows: rows.assign(rating_avg=np.nan),
+    "customers_moved": lambda rows: rows.assign(customer_id=rows.customer_id.to_numpy()[::-1]),
+}
+
+
+@pytest.mark.parametrize("night", [GOOD, NEXT])
+@pytest.mark.parametrize("check", BROKEN_CUSTOMERS)
+def test_a_broken_customer_table_is_held_also_when_a_night_is_run_again(project, check, night):
+    rows = make_inputs.customers(np.random.default_rng(0), 0, 2_000).to_pandas()
+    project.write(rows).set(source={"id": "customer_id"}).run("2026-06-28")
+    project.run(GOOD)
+    assert check in held(project.write(BROKEN_CUSTOMERS[check](rows)), "--as-of", night)
+
+
+def test_a_column_that_has_gone_is_held(project):
+    rows = blobs([(0, 0, 0), (8, 0, 8), (0, 8, 4)])
+    project.customers(rows).run(GOOD)
+    assert "empty_values" in held(project.write(rows.drop(columns="z")), "--as-of", NEXT)
+
+
+def test_one_segment_swallowing_another_is_held(project):
+    project.customers(blobs([(0, 0), (8, 0), (0, 8)])).run(GOOD)
+    assert "segment_sizes" in held(project.write(blobs([(0, 0), (8, 0), (8, 0)])), "--as-of", NEXT)
+
+
+def test_a_source_that_lost_its_last_days_is_held_without_a_date(project, shop):
+    project.orders(shop).run()
+    assert "freshness" in held(project.write(BROKEN_ORDERS["freshness"](shop)))
+
+
+def test_a_stopped_feed_is_held_on_the_very_first_night(project, shop):
+    assert project.orders(shop).cli("run", "--as-of", "2026-07-14").status == 3
+    assert not (project.store / "current").exists()
+    assert project.ok("status")["current"] is None
+
+
+def test_a_gap_that_later_rows_follow_is_no_stopped_feed(project, shop):
+    project.orders(shop[~shop.ordered_at.between("2026-06-05", "2026-06-18")])
+    assert (
+        len(project.ok("backfill", "--from", "2026-06-13", "--to", "2026-06-19")["computed"]) == 7
+    )
+
+
+def test_a_shop_that_is_shut_at_weekends_is_not_held_on_sunday(project, shop):
+    rows = shop[(shop.ordered_at.dt.day_of_week < 5) & (shop.ordered_at < "2026-06-27")]
+    assert project.orders(rows).run("2026-06-28")["status"] == "published"
+
+
+def test_a_mistyped_year_cannot_become_the_latest_night(project):
+    project.customers(blobs([(0, 0), (8, 0), (0, 8)]), model={"refit": "never"}).run(GOOD)
+    assert held(project, "--as-of", "2206-06-30") == {"freshness"}
+
+
+def test_a_held_or_failed_night_calls_the_webhook(project, shop, monkeypatch):
+    received = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.serve_forever).start()
+        monkeypatch.setenv("HOOK", f"http://127.0.0.1:{server.server_port}/secret")
+        try:
+            project.orders(shop, name="shop", schedule={"webhook_env": "HOOK"}).run()
+            project.cli("run", "--as-of", "2026-07-20")
+            project.set(source={"path": "gone.parquet"}).cli("run")
+        finally:
+            server.shutdown()
+    assert [(alert["job"], alert["status"]) for alert in received] == [
+        ("shop", "held"),
+        ("shop", "failed"),
+    ]
+    assert "2026-06-30" in received[0]["text"]
+    outcome = project.cli("run")
+    assert outcome.status == 2
+    assert "did not take the alert" in outcome.err
+    assert "secret" not in outcome.err

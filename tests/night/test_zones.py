@@ -1,0 +1,83 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics.pairwise import haversine_distances
+
+PLACES = {"kind": "locations", "latitude": "lat", "longitude": "lon"}
+
+
+def towns(centres, size=200, spread=0.02):
+    points = np.repeat(centres, size, axis=0) + spread * np.random.default_rng(0).standard_normal(
+        (size * len(centres), 2)
+    )
+    return pd.DataFrame(
+        {"id": range(len(points)), "lat": points[:, 0], "lon": (points[:, 1] + 180) % 360 - 180}
+    )
+
+
+def outlines(project):
+    return json.loads((project.store / "current" / "zones.geojson").read_text())["features"]
+
+
+def test_points_that_are_nowhere_get_no_zone_and_are_counted(project):
+    rows = towns([(48.8, 2.3), (45.7, 4.8)])
+    rows.loc[:3, ["lat", "lon"]] = [(0, 0), (np.nan, 2), (91, 2), (48, 181)]
+    run = project.customers(rows, source=PLACES, model={"k": 2}).run("2026-01-01")
+    assert [who for who, zone in project.segment_of().items() if zone is None] == [0, 1, 2, 3]
+    assert "no zone to 4 locations" in " ".join(run["notes"])
+    assert sorted(zone["size"] for zone in run["segments"]) == [196, 200]
+    assert project.run("2026-01-02", "--refit")["moved_share"] == 0
+
+
+def test_a_zone_can_lie_across_the_antimeridian(project):
+    project.customers(
+        towns([(-17, 180), (-17, 170)], spread=0.1), source=PLACES, model={"k": 2}
+    ).run()
+    zone = project.table("segments").set_index("segment_id").loc[project.segment_of()[0]]
+    assert zone["size"] == 200
+    assert abs(zone.longitude) == pytest.approx(180, abs=0.05)
+    assert zone.radius_km < 60
+    [geometry] = [
+        outline["geometry"] for outline in outlines(project) if outline["id"] == zone.name
+    ]
+    assert geometry["type"] == "MultiPolygon"
+    for [ring] in geometry["coordinates"]:
+        assert np.abs(np.array(ring)[:, 0]).max() == 180
+        assert np.ptp(np.array(ring)[:, 0]) < 1
+
+
+def test_distances_radii_loads_and_outlines_in_the_far_north(project):
+    rows = towns([(60.17, 24.94), (60.45, 22.27)]).assign(orders=lambda rows: 1.0 + rows.id % 3)
+    project.customers(rows, source={**PLACES, "weight": "orders"}, model={"k": 2}).run()
+    rows = rows.join(project.table("assignments"))
+    for zone, outline in zip(
+        project.table("segments").itertuples(),
+        sorted(outlines(project), key=lambda o: o["id"]),
+        strict=True,
+    ):
+        members = rows[rows.segment_id == zone.segment_id]
+        centre = np.radians([[zone.latitude, zone.longitude]])
+        km = 6371.0088 * haversine_distances(np.radians(members[["lat", "lon"]]), centre)[:, 0]
+        np.testing.assert_allclose(members.distance, km, atol=1e-3)
+        assert (zone.radius_km, zone.load) == pytest.approx(
+            (km.max(), members.orders.sum()), abs=1e-3
+        )
+        assert zone.latitude == pytest.approx(
+            np.average(members.lat, weights=members.orders), abs=1e-3
+        )
+        [ring] = np.array(outline["geometry"]["coordinates"])
+        edges, offsets = (
+            np.diff(ring, axis=0),
+            members[["lon", "lat"]].to_numpy()[:, None] - ring[:-1],
+        )
+        assert (edges[:, 0] * offsets[..., 1] - edges[:, 1] * offsets[..., 0] >= -1e-12).all()
+
+
+def test_balanced_zones_carry_like_loads(project):
+    rows = pd.concat([towns([(28.6, 77.2)], 900), towns([(28.7, 77.3)], 100)]).assign(
+        id=range(1_000)
+    )
+    project.customers(rows, source=PLACES, model={"k": 4, "balance": True}).run()
+    assert project.table("segments").load.between(225, 275).all()

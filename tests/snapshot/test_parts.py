@@ -1,0 +1,99 @@
+"""A large source is the same code in more parts, so these tests make the parts small."""
+
+import uuid
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from segmill.snapshot import orders, parts
+from segmill.snapshot.ids import hash_ids
+from tests.project import blobs
+
+GROUPS = [(0, 0), (8, 0), (0, 8)]
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    return lambda: monkeypatch.setattr(parts, "PART_ROWS", 1_000)
+
+
+def test_the_hash_is_splitmix64_so_samples_survive_upgrades():
+    # The generator's published first output for the seeds 0 and 1234567.
+    assert hash_ids(pa.array([0, 1234567])).tolist() == [0xE220A8397B1DCDAF, 6457827717110365317]
+
+
+def test_a_text_id_hashes_alike_in_any_slice_or_encoding():
+    texts = pa.array(["a", "007", "7", "é"])
+    hashes = hash_ids(texts)
+    assert len(set(hashes)) == 4
+    assert hash_ids(texts[1:].cast(pa.large_string())).tolist() == hashes[1:].tolist()
+
+
+def test_customers_in_many_parts_get_the_segments_of_one(project, twin, small_parts):
+    rows = blobs(GROUPS, 1_500, spread=2)
+    project.customers(rows, model={"sample_size": 1_000}).run("2026-01-01")
+    small_parts()
+    twin.customers(rows, model={"sample_size": 1_000}).write(rows[::-1], row_group_size=500)
+    twin.run("2026-01-01")
+    assert twin.run("2026-01-02")["moved_share"] == 0
+    assert len(list((twin.store / "current" / "assignments.parquet").iterdir())) == 5
+    assert twin.segment_of() == project.segment_of()
+    assert len(twin.table("assignments")) == 4_500
+    figures = ["mean", "spread", "median"]
+    pd.testing.assert_frame_equal(
+        twin.table("profiles")[figures], project.table("profiles")[figures]
+    )
+
+
+def test_orders_in_many_parts_get_the_segments_of_one(project, twin, shop, monkeypatch):
+    project.orders(shop).ok("backfill", "--from", "2026-06-27", "--to", "2026-06-30")
+    monkeypatch.setattr(orders, "BYTES_PER_LINE", 300_000)
+    twin.orders(shop).ok("backfill", "--from", "2026-06-27", "--to", "2026-06-30")
+    assert (twin.store / "current" / "features.parquet").is_dir()
+    for query in (
+        "from features order by all",
+        "select * exclude run_id from assignments order by all",
+        "select * exclude run_id from migrations order by all",
+    ):
+        assert twin.query(query) == project.query(query)
+
+
+@pytest.mark.parametrize("as_id", [int, float, str])
+def test_an_id_repeated_across_parts_is_found(project, small_parts, as_id):
+    small_parts()
+    rows = blobs(GROUPS, 1_500)
+    rows.loc[4_499, "id"] = 3
+    rows["id"] = rows.id.map(as_id)
+    project.customers(rows).write(rows, row_group_size=500)
+    assert "1 id appears more than once" in project.refusal()
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        pa.array([f"{n:04}" for n in range(900)]),
+        pa.array([f"{n:04}" for n in range(900)]).dictionary_encode(),
+        pa.array(np.arange(900, dtype=np.uint64) + np.uint64(2**63)),
+        pa.array(np.arange(900.0)),
+        pa.array(range(900)).cast(pa.decimal128(25, 0)),
+        pa.array([uuid.UUID(int=n).bytes for n in range(900)], pa.uuid()),
+    ],
+    ids=lambda ids: str(ids.type),
+)
+def test_ids_keep_their_type_and_value(project, ids):
+    project.customers(pa.table(blobs(GROUPS)).set_column(2, "id", ids)).run("2026-01-01")
+    assert project.run("2026-01-02", "--refit")["moved_share"] == 0
+    source = project.query(f"select id from '{project.folder}/data.parquet'")
+    written = project.query("select entity_id from current_assignments")
+    assert list(map(repr, written)) == list(map(repr, source))
+
+
+def test_a_source_of_many_tiny_files_is_one_table(project, twin):
+    rows = blobs(GROUPS)
+    for number in range(30):
+        twin.write(rows[number::30], f"many/{number}.parquet")
+    twin.set(source={"path": "many", "id": "id"}).run()
+    project.customers(rows).run()
+    assert twin.segment_of() == project.segment_of()
