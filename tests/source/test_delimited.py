@@ -23,6 +23,7 @@ SAVED_AS = {
     "no last line end": lambda text: text[:-1],
     "empty rows": lambda text: "\n" + text.replace("\n", "\n\n,,\n", 2) + ",,\n",
     "empty row inside": lambda text: text.replace("\n", "\n,,\n", 2),
+    "row of dashes": lambda text: text.replace("\n", "\n--,----,-\n", 1),
     "trailing delimiter": lambda text: text.replace("\n", ",\n"),
     "title": lambda text: "Customers, 2026\n\n" + text,
     "padded title": lambda text: "Customers,,\nAs of:,2026-01-01,\n,,\n" + text,

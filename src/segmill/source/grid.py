@@ -110,7 +110,8 @@ class Grid:
             if any(cells[MAX_COLUMNS:]):
                 check_width(self.label, len(cells))
             cells = [cell.strip() for cell in cells[:MAX_COLUMNS]]
-            if any(cells) and not (cells[0].startswith("---") and not "".join(cells).strip("-+ ")):
+            # Dashes alone are a rule under the header, except in one column, where they are a gap.
+            if "".join(cells).strip("-+ ") or cells == ["-"]:
                 yield row, cells
 
 
@@ -138,7 +139,7 @@ def raw_of(grids: Sequence[Grid], label: str, scratch: Path, rewrite: bool) -> R
     parts = []
     for grid in grids:
         columns = [spelling.setdefault(names.folded(name), name) for name in grid.columns]
-        if grid.file and not rewrite and grid.top[0][0] == 1:
+        if grid.file and not rewrite and [row for row, _ in grid.top[:2]] == [1, 2]:
             parts.append((columns, grid.delimiter, grid.file))
         else:
             parts.append((columns, ",", _rewritten(grid, scratch)))
