@@ -33,7 +33,9 @@ from segmill.store.run import Contender, Outcome, Proof, Run, Unproven
 
 LONGEST_HORIZON, SHORTEST_HORIZON = 90, 30
 MAX_AGE_DAYS = 30
-SAMPLE_CUSTOMERS = 20_000
+SAMPLE_CUSTOMERS, SAMPLE_LINES = 20_000, 500_000
+SMALLEST_SAMPLE = 2_000
+"""Customers, however many lines they have."""
 FEWEST_CUSTOMERS, FEWEST_BUYERS = 100, 20
 CAPPED_SHARE = 0.01
 _RFM = tuple(Feature(name, name) for name in ("recency_days", "orders", "spend"))
@@ -78,7 +80,8 @@ def prove_use(
         return Unproven(f"it takes {3 * SHORTEST_HORIZON} days of orders, and there are {history}")
 
     cut = last - timedelta(horizon)
-    share = min(SAMPLE_CUSTOMERS / snapshot.customers, 1)
+    affordable = SAMPLE_LINES * snapshot.customers / sum(day.lines for day in days)
+    share = min(min(max(affordable, SMALLEST_SAMPLE), SAMPLE_CUSTOMERS) / snapshot.customers, 1)
     then, orders, spend = look_back(job, feed, model.features, cut, last, share, scratch)
     if len(then) < FEWEST_CUSTOMERS:
         return Unproven(f"it takes {FEWEST_CUSTOMERS} customers who were known by {cut}")
@@ -153,12 +156,13 @@ def look_back(
 
 def contest(segments: Labels, rfm: Floats, spend: Floats) -> tuple[Contender, ...]:
     """The segments and then the simple rules. `rfm` has recency, orders and spend at the cut."""
-    rfm = np.nan_to_num(rfm, nan=1e9)
-    fifths = np.quantile(rfm, [0.2, 0.4, 0.6, 0.8], axis=0, method="lower").T
+    # Someone who has never bought has been away the longest.
+    x = np.nan_to_num(rfm, nan=1e9).astype(np.float32)
+    fifths = np.quantile(x, [0.2, 0.4, 0.6, 0.8], axis=0, method="lower").T
     groupings = {
         "segments": segments,
-        "spend quintiles": cell_of(rfm, [2], [fifths[2]]),
-        "RFM grid": cell_of(rfm, [0, 1, 2], list(fifths)),
+        "spend quintiles": cell_of(x, [2], [fifths[2]]),
+        "RFM grid": cell_of(x, [0, 1, 2], list(fifths)),
     }
     target = capped(spend)
     baseline = _errors(np.zeros(len(target), np.int32), target).mean()

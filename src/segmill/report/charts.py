@@ -30,9 +30,7 @@ def by_k(sweep: Sequence[dict[str, Any]], measure: str, title: str) -> Markup | 
     marked = range(ks[0], ks[-1] + 1, ceil((ks[-1] - ks[0]) / 10))
     margin = (ks[-1] - ks[0]) / 25
     ticks = tuple((k, str(k)) for k in marked)
-    plot = _Plot(
-        Axis("Segments (k)", ks[0] - margin, ks[-1] + margin, ticks), _from_zero(values), 190
-    )
+    plot = _Plot(Axis("k", ks[0] - margin, ks[-1] + margin, ticks), _from_zero(values), 190)
     plot.line(points, INK)
     plot.dots(points, INK, 3.5)
     chosen = [point for point in points for row in sweep if row["chosen"] and row["k"] == point[0]]
@@ -134,7 +132,7 @@ class _Plot:
         chart.set_y_scale(up)
         chart.set_x_axis(bottom)
         chart.set_y_axis(left)
-        self._width = WIDTH + left.estimate_label_margin(up, "left")
+        self._labels = left.estimate_label_margin(up, "left")
         self._height = height + bottom.estimate_label_margin(across, "bottom")
         self._origin = [(x.low, y.low)]
         self.draw(lambda at: ())
@@ -150,10 +148,17 @@ class _Plot:
 
     def svg(self, label: str) -> Markup:
         theme = leather.theme
-        width = self._width / (1 - 2 * theme.margin)
+        width = (WIDTH + self._labels) / (1 - 2 * theme.margin)
         margin, legend = width * theme.margin, theme.legend_font_char_height + theme.legend_gap
         # leather leaves a margin and a line for a legend, which the view crops away.
-        view = margin - 6, margin + legend - 12, self._width + 22, self._height + 16
+        # Charts side by side keep one scale, however long their labels are.
+        left = max(self._labels, 42) + 6
+        view = (
+            margin + self._labels - left,
+            margin + legend - 12,
+            left + WIDTH + 16,
+            self._height + 16,
+        )
         svg = ET.Element("svg", {"aria-label": label}, role="img")
         svg.set("viewBox", " ".join(f"{edge:.0f}" for edge in view))
         svg.append(self._chart.to_svg_group(width, self._height + legend + 2 * margin))

@@ -62,7 +62,8 @@ def _weight(material: Material) -> Finding:
 def _trust(material: Material) -> Finding:
     groups, nouns = f"{material.group}s", f"{material.noun}s"
     if material.run.clear_groups:
-        headline, detail = f"The {groups} are distinct groups", f"The {nouns} gather around them."
+        headline = f"The {groups} are distinct groups"
+        detail = f"The {nouns} thin out between them."
     else:
         headline = f"The {groups} are slices, not natural groups"
         detail = f"The {nouns} form a continuum, so those near a border could be on either side."

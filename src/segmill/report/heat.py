@@ -46,13 +46,19 @@ def heat_map(profiles: pa.Table, keys: Sequence[Key], terms: dict[str, Term]) ->
     overall = np.array([row["overall_mean"] for row in first], float)
     is_level = np.array([row["level"] is not None for row in first])
     spreads = np.where(is_level, np.sqrt(np.abs(means * (1 - means))), spreads)
-    shades = _deviations(means[shown] - overall, spreads[shown])
+    # The mean of the one or two who have a value is their value.
+    means = np.where(
+        ~is_level & (np.abs(totals) < np.abs(means) * (FEWEST_IN_SEGMENT - 0.5)), np.nan, means
+    )
+    shades, strengths = _deviations(means[shown] - overall, spreads[shown])
 
     # A rare level may be somebody's name.
-    telling = np.isfinite(overall) & ~(is_level & (totals.sum(axis=0) < FEWEST_IN_SEGMENT))
+    telling = np.isfinite(means[shown]).any(axis=0) & ~(
+        is_level & (totals.sum(axis=0) < FEWEST_IN_SEGMENT)
+    )
     ranked = sorted(
         np.flatnonzero(telling).tolist(),
-        key=lambda at: (not first[at]["is_used"], -np.abs(shades[:, at]).max()),
+        key=lambda at: (not first[at]["is_used"], -strengths[at]),
     )
     rows = []
     for at in sorted(ranked[: max(min(MOST_ROWS, MOST_CELLS // len(shown)), 4)]):
@@ -66,9 +72,16 @@ def heat_map(profiles: pa.Table, keys: Sequence[Key], terms: dict[str, Term]) ->
     return Heat([profiled[at] for at in shown], rows, width - len(rows))
 
 
-def _deviations(differences: Floats, spreads: Floats) -> Floats:
-    """In units of a typical segment's spread, since a few huge values swell everyone's."""
-    differences, within = np.nan_to_num(differences), np.median(np.nan_to_num(spreads), axis=0)
-    unit = np.sqrt(within**2 + np.median(differences**2, axis=0))
-    unit = np.maximum(unit, np.abs(differences).max(axis=0) / 4)
-    return differences / np.where(unit > 0, unit, 1)
+def _deviations(differences: Floats, spreads: Floats) -> tuple[Floats, Floats]:
+    """Each difference on its feature's own scale, and how well each feature parts the segments.
+
+    The scale comes from a typical segment's spread, since a few huge values swell everyone's.
+    """
+    squares, within = (
+        np.nan_to_num(differences) ** 2,
+        np.median(np.nan_to_num(spreads), axis=0) ** 2,
+    )
+    scale = np.maximum(within + np.median(squares, axis=0), squares.max(axis=0) / 16)
+    between = squares.mean(axis=0)
+    strengths = between / np.where(between > 0, between + within, 1)
+    return np.nan_to_num(differences) / np.where(scale > 0, scale, 1) ** 0.5, strengths

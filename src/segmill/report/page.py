@@ -44,7 +44,7 @@ def _render(material: Material) -> bytes:
         keys=legend.by_id,
         segments=[(key, summaries[key.id]) for key in legend.keys],
         findings=findings(material, movement),
-        heat=heat_map(material.profiles, legend.keys, glimpse.terms),
+        heat=None if material.zones else heat_map(material.profiles, legend.keys, glimpse.terms),
         scatter=charts.scatter(glimpse.picture, legend, zones),
         proof=run.usefulness if isinstance(run.usefulness, Proof) else None,
         standings=STANDINGS,

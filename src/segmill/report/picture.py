@@ -115,6 +115,8 @@ def _clearest_plane(
     sizes = np.bincount(group)
     centred = columns - columns.mean(axis=1, keepdims=True)
     means = np.array([np.bincount(group, column) / sizes for column in centred])
+    # Noise lies far out, and an axis long enough for it would squeeze the segments together.
+    is_member = (labels >= 0) | (labels.max() < 0)
     pairs = zip(preprocessing.scalings, preprocessing.spans, strict=True)
     numbers = [(at, span.start) for at, (s, span) in enumerate(pairs) if not s.feature.levels]
     numbers.sort(key=lambda n: -(means[n[1]] ** 2 @ sizes) / (centred[n[1]].var() or 1))
@@ -122,7 +124,7 @@ def _clearest_plane(
     def along(at: int) -> tuple[Floats, Axis]:
         scaling = preprocessing.scalings[at]
         column = scaling.transform(values[:, at])
-        return column, _feature_axis(scaling, terms[scaling.feature.name], column)
+        return column, _feature_axis(scaling, terms[scaling.feature.name], column[is_member])
 
     if len(columns) == 1 and numbers:
         column, axis = along(0)
@@ -140,7 +142,8 @@ def _clearest_plane(
         (first[0], second[0]): _purity(columns[[first[1], second[1]]].T, group)
         for first, second in combinations(numbers[:CANDIDATES], 2)
     }
-    if purities and max(purities.values()) > _purity(columns.T @ directions, group) - 0.15:
+    to_beat = _purity(columns.T @ directions, group) - 0.15 if len(columns) > 2 else 0
+    if max(purities.values(), default=-1) > to_beat:
         (across, x), (up, y) = map(along, max(purities, key=purities.__getitem__))
         caption = "The axes are the two features that best tell the segments apart."
         return np.column_stack([across, up]), x, y, caption
@@ -148,7 +151,7 @@ def _clearest_plane(
     points = preprocessing.standardize(values)[0].T @ directions
     names = [s.feature.name for s in preprocessing.scalings for _ in range(s.width)]
     x, y = (
-        Axis(f"Mostly {terms[names[np.abs(direction).argmax()]].label}", *_reach(column), ())
+        _blended_axis(terms[names[np.abs(direction).argmax()]], column[is_member])
         for direction, column in zip(directions.T, points.T, strict=True)
     )
     return points, x, y, "Each axis blends the features, so as to spread the segments out."
@@ -194,6 +197,12 @@ def _feature_axis(scaling: Scaling, term: Term, column: Floats) -> Axis:
         if low <= place <= high and all(abs(place - p) > (high - low) / 9 for p in ticks):
             ticks[place] = term.figure(mark) if term.is_share else short(mark)
     return Axis(title, low, high, tuple(ticks.items()))
+
+
+def _blended_axis(leading: Term, column: Floats) -> Axis:
+    low, high = _reach(column)
+    lines = tuple((mark, "") for mark in round_values(low, high).tolist())
+    return Axis(f"A blend led by {leading.label}", low, high, lines)
 
 
 def _globe(values: Floats) -> _Plane:
