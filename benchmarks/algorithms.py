@@ -6,6 +6,7 @@ python -m benchmarks.algorithms speed [N]   the whole job, beside benchmarks/lib
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -25,13 +26,14 @@ BY_GAPS = ("dbscan", "hdbscan", "spectral")
 REPEATS = 3
 
 
-def timed(*command: object) -> float:
-    start = time.perf_counter()
+def timed(*command: object) -> tuple[float, float]:
+    """Seconds on the clock and of CPU."""
+    start, cpu = time.perf_counter(), sum(os.times()[2:4])
     subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
+    return time.perf_counter() - start, sum(os.times()[2:4]) - cpu
 
 
-def run(folder: Path, source: dict, **sections: dict) -> float:
+def run(folder: Path, source: dict, **sections: dict) -> tuple[float, float]:
     """The seconds of a first night on `folder`'s input.parquet."""
     sections["source"] = {"path": "input.parquet", "id": "id", **source}
     lines = [
@@ -94,9 +96,8 @@ def zones(folder: Path) -> None:
     everywhere = pd.read_csv(PUBLIC / "locations" / "zomato.csv", encoding="latin-1")
     places = everywhere[["Latitude", "Longitude", "Votes"]]
     source = {"latitude": "Latitude", "longitude": "Longitude"}
-    print(
-        f"{assignments(folder, places, source).segment_id.isna().sum()} rows of the file get no zone.\n"
-    )
+    unplaced = assignments(folder, places, source).segment_id.isna().sum()
+    print(f"{unplaced} rows of the file get no zone.\n")
     delhi = places[everywhere.City == "New Delhi"]
     # One of the city's rows has coordinates far outside it.
     inside = delhi[delhi.Latitude.between(28, 29) & delhi.Longitude.between(76.5, 77.5)]
@@ -124,7 +125,7 @@ def speed(folder: Path, size: str = "1000000", *names: str) -> None:
     # The kmodes package scores rows in a Python loop, so it gets fewer of them.
     codes = shapes.categories(min(int(size), 100_000))[0]
     answers = pd.DataFrame(np.array(list("abcd"))[codes]).add_prefix("q").reset_index(names="id")
-    header("Algorithm", "Rows", "segmill, s", "Script, s", "Times as fast")
+    header("Algorithm", "Rows", "segmill, s", "Script, s", "segmill, CPU s", "Script, CPU s")
     for name in names or library_scripts.SCRIPTS:
         frame, k = (answers, 3) if name == "kmodes" else (customers, 8 if name == "rfm" else 5)
         frame.to_parquet(folder / "input.parquet", row_group_size=250_000)
@@ -133,8 +134,7 @@ def speed(folder: Path, size: str = "1000000", *names: str) -> None:
             (run(folder, {}, model={"algorithm": name, "k": k}), timed(*script))
             for _ in range(REPEATS)
         ]
-        ours, theirs = np.min(times, axis=0)
-        row(name, f"{len(frame):,}", f"{ours:.1f}", f"{theirs:.1f}", f"{theirs / ours:.2f}")
+        row(name, f"{len(frame):,}", *(f"{least:.1f}" for least in np.min(times, axis=0).T.flat))
 
 
 if __name__ == "__main__":

@@ -23,7 +23,7 @@ def scaled(frame, rows):
 
 
 def by_nearest_row(model, frame, rows):
-    """These models cannot label new rows. Brute force is scikit-learn's fastest way here."""
+    """These models cannot label new rows, so each row follows the nearest sampled one."""
     from sklearn.metrics import pairwise_distances_argmin
 
     x, sample = scaled(frame, rows)
