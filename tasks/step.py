@@ -30,7 +30,10 @@ def step(
     """With `retried`, a tracked run tries again after a passing fault, and after no other."""
 
     def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-        safe = guarded(name)(function)
+        @wraps(function)
+        def safe(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+            with guarded(name):
+                return function(*args, **kwargs)
 
         @wraps(function)
         def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:

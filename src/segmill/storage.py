@@ -77,7 +77,7 @@ def move(source: Path, destination: Path) -> None:
 
 def make_folder(folder: Path) -> None:
     if not is_remote(folder):
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -99,7 +99,10 @@ def test_a_retired_id_is_never_used_again(project):
     assert project.segment_of()[1500] == 6
     project.write(blobs(CORNERS)).run("2026-01-02")
     project.write(rows).run("2026-01-03")
-    changes = "select event, from_segment_id, to_segment_id from lineage where model_version > 1 and event <> 'continued' order by as_of"
+    changes = """
+        select event, from_segment_id, to_segment_id from lineage
+        where model_version > 1 and event <> 'continued' order by as_of
+    """
     assert project.query(changes) == [("retired", 6, None), ("appeared", None, 7)]
 
 

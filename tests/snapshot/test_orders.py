@@ -155,7 +155,7 @@ LINE = st.tuples(
 def test_features_match_plain_python_with_and_without_collapsed_history(
     tmp_path_factory, rows, window, day
 ):
-    rows = [("ann", START, 5, "A"), *rows]
+    rows = [("ann", START, 5, "A"), *(row if row[0] else (*row[:3], "Z") for row in rows)]
     project = Project(tmp_path_factory.mktemp("orders"))
     project.orders(lines(rows), features={"window_days": window})
     as_of, span = START.date() + timedelta(day), (date(2026, 1, 7), date(2026, 1, 15))

@@ -8,7 +8,7 @@ from benchmarks.make_inputs import customers
 from segmill.errors import InputError
 from segmill.job import Features
 from segmill.snapshot.feature import Feature
-from segmill.snapshot.selection import candidate_columns, select_features
+from segmill.snapshot.selection import candidate_columns, require_features, select_features
 
 N = 200
 rng = np.random.default_rng(0)
@@ -39,7 +39,9 @@ TABLE = pa.table(
 
 
 def select(table=TABLE, categories_too=False, **settings):
-    return select_features(table, Features(**settings), "people.csv", categories_too)
+    selection = select_features(table, Features(**settings), "people.csv", categories_too)
+    require_features(selection, "people.csv")
+    return selection
 
 
 def names(features):
@@ -146,3 +148,18 @@ def test_the_candidates_are_all_that_selection_needs(settings):
     candidates = candidate_columns(TABLE.schema, Features(**settings))
     assert select(TABLE.select(candidates), **settings) == select(**settings)
     assert ("Kidhome" in candidates) == (not settings)
+
+
+def test_figures_joined_on_by_month_describe_customers_but_do_not_segment_them():
+    rng = np.random.default_rng(0)
+    month, rates = rng.integers(0, 24, 2_000), rng.random((3, 24)).round(2)
+    columns = {"age": rng.integers(18, 90, 2_000), "balance": rng.lognormal(5, 1, 2_000)}
+    columns |= {
+        "prices": np.arange(24)[month] * 0.7,
+        "jobs": rates[1, month],
+        "mood": rates[2, month],
+    }
+    columns["interest"] = columns["jobs"] + rng.normal(0, 0.01, 2_000)
+    selection = select_features(pa.table(columns), Features(), "people.csv")
+    assert [feature.name for feature in selection.used] == ["age", "balance"]
+    assert len(selection.described) == 4

@@ -68,7 +68,7 @@ def test_running_out_of_room_loses_nothing(running, room):
 
 def test_a_nightly_run_gets_in_between_the_nights_of_a_backfill(running):
     backfill = running.start("backfill", "--from", "2026-06-02", "--to", "2026-06-20")
-    wait_for(lambda: len(os.listdir(running.store / "runs")) > 1)
+    wait_for(lambda: len(list((running.store / "runs").iterdir())) > 1)
     latest = running.run()
     assert backfill.poll() is None
     backfill.communicate()

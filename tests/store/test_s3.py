@@ -59,7 +59,7 @@ def bucket(server, project, shop):
 
 
 def latest():
-    """The latest night, which must be the same in the manifest, the catalog's views and current/."""
+    """The latest night, which must be the same in the manifest, the views and current/."""
     store = segmill.open_store("s3://shop/segments")
     with storage.for_arrow("s3://shop/segments/current/assignments.parquet") as file:
         copied = pd.read_parquet(file)
@@ -101,7 +101,7 @@ def test_of_two_racing_writers_one_wins(bucket):
 def test_a_server_stopped_mid_write_leaves_the_last_night_whole(server, bucket):
     bucket.run("2026-06-01")
     process = bucket.start("run", "--as-of", "2026-06-02")
-    while len(os.listdir(server.folder / "shop/segments/runs")) < 2:
+    while len(list((server.folder / "shop/segments/runs").iterdir())) < 2:
         assert process.poll() is None
     server.process.kill()
     _, complaint = process.communicate()

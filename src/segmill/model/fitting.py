@@ -15,6 +15,7 @@ from segmill.model.sphere import Sphere, is_placed, learn_sphere
 from segmill.segments.roles import guess_roles
 from segmill.snapshot.feature import Selection
 from segmill.snapshot.orders import EMPTY_MEANS_NEVER
+from segmill.snapshot.selection import require_features
 from segmill.snapshot.snapshot import Snapshot
 
 
@@ -43,12 +44,7 @@ def standardize(job: Job, snapshot: Snapshot) -> Standardized:
             f"As of {snapshot.as_of} there are {snapshot.customers} customers, too few for "
             f"{too_few} segments. Lower k under [model], or wait for more."
         )
-    if not features:
-        reasons = "; ".join(f"{name} is {why}" for name, why in snapshot.selection.left_out[:10])
-        raise TooEarlyError(
-            f"No column tells customers apart{f' ({reasons})' if reasons else ''}. "
-            "Name the features with use under [features]."
-        )
+    require_features(snapshot.selection, snapshot.label)
     values = snapshot.sampled(features)
     preprocessing: Preprocessing | Sphere
     if job.source.kind != "locations":

@@ -107,7 +107,7 @@ def _notes(job: Job, snapshot: Snapshot, sketch: Sketch, counts: Counts) -> Iter
         if filled := [f"{f.name} ({empty[f.name]:,})" for f in model.features if empty[f.name]]:
             yield f"Filled empty values from the fit: {', '.join(filled)}."
         if counts.outliers:
-            yield f"Flagged {counts.outliers:,} outliers: assigned, but left out of the fit."
+            yield f"Assigned but flagged as outliers, and left out of the fit: {counts.outliers:,}."
     if left_out := sketch.frame.selection.left_out:
         yield f"Left out of the fit: {', '.join(f'{name} ({why})' for name, why in left_out)}."
     if snapshot.customers > len(snapshot.sample) and model.fitted_as_of == snapshot.as_of:

@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from segmill.errors import InputError, suggestion
+from segmill.errors import InputError, TooEarlyError, suggestion
 from segmill.job import Features
 from segmill.limits import MAX_CATEGORY_LEVELS, MAX_FEATURES
+from segmill.snapshot.context import context_columns
 from segmill.snapshot.feature import Feature, Selection
+from segmill.snapshot.values import Clock, feature_values
 from segmill.source import names
 
 _CATEGORY_NAME = re.compile(
@@ -85,6 +87,9 @@ def select_features(
     if settings.use is None:
         found = by_default(list(columns.values()))
         used = [feature for feature in found if feature.kind != "category"]
+        values = feature_values(sample, numbers := [f for f in used if f.kind == "number"], Clock())
+        context = context_columns({f.name: values[:, at] for at, f in enumerate(numbers)})
+        used = [feature for feature in used if feature.name not in context]
         if categories_too or not used:
             used = found
     else:
@@ -99,7 +104,7 @@ def select_features(
             only_described = {feature.column for feature in found}
             used = [feature for feature in used if feature.column not in only_described] or used
 
-    _check_count(used, left_out, label)
+    _check_count(used, label)
     taken = {feature.column for feature in used}
     described = [feature for feature in found if feature.column not in taken]
     kept = taken | {feature.column for feature in described}
@@ -120,13 +125,16 @@ def _behind(feature: str, columns: dict[str, "_Column"], label: str, setting: st
     return column
 
 
-def _check_count(used: list[Feature], left_out: dict[str, str], label: str) -> None:
-    if not used:
-        reasons = "; ".join(f'"{name}": {why}' for name, why in list(left_out.items())[:12])
-        raise InputError(
+def require_features(selection: Selection, label: str) -> None:
+    if not selection.used:
+        reasons = "; ".join(f'"{name}": {why}' for name, why in selection.left_out[:12])
+        raise TooEarlyError(
             f"{label}: no column can tell customers apart ({reasons or 'there are none'}). "
             "Name the features with use under [features]."
         )
+
+
+def _check_count(used: list[Feature], label: str) -> None:
     if len(used) > MAX_FEATURES:
         raise InputError(
             f"{label}: {len(used):,} columns could be features, and the limit is {MAX_FEATURES}. "

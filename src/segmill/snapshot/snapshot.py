@@ -26,6 +26,7 @@ from segmill.snapshot.values import Clock, feature_values
 
 @dataclass(frozen=True)
 class Snapshot:
+    label: str
     clock: Clock
     files: tuple[str, ...]
     parts: tuple[Part, ...]
@@ -69,7 +70,9 @@ def take_snapshot(
     selection = _select(job, feed, draw.rows.drop_columns(ID).select(candidates))
     clock = Clock(as_of, job.source.timezone)
     sample = _in_order_of_values(draw.rows, feature_values(draw.rows, selection.used, clock))
-    return Snapshot(clock, tuple(files), parts, draw.customers, selection, sample, tuple(notes))
+    return Snapshot(
+        feed.rows.label, clock, tuple(files), parts, draw.customers, selection, sample, tuple(notes)
+    )
 
 
 def stage_night(

@@ -18,7 +18,7 @@ from segmill.snapshot.feature import Feature
 class Clock:
     """The night on which dates are turned into ages."""
 
-    as_of: date
+    as_of: date = EPOCH
     timezone: str = "UTC"
 
 

@@ -3,15 +3,16 @@
 import glob
 import hashlib
 from collections.abc import Iterable
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Literal
 
+from segmill import storage
 from segmill.errors import InputError, suggestion
 
 Format = Literal["parquet", "duckdb", "workbook", "text"]
 
 _PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
-_SUFFIXES = (*_PARQUET_SUFFIXES, ".csv", ".tsv", ".tab", ".psv", ".gz", ".xlsx")
+SUFFIXES = (*_PARQUET_SUFFIXES, ".csv", ".tsv", ".tab", ".psv", ".gz", ".xlsx")
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
     b"SQLite format": "a SQLite database",
@@ -40,7 +41,7 @@ def matching(path: Path, store: Path) -> list[Path]:
     files = sorted(
         file
         for file in set(found)
-        if not (own and file.is_relative_to(store)) and not _is_aside(file.relative_to(root))
+        if not (own and file.is_relative_to(store)) and not is_aside(file.relative_to(root))
     )
     if files:
         return files
@@ -57,10 +58,10 @@ def root_of(path: Path) -> Path:
 
 
 def _data_files(folder: Path) -> list[Path]:
-    return [f for f in folder.rglob("*") if f.suffix.lower() in _SUFFIXES and f.is_file()]
+    return [f for f in folder.rglob("*") if f.suffix.lower() in SUFFIXES and f.is_file()]
 
 
-def _is_aside(file: Path) -> bool:
+def is_aside(file: PurePath) -> bool:
     """Hidden files, Excel's lock files and Spark's `_SUCCESS` and `_temporary`."""
     return any(part.startswith((".", "_", "~$")) and "=" not in part for part in file.parts)
 
@@ -89,7 +90,7 @@ def stem(file: Path) -> str:
 
 def stamp(files: Iterable[Path]) -> str:
     """Changes when a file is added, removed or written."""
-    facts = [(str(file), (stat := file.stat()).st_size, stat.st_mtime_ns) for file in files]
+    facts = [(str(file), storage.stamp(file)) for file in files]
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
 
 

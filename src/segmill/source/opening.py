@@ -2,18 +2,20 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import duckdb
 
-from segmill import database
+from segmill import database, storage
 from segmill.database import Connection
 from segmill.errors import InputError
 from segmill.job import Job, Table
 from segmill.source import (
+    bucket,
     delimited,
     files,
     grid,
@@ -79,13 +81,17 @@ def column_names(job: Job, table: Table, scratch: Path) -> list[str]:
 
 @contextmanager
 def _opening(job: Job, table: Table, scratch: Path, as_of: date | None) -> Iterator["_Opener"]:
-    scratch.mkdir(parents=True, exist_ok=True)
+    storage.make_folder(scratch)
+    if "s3://" in f"{table.path} {table.query}":
+        storage.use_s3()
+    shared = scratch if storage.is_remote(scratch) else None
     label = Path(table.path).name if table.path else "query"
     with (
+        TemporaryDirectory() if shared else nullcontext(scratch) as local,
         database.connect(scratch, job.source.timezone) as connection,
         blaming(label, "the rows cannot be read"),
     ):
-        yield _Opener(connection, job, table, scratch, as_of or job.source.today())
+        yield _Opener(connection, job, table, Path(local), as_of or job.source.today(), shared)
 
 
 @dataclass
@@ -95,6 +101,8 @@ class _Opener:
     table: Table
     scratch: Path
     as_of: date
+    shared: Path | None
+    """A folder in a bucket, if other machines will read the rows."""
     fingerprint: str = ""
     notes: list[str] = field(default_factory=list)
 
@@ -108,8 +116,6 @@ class _Opener:
             self.fingerprint = files.digest(str(file))
             label = postgres.label_of(table)
             return self._typed(parquet.read(self.connection, [file], self.scratch, label), plan)
-        if "://" in (table.path or ""):
-            raise InputError("a source must be a local file or folder.")
         if table.path is None:
             if table.query is None:
                 raise InputError("the source needs a path.")
@@ -131,9 +137,14 @@ class _Opener:
     def rows(self, raw: Raw, needed: Needs) -> Rows:
         if not self.connection.execute(f"select 1 from {raw.relation} limit 1").fetchall():
             raise InputError(f"{raw.label}: there are no rows.")
+        found = raw.files
+        if self.shared:
+            if raw.partitioned and not storage.is_remote(found[0]):
+                raise InputError(f"{raw.label}: put it in the bucket, where workers can read it.")
+            found = tuple(bucket.shared(file, self.shared) for file in found)
         return Rows(
             raw.label,
-            raw.files,
+            found,
             raw.types,
             needed.mapped,
             self.fingerprint,
@@ -144,7 +155,10 @@ class _Opener:
         )
 
     def _matching(self, path: str) -> list[Path]:
-        return files.matching(Path(self.job.locate(path)), Path(self.job.locate(self.job.store)))
+        place, store = self.job.locate(path), self.job.locate(self.job.store)
+        if storage.is_remote(place):
+            return bucket.matching(place, store, self.scratch)
+        return files.matching(Path(place), Path(store))
 
     def _from_files(
         self, found: list[Path], path: str, label: str, plan: Plan
@@ -152,7 +166,8 @@ class _Opener:
         formats = {file: files.format_of(file) for file in found}
         kinds = set(formats.values())
         if kinds == {"parquet"}:
-            root = files.root_of(Path(self.job.locate(path)))
+            place = self.job.locate(path)
+            root = bucket.root_of(place) if storage.is_remote(place) else files.root_of(Path(place))
             return self._typed(parquet.read(self.connection, found, root, label), plan)
         if not kinds <= {"text", "workbook"}:
             examples = {kind: file.name for file, kind in formats.items()}

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from segmill import database
 from segmill.errors import InputError
 from segmill.job import Job, parse_job
-from segmill.snapshot.selection import select_features
+from segmill.snapshot.selection import require_features, select_features
 from segmill.source import files, warehouse
 from segmill.source.opening import open_rows, open_table
 from segmill.source.raw import blaming
@@ -105,6 +105,7 @@ def _with_query(choices: list[Choice]) -> list[Choice]:
 def _features(job: Job, survey: Survey, label: str) -> tuple[list[Choice], list[str]]:
     keys = [column for column in (job.source.id, job.source.time) if column]
     selection = select_features(survey.sample.drop_columns(keys), job.features, label)
+    require_features(selection, label)
     choices = [Choice("use", [f.name for f in selection.used], "what segments are made from")]
     if selection.described:
         described = [feature.name for feature in selection.described]
