@@ -68,8 +68,6 @@ def _template() -> jinja2.Template:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        # Compiling the template takes longer than all the rest of a report.
-        bytecode_cache=jinja2.FileSystemBytecodeCache(),
     )
     templates.filters.update(
         count="{:,.0f}".format,
