@@ -32,7 +32,7 @@ case {{ column }}::text
 {% endmacro %}
 {# PostgreSQL fails on a number that float32 cannot hold, where other engines round it. #}
 {% macro rounded(column) %}
-case when abs({{ column }}) < 1e-37 then 0 else greatest(-{{ real(farthest) }}, least({{ column }}, {{ real(farthest) }})) end::real::float8
+case when abs({{ column }}) < 1e-37 then 0 else greatest(-{{ farthest }}, least({{ column }}, {{ farthest }})) end::real::float8
 {%- endmacro %}
 with measured as (
     select
@@ -123,7 +123,7 @@ points as (
 
 {% endif %}
 {% endif %}
-{% if cell %}
+{% if not contest %}
 assigned as (
     select
         entity_id,
@@ -134,27 +134,42 @@ assigned as (
     offset 0
 )
 {% else %}
-costs as (
-    select
-        entity_id
-        {%- for cost in costs %},
-        {{ cost }} as cost{{ loop.index }}
-        {%- endfor +%}
-    from points
-    offset 0
+segments (label, segment_id, {{ contest.numbers | join(", ") }}) as (
+    values
+    {% for segment in model.segments %}
+        {% set label = loop.index0 %}
+        ({{ label }}, {{ segment.id }}
+        {%- for column in contest.numbers.values() -%}
+        {% if column.ndim == 1 %}, {{ real(column[label]) }}::float8
+        {%- else %}, array[{% for number in column[label] %}{{ real(number) }}{{ ", " if not loop.last }}{% endfor %}]::float8[]
+        {%- endif %}
+        {%- endfor %}){{ "," if not loop.last }}
+    {% endfor %}
 ),
 
--- The least cost wins, and the first on a tie.
+-- The least cost wins, and the first label on a tie.
+{% set segment_id = "case when x is not null then segment_id end as segment_id" if sphere else "segment_id" %}
 assigned as (
-    select
-        entity_id,
-        case least({% for _ in costs %}cost{{ loop.index }}{{ ", " if not loop.last }}{% endfor %})
-            {% for segment in model.segments %}
-            when cost{{ loop.index }} then {{ segment.id }}
-            {% endfor %}
-        end as segment_id
-    from costs
-    offset 0
+{% if dialect == "postgres" %}
+    select entity_id, {{ segment_id }}
+    from points
+    cross join lateral (
+        select segment_id
+        from segments
+        order by
+            {{ contest.cost }},
+            label
+        limit 1
+    ) as best
+{% else %}
+    select distinct on (place) entity_id, {{ segment_id }}
+    from (select *, row_number() over () as place from points) as numbered
+    cross join segments
+    order by
+        place,
+        {{ contest.cost | replace("\n    ", "\n") }},
+        label
+{% endif %}
 )
 {% endif %}
 

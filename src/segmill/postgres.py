@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from adbc_driver_manager.dbapi import Cursor
 
 CONNECT_SECONDS = 15
+# Without keepalives of our own, a server that vanishes is noticed only after two hours.
+_DEFAULTS = "fallback_application_name=segmill&keepalives_idle=60&keepalives_interval=10"
 
 # What libpq says when connecting fails can hold any part of the URL, so only our words are shown.
 _REFUSALS = {
@@ -117,11 +119,9 @@ def _url(settings: Postgres, label: str) -> str:
             f"{label}: {_holder(settings)} must hold a URL such as postgresql://USER@HOST/DB. "
             "In a password, write @ as %40, / as %2F and % as %25."
         )
-    defaults = "" if "PGCONNECT_TIMEOUT" in os.environ else f"connect_timeout={CONNECT_SECONDS}&"
+    timeout = "" if "PGCONNECT_TIMEOUT" in os.environ else f"connect_timeout={CONNECT_SECONDS}"
     # Of two settings with one name the later counts, so the user's win.
-    return f"postgresql://{shape[1]}?{defaults}application_name=segmill&{shape[2] or ''}".rstrip(
-        "&"
-    )
+    return f"postgresql://{shape[1]}?{'&'.join(filter(None, [_DEFAULTS, timeout, shape[2]]))}"
 
 
 def _holder(settings: Postgres) -> str:

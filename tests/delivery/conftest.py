@@ -1,13 +1,10 @@
-import json
 from datetime import date
 from tempfile import TemporaryDirectory
 
-import duckdb
-import pyarrow.parquet as pq
 import pytest
 
-from segmill.cli.main import main
 from segmill.shop import shop_orders
+from tests.project import Project
 
 ORDERS = """
 [source]
@@ -21,47 +18,24 @@ k = 4
 """
 
 
-class Project:
-    """A folder with a job, driven through the command line."""
+class WorkingFolder(Project):
+    """A project that is also the current folder, so that files go by their bare names."""
 
-    def __init__(self, folder, capsys):
-        self.folder, self.capsys = folder, capsys
-        self.out = self.err = ""
-
-    def job(self, text):
-        (self.folder / "segmill.toml").write_text(text)
-
-    def table(self, name, table):
-        pq.write_table(table, self.folder / name)
-
-    def shop(self, more="", customers=300):
-        self.table("orders.parquet", shop_orders(date(2026, 3, 31), customers))
-        self.job(ORDERS + more)
+    def shop(self, more=""):
+        self.write(shop_orders(date(2026, 3, 31), 300), "orders.parquet")
+        self.job.write_text(ORDERS + more)
 
     def __call__(self, *arguments, status=0):
-        actual = main(list(map(str, arguments)))
-        self.out, self.err = self.capsys.readouterr()
-        assert actual == status, self.err
-        return self.err if status else self.out
-
-    def json(self, *arguments):
-        return json.loads(self(*arguments, "--json"))
-
-    def rows(self, query):
-        """A query over the catalog's views, or over files."""
-        with duckdb.connect(self.folder / "segments/catalog.duckdb", read_only=True) as connection:
-            return connection.execute(query).fetchall()
-
-    def published(self):
-        return dict(self.rows("select entity_id, segment_id from current_assignments"))
+        """What a command prints or, if it is to fail, its message."""
+        self.last = self.cli(*arguments)
+        assert self.last.status == status, self.last.err
+        return self.last.err if status else self.last.out
 
 
 @pytest.fixture
-def project(tmp_path, capsys, monkeypatch):
+def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("PREFECT_API_URL", raising=False)
-    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / ".prefect"))
-    return Project(tmp_path, capsys)
+    return WorkingFolder(tmp_path)
 
 
 @pytest.fixture(scope="session")

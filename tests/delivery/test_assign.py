@@ -27,10 +27,10 @@ def members(project):
     (project.folder / "members.csv").write_text("\n".join(["Member,Spend,Plan", *rows]))
     job = '[source]\npath = "members.csv"\nid = "Member"\n[model]\nk = 2\n'
     job += '[features]\nuse = ["Spend", "Plan"]\n'
-    project.job(job)
+    project.job.write_text(job)
     project("run")
-    low, high = project.published()["m0"], project.published()["n0"]
-    project.job(f'{job}[segments.{low}]\nname = "Low"\n[segments.{high}]\nname = "High"')
+    low, high = project.segment_of()["m0"], project.segment_of()["n0"]
+    project.job.write_text(f'{job}[segments.{low}]\nname = "Low"\n[segments.{high}]\nname = "High"')
     project("run")
     return project
 
@@ -38,7 +38,7 @@ def members(project):
 def test_rows_keep_their_ids_and_order_and_gaps_are_counted(members):
     text = "plan;spend ;member\ngold;95;007\nbasic;;7\nnew;9,5;\ngold;1000000;007\n"
     (members.folder / "new.csv").write_text(text)
-    summary = members.json("assign", "new.csv", "-o", "out.csv")
+    summary = members.ok("assign", "new.csv", "-o", "out.csv")
     rows = read(members.folder / "out.csv")
     assert list(rows[0]) == ["entity_id", "segment_id", "segment_name", "distance", "is_outlier"]
     assert [(r["entity_id"], r["segment_name"], r["is_outlier"]) for r in rows] == [
@@ -48,7 +48,7 @@ def test_rows_keep_their_ids_and_order_and_gaps_are_counted(members):
         ("007", "High", "true"),
     ]
     assert summary["filled"] == {"Spend": 1, "Plan": 1}
-    assert "Scored 1 rows that have no id." in summary["notes"]
+    assert "Scored 1 row without an id." in summary["notes"]
 
 
 def test_rows_without_an_id_column_are_numbered_across_row_groups(members):
@@ -91,11 +91,11 @@ def test_order_lines_and_features_both_give_the_published_segments(project):
     # The model keeps the window that it was fitted with.
     project.shop("[features]\nwindow_days = 30")
     assert "without a customer" in project("assign", "lines.csv", "-o", "out.parquet")
-    assert scored() == project.published()
+    assert scored() == project.segment_of()
     project("assign", "segments/current/features.parquet", "-o", "out.parquet")
-    assert scored() == project.published()
+    assert scored() == project.segment_of()
 
-    project.table("other.parquet", pa.table({"customer_id": [1], "day": [date(2026, 1, 1)]}))
+    project.write(pa.table({"customer_id": [1], "day": [date(2026, 1, 1)]}), "other.parquet")
     assert "neither the model's features" in project(
         "assign", "other.parquet", "-o", "out.csv", status=2
     )
@@ -104,24 +104,26 @@ def test_order_lines_and_features_both_give_the_published_segments(project):
 def test_a_file_of_lapsed_customers_is_scored_as_of_the_runs_night(project):
     project.shop()
     project("run")
-    lapsed = project.rows(
+    lapsed = project.query(
         "select entity_id, segment_id from current_features join current_assignments "
         "using (entity_id) where recency_days > 200"
     )
     orders = pq.read_table("orders.parquet")
-    project.table("few.parquet", orders.filter(pc.field("customer_id").isin([*dict(lapsed)])))
-    assert project.json("assign", "few.parquet", "-o", "out.parquet")["as_of"] == "2026-03-31"
+    project.write(orders.filter(pc.field("customer_id").isin([*dict(lapsed)])), "few.parquet")
+    assert project.ok("assign", "few.parquet", "-o", "out.parquet")["as_of"] == "2026-03-31"
     assert scored() == dict(lapsed)
 
 
 def test_addresses_get_zones_and_their_distance_in_kilometres(project):
     places = [f"{lat + n / 1000},10" for lat in (50, 60) for n in range(-10, 11)]
     (project.folder / "stops.csv").write_text("\n".join(["lat,lon", *places]))
-    project.job('[source]\npath = "stops.csv"\nlatitude = "lat"\nlongitude = "lon"\n[model]\nk = 2')
+    project.job.write_text(
+        '[source]\npath = "stops.csv"\nlatitude = "lat"\nlongitude = "lon"\n[model]\nk = 2'
+    )
     project("run")
     (project.folder / "new.csv").write_text("lon,lat\n10,59\n0,0\n")
-    assert "Gave no zone to 1 rows" in project("assign", "new.csv", "-o", "out.csv")
+    assert "Gave no zone to 1 row " in project("assign", "new.csv", "-o", "out.csv")
     near, nowhere = read(project.folder / "out.csv")
-    assert int(near["segment_id"]) == project.published()[42]
+    assert int(near["segment_id"]) == project.segment_of()[42]
     assert float(near["distance"]) == pytest.approx(111.2, abs=0.1)
     assert nowhere["segment_id"] == nowhere["distance"] == ""

@@ -6,6 +6,7 @@ from datetime import date
 from decimal import Decimal
 from uuid import UUID
 
+import duckdb
 import pyarrow as pa
 import pytest
 
@@ -22,23 +23,25 @@ def nights(server, view="assignments"):
 
 
 def assert_agrees_with_catalog(project, server):
-    views = project.rows(
-        "select view_name from duckdb_views() where view_name not like 'held%' and not internal"
-    )
-    assert len(views) >= 18
-    for (view,) in views:
-        # Without pytz, DuckDB hands no time zone to Python.
-        names = [row[0] for row in project.rows(f"describe {view}") if row[0] != "written_at"]
-        listed = ", ".join(f'"{name}"' for name in names)
-        there = server.rows(f"select {listed} from segmill.{view}")
-        here = project.rows(f"select {listed} from {view}")
-        assert sorted(there, key=repr) == sorted(here, key=repr), view
+    with (
+        duckdb.connect(project.store / "catalog.duckdb", read_only=True) as catalog,
+        server.connect() as connection,
+        connection.cursor() as cursor,
+    ):
+        views = [view for (view,) in catalog.sql("show tables").fetchall() if "held" not in view]
+        assert len(views) >= 18
+        for view in views:
+            here = catalog.sql(f"from {view}").to_arrow_table()
+            there = cursor.execute(f"select * from segmill.{view}").fetch_arrow_table()
+            assert sorted(there.column_names) == sorted(here.column_names)
+            there = there.select(here.column_names).cast(here.schema)
+            assert sorted(there.to_pylist(), key=repr) == sorted(here.to_pylist(), key=repr), view
 
 
 def small_job(project, ids, more=DESTINATION):
     spend = [10.0 + 90 * (row % 2) + row / 10 for row in range(len(ids))]
-    project.table("rows.parquet", pa.table({"id": ids, "spend": spend}))
-    project.job(f'[source]\npath = "rows.parquet"\nid = "id"\n[model]\nk = 2\n{more}')
+    project.write(pa.table({"id": ids, "spend": spend}), "rows.parquet")
+    project.job.write_text(f'[source]\npath = "rows.parquet"\nid = "id"\n[model]\nk = 2\n{more}')
 
 
 def test_the_database_follows_every_change_of_the_store(project, server):
@@ -46,10 +49,10 @@ def test_the_database_follows_every_change_of_the_store(project, server):
     project("backfill", "--from", MARCH[0], "--to", MARCH[1])
     assert nights(server) == MARCH[:2]
     project("run")
-    repeat = project.json("run")["run_id"]
+    repeat = project.ok("run")["run_id"]
     assert nights(server, "current_features") == MARCH[2:]
     assert_agrees_with_catalog(project, server)
-    assert project.json("deliver") == {"added": [], "removed": [], "current": "2026-03-31"}
+    assert project.ok("deliver") == {"added": [], "removed": [], "current": "2026-03-31"}
 
     project("rollback", "--to", MARCH[1])
     assert (nights(server), nights(server, "current_segments")) == (MARCH[:2], [MARCH[1]])
@@ -62,11 +65,11 @@ def test_the_database_follows_every_change_of_the_store(project, server):
 
 @pytest.mark.parametrize("mode", ["immediate", "fast"])
 def test_a_server_stopped_in_mid_delivery_keeps_the_previous_night(project, server, mode):
-    project.shop(DESTINATION)
+    small_job(project, range(40))
     project("run", "--as-of", MARCH[1])
-    project.shop()
-    project("run")
-    project.shop(DESTINATION)
+    small_job(project, range(40), "")
+    project("run", "--as-of", MARCH[2])
+    small_job(project, range(40))
     # By the time this stalls the delivery, the night's assignments have been sent.
     server.execute(
         "create function stall() returns trigger language plpgsql as "
@@ -89,7 +92,7 @@ def test_a_server_stopped_in_mid_delivery_keeps_the_previous_night(project, serv
     assert nights(server) == nights(server, "current_assignments") == [MARCH[1]]
 
     server.execute("drop function stall cascade")
-    assert project.json("deliver")["added"] == ["2026-03-31"]
+    assert project.ok("deliver")["added"] == ["2026-03-31"]
     assert_agrees_with_catalog(project, server)
 
 
@@ -101,24 +104,25 @@ def test_a_failed_delivery_is_caught_up_and_shows_no_password(project, server, m
         server.url.replace(password, f"{password}%zz"): "URL is not valid",
         server.url.replace("/postgres", "/nowhere"): "database does not exist",
         server.url.replace("postgresql://", ""): "must hold a URL",
+        server.url.replace(password, f"{password}@127.0.0.1,"): "write @ as %40",
         "": "WAREHOUSE_URL is not set",
     }
     for url, reason in faults.items():
         monkeypatch.setenv("WAREHOUSE_URL", url)
         assert reason in project("run", "--as-of", MARCH[0], status=2)
-        assert password not in project.out + project.err
+        assert password not in project.last.out + project.last.err
     monkeypatch.setenv("WAREHOUSE_URL", server.url)
     project("run", "--as-of", MARCH[1])
     assert nights(server) == MARCH[:2]
     stored = [file.read_bytes() for file in project.folder.rglob("*") if file.is_file()]
     assert not any(password.encode() in content for content in stored)
-    assert password not in str(project.rows("select settings from runs"))
+    assert password not in str(project.query("select settings from runs"))
 
 
 def test_a_url_in_the_job_is_refused_without_being_repeated(project):
     small_job(project, range(40), '[destination]\nurl_env = "postgresql://me:hunter2@127.0.0.1/db"')
     assert "not the URL" in project("run", status=2)
-    assert "hunter2" not in project.err
+    assert "hunter2" not in project.last.err
 
 
 def test_a_new_feature_leaves_readers_views_standing(project, server):
@@ -128,7 +132,7 @@ def test_a_new_feature_leaves_readers_views_standing(project, server):
     project.shop(f'{DESTINATION}[features.sql]\n"Largest line" = "max(amount)"')
     project("run")
     assert_agrees_with_catalog(project, server)
-    assert server.rows("select count(*) from mine") == [(len(project.published()),)]
+    assert server.rows("select count(*) from mine") == [(len(project.segment_of()),)]
 
 
 def test_ids_that_become_text_keep_their_history_and_readers_their_rights(project, server):
@@ -158,7 +162,7 @@ def test_ids_of_any_type_arrive_unchanged(project, server, ids, first):
         f"select entity_id::text from segmill.assignments where entity_id = '{first}'"
     )
     assert found == [(first,)]
-    assert project.json("explain", first)["features"][0]["value"] == 10
+    assert project.ok("explain", first)["features"][0]["value"] == 10
 
 
 def test_tables_of_others_are_never_touched(project, server):

@@ -19,25 +19,25 @@ def place(project, ids, last=(1, 8)):
     """Groups around (0, 0) and (10, 4), and a last customer who is at `last`."""
     points = [(x + dx, y + dy) for x, y in [(0, 0), (10, 4)] for dx in (-1, 1) for dy in (-1, 1)]
     width, height = zip(*points * 10, last, strict=True)
-    project.table("rows.parquet", pa.table({"id": ids, "width": width, "height": height}))
+    project.write(pa.table({"id": ids, "width": width, "height": height}), "rows.parquet")
 
 
 @pytest.fixture
 def planted(project):
     """The model is fitted without the last customer, 12346, who then arrives and moves."""
-    project.job(JOB)
+    project.job.write_text(JOB)
     ids = [12266.0 + n for n in range(81)]
     place(project, [*ids[:-1], None])
     project("run", "--as-of", "2026-03-01")
     for day, last in (2, (9, 4)), (3, (1, 8)), (4, (1, 8)):
         place(project, ids, last)
         project("run", "--as-of", f"2026-03-0{day}")
-    project.ids, project.near, project.far = ids, *map(project.published().get, (12266, 12270))
+    project.ids, project.near, project.far = ids, *map(project.segment_of().get, (12266, 12270))
     return project
 
 
 def test_reasons_runner_up_and_history_as_worked_by_hand(planted):
-    found = planted.json("explain", "12346")
+    found = planted.ok("explain", "12346")
     # Squared gaps: width 1 against 81, height 64 against 16. So 80 for, and 48 against.
     assert [(f["feature"], f["value"], f["pull"]) for f in found["features"]] == [
         ("width", 1, pytest.approx(80 / 128)),
@@ -57,13 +57,13 @@ def test_reasons_runner_up_and_history_as_worked_by_hand(planted):
 
 
 def test_a_source_that_has_changed_or_gone_is_said_so(planted):
-    [note] = planted.json("explain", "12346", "--run", "2026-03-02")["notes"]
+    [note] = planted.ok("explain", "12346", "--run", "2026-03-02")["notes"]
     assert "has changed since that run" in note
 
     place(planted, [*planted.ids[:-1], 5.0])
     planted("run", "--as-of", "2026-03-05")
     (planted.folder / "rows.parquet").unlink()
-    found = planted.json("explain", "12346")
+    found = planted.ok("explain", "12346")
     assert (found["as_of"], found["segment_id"], found["features"]) == (
         "2026-03-04",
         planted.near,
@@ -74,28 +74,28 @@ def test_a_source_that_has_changed_or_gone_is_said_so(planted):
 
 
 def test_history_spans_a_change_of_id_type_and_never_rounds_an_id(project):
-    project.job(JOB)
+    project.job.write_text(JOB)
     place(project, range(81))
     project("run", "--as-of", "2026-03-01")
     assert "has the id" in project("explain", "6.6", status=2)
     place(project, [*map(str, range(80)), "O'Brien"])
     project("run", "--as-of", "2026-03-02")
-    assert len(project.json("explain", "7")["history"]) == 2
-    assert len(project.json("explain", "O'Brien")["history"]) == 1
+    assert len(project.ok("explain", "7")["history"]) == 2
+    assert len(project.ok("explain", "O'Brien")["history"]) == 1
 
 
 def test_without_an_id_column_a_row_is_found_by_its_number(project):
-    project.job(JOB.replace('id = "id"', ""))
+    project.job.write_text(JOB.replace('id = "id"', ""))
     place(project, range(81))
     project("run")
-    assert [f["value"] for f in project.json("explain", "81")["features"]] == [1, 8]
+    assert [f["value"] for f in project.ok("explain", "81")["features"]] == [1, 8]
 
 
 def test_orders_are_explained_from_the_store_alone(project):
     project.shop()
     project("run")
     (project.folder / "orders.parquet").unlink()
-    found = project.json("explain", "C00007")
-    [(spend,)] = project.rows("select spend from current_features where entity_id = 'C00007'")
+    found = project.ok("explain", "C00007")
+    [(spend,)] = project.query("select spend from current_features where entity_id = 'C00007'")
     assert {f["feature"]: f["value"] for f in found["features"]}["spend"] == spend
-    assert (found["segment_id"], found["notes"]) == (project.published()["C00007"], [])
+    assert (found["segment_id"], found["notes"]) == (project.segment_of()["C00007"], [])

@@ -21,14 +21,16 @@ def moved(project):
 
     def night(day, ids, swapped=()):
         spend = [(10 if (n < 50) != (n in swapped) else 100) + n % 3 for n in ids]
-        project.table("rows.parquet", pa.table({"id": [f"{n:03}" for n in ids], "spend": spend}))
+        project.write(pa.table({"id": [f"{n:03}" for n in ids], "spend": spend}), "rows.parquet")
         project("run", "--as-of", day)
 
-    project.job(JOB)
+    project.job.write_text(JOB)
     night("2026-03-01", range(100))
-    project.low, project.high = project.published()["000"], project.published()["099"]
+    project.low, project.high = project.segment_of()["000"], project.segment_of()["099"]
     names = {project.low: "=1+1", project.high: "O'Brien"}
-    project.job(JOB + "".join(f'[segments.{n}]\nname = "{name}"\n' for n, name in names.items()))
+    project.job.write_text(
+        JOB + "".join(f'[segments.{n}]\nname = "{name}"\n' for n, name in names.items())
+    )
     night("2026-03-02", range(1, 101), swapped=(1, 2, 99))
     return project
 
@@ -68,7 +70,7 @@ def test_a_spreadsheet_holds_text_as_text(moved):
 
 def test_the_control_group_is_the_same_on_every_night(moved):
     def control(night):
-        summary = moved.json("export", "-o", "out.parquet", "--control", 0.3, "--run", night)
+        summary = moved.ok("export", "-o", "out.parquet", "--control", 0.3, "--run", night)
         rows = pq.read_table("out.parquet").to_pylist()
         ids = {row["entity_id"] for row in rows if row["is_control"]}
         assert 15 < summary["control_rows"] == len(ids) < 45

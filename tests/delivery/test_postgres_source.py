@@ -50,9 +50,9 @@ def sales(server):
 )
 def test_ids_amounts_and_times_are_exact(project, sales, customer, first):
     sales(customer)
-    project.job(SOURCE.format('table = "public.sales"'))
-    assert project.json("run")["as_of"] == "2026-03-30"
-    features = project.rows(FEATURES)
+    project.job.write_text(SOURCE.format('table = "public.sales"'))
+    assert project.ok("run")["as_of"] == "2026-03-30"
+    features = project.query(FEATURES)
     assert (len(features), features[0]) == (30, (first, 0, 2, 2.3))
 
 
@@ -61,21 +61,21 @@ def test_a_query_sees_the_night_in_the_jobs_time_zone(project, sales):
     query = (
         """select * from "Sales" where placed_at::date = $as_of and '$as_of' like '$%'; -- end"""
     )
-    project.job(SOURCE.format(f"query = '''{query}'''"))
+    project.job.write_text(SOURCE.format(f"query = '''{query}'''"))
     project("run", "--as-of", "2026-03-30")
-    assert project.rows(FEATURES)[0] == (1, 0, 1, 1.2)
+    assert project.query(FEATURES)[0] == (1, 0, 1, 1.2)
 
 
 def test_the_result_equals_that_from_a_file(project, server):
     project.shop()
     project("run")
-    from_file = project.published()
+    from_file = project.segment_of()
     server.load("orders", shop_orders(date(2026, 3, 31), 300))
     job = (project.folder / "segmill.toml").read_text()
     postgres = 'table = "orders"\npostgres.url_env = "WAREHOUSE_URL"'
-    project.job(job.replace('path = "orders.parquet"', postgres))
+    project.job.write_text(job.replace('path = "orders.parquet"', postgres))
     project("run", "--refit")
-    assert project.published() == from_file
+    assert project.segment_of() == from_file
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ def test_the_result_equals_that_from_a_file(project, server):
 )
 def test_a_mistake_is_named(project, sales, setting, message):
     sales("n")
-    project.job(SOURCE.format(setting))
+    project.job.write_text(SOURCE.format(setting))
     assert message in project("run", status=2)
 
 
@@ -103,5 +103,5 @@ def test_a_connection_lost_among_the_rows_may_pass(project, server):
         "select n as customer, current_date as placed_at, n as total from generate_series(1, 9e5) n"
     )
     cut = "where n < 8e5 or pg_terminate_backend(pg_backend_pid())"
-    project.job(SOURCE.format(f'query = "{rows} {cut}"'))
+    project.job.write_text(SOURCE.format(f'query = "{rows} {cut}"'))
     assert "the server broke off" in project("run", status=1)

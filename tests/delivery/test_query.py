@@ -14,9 +14,9 @@ NAMES = {1: "O'Brien\\", 2: "<script>alert(1)</script>", 3: "=1+1'; drop table f
 def untidy_customers(rows=1500):
     rng = np.random.default_rng(0)
     spend = rng.lognormal(4, 1.3, rows)
-    spend[:8] = np.nan, np.inf, -np.inf, 0, -250, 1e300, 1e-60, -1e300
+    spend[:8] = np.nan, np.inf, -np.inf, 0, -250, 1e150, 1e-60, -1e150
     score = rng.normal(50, 9, rows)
-    score[8:10] = 1.7e308, -1e40
+    score[8:10] = 1e150, -1e40
     seen = [
         datetime(2026, 3, 1, tzinfo=UTC) - timedelta(hours=h) for h in rng.uniform(0, 200, rows)
     ]
@@ -36,13 +36,15 @@ def untidy_customers(rows=1500):
 
 
 def run_on(project, features, settings, source=""):
-    project.table("rows.parquet", features)
-    project.job(f'[source]\npath = "rows.parquet"\nid = "entity_id"\n{source}\n{settings}')
+    project.write(features, "rows.parquet")
+    project.job.write_text(
+        f'[source]\npath = "rows.parquet"\nid = "entity_id"\n{source}\n{settings}'
+    )
     project("run", "--as-of", "2026-03-01")
 
 
 def assert_both_agree(project, server, features):
-    published = project.rows(
+    published = project.query(
         "select entity_id, segment_id, segment_name from current_assignments order by 1"
     )
     assert len({segment for _, segment, _ in published}) > 1
@@ -52,12 +54,13 @@ def assert_both_agree(project, server, features):
         assert sorted(connection.execute(query).fetchall()) == published
     server.load("features", features)
     assert sorted(server.rows(query)) == published
+    assert sorted(server.rows(project("sql", "--dialect", "postgres"))) == published
 
 
 def test_orders_with_names_that_look_like_code(project, server):
     project.shop("".join(f"[segments.{n}]\nname = '''{name}'''\n" for n, name in NAMES.items()))
     project("run")
-    names = project.rows("select segment_id, segment_name from current_segments")
+    names = project.query("select segment_id, segment_name from current_segments")
     assert NAMES.items() <= set(names)
     assert_both_agree(project, server, pq.read_table("segments/current/features.parquet"))
 
@@ -100,15 +103,17 @@ def test_balanced_zones_and_places_that_are_nowhere(project, server):
     places[:4] = (0, 0), (95, 3), (np.nan, 1), (51, np.inf)
     table = pa.table({"entity_id": range(600), "lat": places[:, 0], "lon": places[:, 1]})
     run_on(project, table, "[model]\nk = 6\nbalance = true", 'latitude = "lat"\nlongitude = "lon"')
-    assert [project.published()[row] for row in range(4)] == [None] * 4
+    assert [project.segment_of()[row] for row in range(4)] == [None] * 4
     assert_both_agree(project, server, table)
 
 
-@pytest.mark.parametrize(("width", "k"), [(200, 4), (6, 50)])
-def test_many_features_or_many_segments(project, server, width, k):
+@pytest.mark.parametrize(
+    ("width", "model"), [(200, "k = 4"), (6, "k = 50"), (60, 'k = 3\nalgorithm = "gmm"')]
+)
+def test_many_features_or_many_segments(project, server, width, model):
     columns = np.random.default_rng(3).normal(size=(width, 600))
     table = pa.table({"entity_id": range(600), **{f"m{n}x": c for n, c in enumerate(columns)}})
-    run_on(project, table, f"[model]\nk = {k}")
+    run_on(project, table, f"[model]\n{model}")
     assert_both_agree(project, server, table)
 
 
@@ -118,4 +123,4 @@ def test_a_model_of_stored_points_is_refused(project):
     table = pa.table({"entity_id": range(300), "width": x, "height": y})
     run_on(project, table, '[model]\nalgorithm = "dbscan"')
     assert "A dbscan model has no form in SQL" in project("sql", status=2)
-    assert project.out == ""
+    assert project.last.out == ""

@@ -11,4 +11,6 @@ def main(arguments: Namespace) -> None:
     job = load_job(arguments.config)
     store = Store.of(job)
     entry = store.entry(arguments.run)
-    print(model_query(store.model(entry), entry.as_of, sticky=bool(job.model.stickiness)))
+    print(
+        model_query(store.model(entry), entry.as_of, arguments.dialect, bool(job.model.stickiness))
+    )

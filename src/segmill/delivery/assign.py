@@ -17,7 +17,7 @@ from segmill.errors import InputError
 from segmill.job import Job
 from segmill.model.model import NOISE_ID, NOISE_NAME, NOWHERE, Model
 from segmill.model.preprocessing import Preprocessing
-from segmill.segments.wording import number
+from segmill.segments.wording import Term, number
 from segmill.snapshot.ids import has_id
 from segmill.snapshot.parts import Batches, Part, pieces_of, schema_of
 from segmill.snapshot.values import Clock, feature_values
@@ -116,14 +116,15 @@ def _score(
 
 
 def _describe(model: Model, counts: _Counts) -> Iterator[str]:
+    rows = Term("rows").counted
     if counts.nameless:
-        yield f"Scored {counts.nameless:,} rows that have no id."
+        yield f"Scored {rows(counts.nameless)} without an id."
     if nowhere := counts.labels[NOWHERE]:
-        yield f"Gave no zone to {nowhere:,} rows whose coordinates are empty, impossible or 0, 0."
+        yield f"Gave no zone to {rows(nowhere)} whose coordinates are empty, impossible or 0, 0."
     if isinstance(model.preprocessing, Preprocessing):
         for scaling in model.preprocessing.scalings:
             feature = scaling.feature
             if gaps := counts.gaps[feature.name]:
                 kind = "empty or unknown" if feature.levels else "empty"
                 fill = feature.levels[int(scaling.fill)] if feature.levels else number(scaling.fill)
-                yield f"Filled {gaps:,} {kind} values of {feature.name} with {fill}."
+                yield f"Filled {feature.name} with {fill} in {rows(gaps)} where it was {kind}."

@@ -68,9 +68,9 @@ def deliver(job: Job, scratch: Path, replace: bool = False) -> Delivered:
             target = _Schema(cursor, schema)
             target.open(job.compute.lock_wait_seconds)
             done = _bring_up_to_date(target, connection, store, replace)
-    except PassingError as error:
-        advice = "The store is up to date; `segmill deliver`, or the next run, will catch up."
-        raise PassingError(f"{error} {advice}", error.private) from None
+    except (InputError, PassingError) as error:
+        advice = "The store itself is up to date; `segmill deliver`, or the next run, catches up."
+        raise type(error)(f"{error} {advice}", error.private) from None
     if done.added or done.removed:
         counts = f"Nights added: {len(done.added)}; removed: {len(done.removed)}."
         log.info('Delivered to PostgreSQL schema "%s". %s', schema, counts)

@@ -41,8 +41,8 @@ class Output:
         if not self.defused:
             return []
         return [
-            f"Put an apostrophe before {self.defused:,} values that a spreadsheet would run as "
-            "formulas. An .xlsx or .parquet file keeps them as they are."
+            "Put an apostrophe before each value that a spreadsheet would run as a formula "
+            f"({self.defused:,} in all). An .xlsx or .parquet file keeps them as they are."
         ]
 
     def write(self, tables: Iterable[pa.Table], rows: int) -> None:

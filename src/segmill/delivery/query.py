@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 import numpy as np
 
 from segmill import database
-from segmill.algorithms.centroids import Centroids
+from segmill.algorithms.centroids import Centroids, Floats
 from segmill.algorithms.gaussians import Gaussians
 from segmill.algorithms.grid import Grid
 from segmill.errors import InputError
@@ -17,31 +18,47 @@ from segmill.model.preprocessing import FARTHEST, LEVEL_HEIGHT, Preprocessing
 from segmill.model.sphere import EARTH_RADIUS_KM
 from segmill.snapshot.feature import Feature
 
-# DuckDB refuses an expression that is nested 1,000 deep, as a longer sum would be.
-_LONGEST_SUM = 600
+# DuckDB plans a long chain of additions slowly, and refuses one of 1,000. Brackets change the last
+# bit of a sum, which can decide a tie, so the distances of usual models stay in one chain.
+_LONGEST_DISTANCE, _LONGEST_PRODUCT = 250, 8
 _AS_BOOLEAN = {"yes": "true", "t": "true", "no": "false", "f": "false"}
 
 
-def model_query(model: Model, as_of: date, sticky: bool = False) -> str:
-    """Dates become ages as of `as_of`."""
+@dataclass(frozen=True)
+class _Contest:
+    """One cost for all segments, over a table of their numbers. It keeps the query short."""
+
+    cost: str
+    numbers: dict[str, Floats]
+    """The table's columns, each with a number or an array for every label."""
+
+
+def model_query(model: Model, as_of: date, dialect: str = "duckdb", sticky: bool = False) -> str:
+    """Dates become ages as of `as_of`. Either dialect runs on both databases, only slower."""
     scorer, preprocessing = model.scorer, model.preprocessing
     steps: dict[str, Any] = {"scalings": [], "components": [], "sphere": None}
     if isinstance(preprocessing, Preprocessing):
         columns = _standardized_columns(preprocessing)
         steps["scalings"] = preprocessing.scalings
         if preprocessing.components and preprocessing.origin:
-            centred = list(map(_minus, columns, preprocessing.origin))
-            steps["components"] = [_dot(centred, axis) for axis in preprocessing.components]
+            centred = list(map(_minus, columns, map(_real, preprocessing.origin)))
+            steps["components"] = [
+                _dot(centred, map(_real, axis)) for axis in preprocessing.components
+            ]
             columns = [f"p{number + 1}" for number in range(len(preprocessing.components))]
     else:
         steps["sphere"], columns = preprocessing, list(preprocessing.columns)
 
     if isinstance(scorer, Centroids):
-        steps |= {"costs": _distances(scorer, columns), "cell": None}
+        steps |= {"contest": _distance(scorer, columns)}
     elif isinstance(scorer, Gaussians):
-        steps |= {"costs": _unlikelihoods(scorer, columns), "cell": None}
+        steps |= {"contest": _unlikelihood(scorer, columns)}
     elif isinstance(scorer, Grid):
-        steps |= {"cell": _cell(scorer, columns), "cells": scorer.cells.ravel().tolist()}
+        steps |= {
+            "contest": None,
+            "cell": _cell(scorer, columns),
+            "cells": scorer.cells.ravel().tolist(),
+        }
     else:
         raise InputError(
             f"A {model.algorithm} model has no form in SQL: it compares each row with hundreds of "
@@ -53,10 +70,11 @@ def model_query(model: Model, as_of: date, sticky: bool = False) -> str:
         model=model,
         as_of=as_of,
         timezone=model.settings["source.timezone"],
+        dialect=dialect,
         sticky=sticky,
         real=_real,
         spellings=_spellings,
-        farthest=FARTHEST,
+        farthest=f"{FARTHEST:g}",
         radian=np.pi / 180,
         earth_radius=EARTH_RADIUS_KM,
         **steps,
@@ -66,26 +84,27 @@ def model_query(model: Model, as_of: date, sticky: bool = False) -> str:
 def _real(value: float) -> str:
     """With an exponent, or DuckDB would read a DECIMAL and round it on its way to a double."""
     text = repr(float(value))
-    text = text if "e" in text else f"{text}e0"
-    return f"({text})" if text.startswith("-") else text
+    return text if "e" in text else f"{text}e0"
 
 
-def _minus(column: str, value: float) -> str:
-    return f"({column} - {_real(value)})"
+def _minus(column: str, value: str) -> str:
+    return f"({column} - {value})"
 
 
-def _sum(terms: Iterable[str], joint: str = " + ") -> str:
+def _items(array: str, start: int, count: int) -> list[str]:
+    return [f"{array}[{start + at + 1}]" for at in range(count)]
+
+
+def _sum(terms: Iterable[str], longest: int, joint: str = "\n            + ") -> str:
     terms = list(terms)
-    runs = [joint.join(terms[at : at + _LONGEST_SUM]) for at in range(0, len(terms), _LONGEST_SUM)]
-    return runs[0] if len(runs) == 1 else joint.join(f"({run})" for run in runs)
+    if len(terms) <= longest:
+        return joint.join(terms)
+    runs = (terms[at : at + longest] for at in range(0, len(terms), longest))
+    return _sum((f"({joint.join(run)})" for run in runs), longest, joint)
 
 
-def _lines(terms: Iterable[str]) -> str:
-    return _sum(terms, "\n            + ")
-
-
-def _dot(columns: Sequence[str], weights: Iterable[float]) -> str:
-    return _sum(f"{c} * {_real(w)}" for c, w in zip(columns, weights, strict=True) if w)
+def _dot(columns: Sequence[str], weights: Iterable[str]) -> str:
+    return _sum(map("{} * {}".format, columns, weights), _LONGEST_PRODUCT, " + ")
 
 
 def _standardized_columns(preprocessing: Preprocessing) -> list[str]:
@@ -109,27 +128,33 @@ def _spellings(feature: Feature) -> dict[str, int]:
     return {text: code for text, code in others.items() if text not in feature.levels}
 
 
-def _distances(scorer: Centroids, columns: Sequence[str]) -> list[str]:
+def _gaps(columns: Sequence[str]) -> list[str]:
+    return list(map(_minus, columns, _items("centre", 0, len(columns))))
+
+
+def _distance(scorer: Centroids, columns: Sequence[str]) -> _Contest:
     term = "abs{0}" if scorer.metric == "manhattan" else "{0} * {0}"
-    costs = [_lines(map(term.format, map(_minus, columns, centre))) for centre in scorer.centres]
+    cost = _sum(map(term.format, _gaps(columns)), _LONGEST_DISTANCE)
     if scorer.offsets is None:
-        return costs
-    return [f"{cost} + {_real(offset)}" for cost, offset in zip(costs, scorer.offsets, strict=True)]
+        return _Contest(cost, {"centre": scorer.centres})
+    return _Contest(f"{cost} + handicap", {"centre": scorer.centres, "handicap": scorer.offsets})
 
 
-def _unlikelihoods(scorer: Gaussians, columns: Sequence[str]) -> list[str]:
-    """Minus twice the log of each label's density, up to a constant."""
-    costs = []
-    for share, centre, spread in zip(
-        scorer.shares, scorer.centres, scorer.covariances, strict=True
-    ):
-        lower = np.linalg.cholesky(np.diag(spread) if spread.ndim == 1 else spread)
-        centred = list(map(_minus, columns, centre))
-        squares = (f"power({_dot(centred, row)}, 2)" for row in np.tril(np.linalg.inv(lower)))
-        costs.append(
-            _lines([_real(2 * np.log(lower.diagonal()).sum() - 2 * np.log(share)), *squares])
-        )
-    return costs
+def _unlikelihood(scorer: Gaussians, columns: Sequence[str]) -> _Contest:
+    """Minus twice the log of a label's density, up to a constant."""
+    gaps, width = _gaps(columns), len(columns)
+    if scorer.covariances.ndim == 2:
+        weights = diagonals = scorer.covariances**-0.5
+        whitened = list(map("{} * {}".format, gaps, _items("weight", 0, width)))
+    else:
+        whiteners = np.linalg.inv(np.linalg.cholesky(scorer.covariances))
+        weights, diagonals = whiteners[:, *np.tril_indices(width)], whiteners.diagonal(0, 1, 2)
+        whitened = [_dot(gaps, _items("weight", n * (n + 1) // 2, n + 1)) for n in range(width)]
+    handicaps = -2 * (np.log(scorer.shares) + np.log(diagonals).sum(axis=1))
+    return _Contest(
+        _sum(["handicap", *map("power({}, 2)".format, whitened)], _LONGEST_DISTANCE),
+        {"centre": scorer.centres, "weight": weights, "handicap": handicaps},
+    )
 
 
 def _cell(scorer: Grid, columns: Sequence[str]) -> str:
@@ -138,4 +163,4 @@ def _cell(scorer: Grid, columns: Sequence[str]) -> str:
     for column, cuts in zip(scorer.columns, scorer.cuts, strict=True):
         stride //= len(cuts) + 1
         terms += [f"({columns[column]} > {_real(cut)})::int * {stride}" for cut in cuts]
-    return _lines(terms)
+    return _sum(terms, _LONGEST_DISTANCE)
