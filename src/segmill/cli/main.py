@@ -36,6 +36,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("segmill: stopped. Published nights are untouched.", file=sys.stderr)
         return 1
+    finally:
+        if argv is None:
+            # Spares the collector a last walk over those objects at exit.
+            gc.freeze()
     return 0
 
 

@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from segmill import machine
+from segmill.arrays import to_numpy
 from segmill.snapshot.ids import Hashes, hash_ids
-from segmill.snapshot.parts import Part
+from segmill.snapshot.parts import Batches, Part
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,27 @@ def any_repeat(seen: Sequence[Seen]) -> bool:
 
 
 def may_repeat(parts: Sequence[Part], scratch: Path) -> bool:
-    return any_repeat(machine.spread(partial(_see, len(parts), scratch), parts))
+    return not _count_upwards(parts) and any_repeat(
+        machine.spread(partial(_see, len(parts), scratch), parts)
+    )
+
+
+def _count_upwards(parts: Sequence[Part]) -> bool:
+    """Order numbers mostly rise with the rows, which proves them distinct far more cheaply."""
+
+    def ends(batches: Batches) -> tuple[int, int] | None:
+        arrays = [ids for ids, _ in batches]
+        if not pa.types.is_integer(arrays[0].type):
+            return None
+        ids = np.concatenate(list(map(to_numpy, arrays)))
+        return (ids[0], ids[-1]) if len(ids) and (ids[1:] > ids[:-1]).all() else None
+
+    last = None
+    for piece in chain.from_iterable(part.map([], ends) for part in parts):
+        if piece is None or (last is not None and piece[0] <= last):
+            return False
+        last = piece[1]
+    return True
 
 
 def _see(parts: int, scratch: Path, part: Part) -> Seen:
