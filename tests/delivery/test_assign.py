@@ -59,9 +59,12 @@ def test_rows_without_an_id_column_are_numbered_across_row_groups(members):
     assert [(row[0], row[2]) for row in cells[1:]] == [(1, "Low"), (2, "High"), (3, "High")]
 
 
-@pytest.mark.parametrize(
-    ("text", "output", "message"),
-    [
+def test_a_refusal_changes_no_file(members):
+    def files():
+        return {f: f.read_bytes() for f in members.folder.rglob("*") if f.is_file()}
+
+    (members.folder / "out.csv").write_text("yesterday's")
+    for text, output, message in [
         ("Spent,Plan\n1,gold", "out.csv", 'no column "Spend"'),
         ("Spend,Tier\n1,gold", "out.csv", 'no column "Plan"'),
         ("Spend,Plan\n1,gold\n2,gold\nlots,gold", "out.csv", 'the value in "Spend"'),
@@ -71,17 +74,11 @@ def test_rows_without_an_id_column_are_numbered_across_row_groups(members):
         ("Spend,Plan\n1,gold", "segments/current/assignments.parquet", "store's own files"),
         ("Spend,Plan\n1,gold", "out.json", "must end in"),
         ("Spend,Plan\n1,gold", "nowhere/out.csv", "folder does not exist"),
-    ],
-)
-def test_a_refusal_changes_no_file(members, text, output, message):
-    def files():
-        return {f: f.read_bytes() for f in members.folder.rglob("*") if f.is_file()}
-
-    (members.folder / "new.csv").write_text(text)
-    (members.folder / "out.csv").write_text("yesterday's")
-    before = files()
-    assert message in members("assign", "new.csv", "-o", output, status=2)
-    assert files() == before
+    ]:
+        (members.folder / "new.csv").write_text(text)
+        before = files()
+        assert message in members("assign", "new.csv", "-o", output, status=2)
+        assert files() == before
 
 
 def test_order_lines_and_features_both_give_the_published_segments(project):
@@ -127,3 +124,16 @@ def test_addresses_get_zones_and_their_distance_in_kilometres(project):
     assert int(near["segment_id"]) == project.segment_of()[42]
     assert float(near["distance"]) == pytest.approx(111.2, abs=0.1)
     assert nowhere["segment_id"] == nowhere["distance"] == ""
+
+
+def test_joined_columns_are_looked_up_when_the_file_lacks_them(project):
+    ids = range(60)
+    project.write(pa.table({"id": ids, "visits": [n % 3 for n in ids]}), "rows.parquet")
+    project.write(
+        pa.table({"id": ids, "income": [n // 30 * 50 + n % 2 for n in ids]}), "more.parquet"
+    )
+    project.set(source={"path": "rows.parquet", "id": "id", "join": {"path": "more.parquet"}})
+    project.set(model={"k": 2}, features={"scale": "none"}).run()
+    (project.folder / "new.csv").write_text("id,visits\n1,2\n59,2\n")
+    project("assign", "new.csv", "-o", "out.parquet")
+    assert scored() == {"1": project.segment_of()[0], "59": project.segment_of()[30]}

@@ -193,6 +193,7 @@ from segmill.tasks import step
 Secret(value=os.environ.pop("WAREHOUSE_URL")).save("warehouse")
 step.RETRY_SECONDS[:] = [0.5] * 20
 segment("segmill.toml")
+segment("counting.toml")
 """
 
 
@@ -200,6 +201,10 @@ def test_a_tracked_run_reads_a_block_and_retries_only_the_delivery(project, serv
     from segmill.cli.tracking import OWN_SERVER
 
     small_job(project, range(40), '[destination]\nurl_block = "warehouse"')
+    (project.folder / "counting.toml").write_text(
+        'store = "counted"\n[model]\nk = 2\n[source]\npostgres.url_block = "warehouse"\n'
+        'query = "select distance from segmill.current_assignments"'
+    )
     for name, value in OWN_SERVER.items():
         monkeypatch.setenv(name, value)
     server.stop()
@@ -213,4 +218,5 @@ def test_a_tracked_run_reads_a_block_and_retries_only_the_delivery(project, serv
     assert "cannot be reached" in log
     assert server.url.split(":")[2].split("@")[0] not in log
     assert len(list(project.folder.glob("segments/runs/*"))) == 1
+    assert (project.folder / "counted/current/assignments.parquet").exists()
     assert server.rows("select count(*) from segmill.current_assignments") == [(40,)]

@@ -1,6 +1,8 @@
 import pyarrow as pa
 import pytest
 
+from tests.project import blobs
+
 JOB = """
 [source]
 path = "rows.parquet"
@@ -99,3 +101,37 @@ def test_orders_are_explained_from_the_store_alone(project):
     [(spend,)] = project.query("select spend from current_features where entity_id = 'C00007'")
     assert {f["feature"]: f["value"] for f in found["features"]}["spend"] == spend
     assert (found["segment_id"], found["notes"]) == (project.segment_of()["C00007"], [])
+
+
+@pytest.mark.parametrize(
+    ("features", "model"),
+    [
+        ("pca = 2", ""),
+        ("", 'algorithm = "gmm"'),
+        ("", 'algorithm = "kmedoids"\nmetric = "manhattan"'),
+    ],
+)
+def test_the_feature_that_parts_the_groups_leads_under_other_models(project, features, model):
+    job = JOB.replace("[model]", f"{features}\n[model]") + model
+    project.job.write_text(job)
+    project.write(
+        blobs([(0, 0), (9, 0)], 60).rename(columns={"x": "width", "y": "height"}), "rows.parquet"
+    )
+    project("run")
+    first = project.ok("explain", "3")["features"][0]
+    assert (first["feature"], first["pull"]) == ("width", pytest.approx(1, abs=0.15))
+
+
+def test_noise_and_places_off_the_map_are_explained_as_such(project):
+    rows = blobs([(40, 10), (49, 10)], 100).rename(columns={"x": "width", "y": "height"})
+    rows.loc[0, ["width", "height"]] = 0
+    project.write(rows, "rows.parquet")
+    project.job.write_text(JOB.replace("k = 2", 'algorithm = "dbscan"'))
+    project("run")
+    assert "0 is in No segment (noise)" in project("explain", "0")
+
+    places = 'latitude = "width"\nlongitude = "height"\n[model]\nk = 2'
+    project.job.write_text(f'store = "zones"{JOB.split("[features]")[0]}{places}')
+    project("run")
+    assert "0 is in no zone" in project("explain", "0")
+    assert "Runner-up: Zone" in project("explain", "1")
