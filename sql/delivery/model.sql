@@ -30,6 +30,9 @@ case {{ column }}::text
 {{ column }}::float8
 {%- endif %}
 {% endmacro %}
+{% macro numbers(values) %}
+array[{% for number in values %}{{ real(number) }}{{ ", " if not loop.last }}{% endfor %}]::float8[]
+{%- endmacro %}
 {# PostgreSQL fails on a number that float32 cannot hold, where other engines round it. #}
 {% macro rounded(column) %}
 case when abs({{ column }}) < 1e-37 then 0 else greatest(-{{ farthest }}, least({{ column }}, {{ farthest }})) end::real::float8
@@ -98,7 +101,7 @@ scaled as (
 ),
 
 -- The model compares rows in float32.
-{{ "standardized" if components else "points" }} as (
+{{ "standardized" if projection else "points" }} as (
     select
         entity_id
         {%- for scaling in scalings %},
@@ -109,16 +112,23 @@ scaled as (
     offset 0
 ),
 
-{% if components %}
--- Principal components.
+{% if projection %}
+components (number, axis) as (
+    values
+    {% for axis in model.preprocessing.components %}
+        ({{ loop.index }}, {{ numbers(axis) }}){{ "," if not loop.last }}
+    {% endfor %}
+),
+
 points as (
-    select
-        entity_id
-        {%- for component in components %},
-        ({{ component }})::real::float8 as p{{ loop.index }}
-        {%- endfor +%}
-    from standardized
-    offset 0
+    select entity_id, array_agg(coordinate order by number) as projected
+    from (
+        select place, entity_id, number, ({{ projection }})::real::float8 as coordinate
+        from (select *, row_number() over () as place from standardized) as numbered
+        cross join components
+        offset 0
+    ) as coordinates
+    group by place, entity_id
 ),
 
 {% endif %}
@@ -141,7 +151,7 @@ segments (label, segment_id, {{ contest.numbers | join(", ") }}) as (
         ({{ label }}, {{ segment.id }}
         {%- for column in contest.numbers.values() -%}
         {% if column.ndim == 1 %}, {{ real(column[label]) }}::float8
-        {%- else %}, array[{% for number in column[label] %}{{ real(number) }}{{ ", " if not loop.last }}{% endfor %}]::float8[]
+        {%- else %}, {{ numbers(column[label]) }}
         {%- endif %}
         {%- endfor %}){{ "," if not loop.last }}
     {% endfor %}

@@ -36,16 +36,14 @@ class _Contest:
 def model_query(model: Model, as_of: date, dialect: str = "duckdb", sticky: bool = False) -> str:
     """Dates become ages as of `as_of`. Either dialect runs on both databases, only slower."""
     scorer, preprocessing = model.scorer, model.preprocessing
-    steps: dict[str, Any] = {"scalings": [], "components": [], "sphere": None}
+    steps: dict[str, Any] = {"scalings": [], "projection": None, "sphere": None}
     if isinstance(preprocessing, Preprocessing):
         columns = _standardized_columns(preprocessing)
         steps["scalings"] = preprocessing.scalings
         if preprocessing.components and preprocessing.origin:
             centred = list(map(_minus, columns, map(_real, preprocessing.origin)))
-            steps["components"] = [
-                _dot(centred, map(_real, axis)) for axis in preprocessing.components
-            ]
-            columns = [f"p{number + 1}" for number in range(len(preprocessing.components))]
+            steps["projection"] = _dot(centred, _items("axis", 0, len(centred)))
+            columns = _items("projected", 0, len(preprocessing.components))
     else:
         steps["sphere"], columns = preprocessing, list(preprocessing.columns)
 
