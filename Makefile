@@ -1,13 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint types bench
+.PHONY: demo test test-oldest lint types bench
 
 demo: .venv/installed
 	$(BIN)/segmill demo demo
 
 test: .venv/installed
 	$(BIN)/pytest -q -n 2 --dist loadgroup
+
+test-oldest: .venv/installed
+	$(BIN)/uv venv -q --clear --python $(BIN)/python build/oldest
+	$(BIN)/uv pip install -q --python build/oldest --resolution lowest-direct -e ".[dev]"
+	build/oldest/bin/pytest -q -n 2 --dist loadgroup
+
+bench: .venv/installed
+	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e ".[bench]"
+	$(BIN)/python -m benchmarks.lloyd
+	$(BIN)/python -m benchmarks.jobs
+	$(BIN)/python -m benchmarks.everything
+	$(BIN)/python -m benchmarks.algorithms speed
+	$(BIN)/python -m benchmarks.text_files 1000
 
 lint: .venv/installed
 	$(BIN)/ruff check .
@@ -18,6 +31,7 @@ types: .venv/installed
 	rm -rf build/linked && mkdir -p build/linked/segmill
 	ln -s "$(CURDIR)"/src/segmill/* "$(CURDIR)"/flows "$(CURDIR)"/tasks "$(CURDIR)"/sql build/linked/segmill
 	MYPYPATH=build/linked $(BIN)/mypy -p segmill
+	PYTHONPATH=build/linked $(BIN)/lint-imports --no-cache
 
 .venv/installed: pyproject.toml constraints.txt
 	test -x $(BIN)/uv || ($(PYTHON) -m venv .venv && $(BIN)/pip install -q uv)

@@ -15,6 +15,8 @@ import pyarrow as pa
 import pyarrow.json
 from numpy.typing import NDArray
 
+Floats = NDArray[np.float64]
+
 EPOCH = date(1970, 1, 1)
 
 

@@ -11,10 +11,10 @@ DAYS = 540
 # share, orders a year, typical order, coupon rate, days since joining, days since leaving
 _KINDS = {
     "premium": (0.10, 30, 190, 0.05, (300, DAYS), (0, 0)),
-    "regular": (0.27, 14, 62, 0.20, (250, DAYS), (0, 0)),
+    "regular": (0.27, 16, 62, 0.20, (250, DAYS), (0, 0)),
     "budget": (0.25, 9, 17, 0.80, (200, DAYS), (0, 0)),
-    "lapsed": (0.23, 6, 48, 0.30, (400, DAYS), (200, 330)),
-    "new": (0.15, 3, 55, 0.40, (0, 60), (0, 0)),
+    "lapsed": (0.20, 12, 48, 0.30, (400, DAYS), (170, 220)),
+    "new": (0.18, 3, 55, 0.40, (0, 100), (0, 0)),
 }
 
 

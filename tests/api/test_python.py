@@ -1,13 +1,16 @@
 import subprocess
 import sys
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.metrics import adjusted_rand_score
 
 import segmill
+from segmill.job import AlgorithmName
 from tests.project import ORDERS, blobs
 
 ROWS = blobs([(0, 0), (8, 0), (0, 8)])
@@ -94,10 +97,29 @@ def test_compare_recommends_a_remedy_for_rings_and_publishes_nothing(project):
     rings = pd.DataFrame(
         {"id": range(800), "x": radii * np.cos(angles), "y": radii * np.sin(angles)}
     )
-    outcome = project.customers(rings, model={"k": 2}).cli("compare")
-    assert any(f'algorithm = "{name}"' in outcome.out for name in ("dbscan", "hdbscan", "spectral"))
+    best = project.customers(rings, model={"k": 2}).ok("compare")["recommended"]
     assert not project.store.exists()
+    assert f'algorithm = "{best["algorithm"]}"' in project.cli("compare").out
     assert "segmill compare" in project.cli("run").out
+    run = project.set(model={"algorithm": best["algorithm"]}).run()
+    assert "segmill compare" not in " ".join(run["notes"])
+    assert (
+        adjusted_rand_score(np.repeat([0, 1], 400), project.table("assignments").segment_id) > 0.95
+    )
+
+
+@pytest.mark.parametrize("algorithm", get_args(AlgorithmName))
+def test_every_algorithm_keeps_its_ids_and_its_saved_model_gives_the_published_labels(
+    project, algorithm
+):
+    rows = blobs([(10, 10, 10), (18, 10, 18), (10, 18, 26)], 100)
+    rows.columns = ["recency_days", "orders", "spend", "id"]
+    project.customers(rows, model={"algorithm": algorithm, "k": 3}).run("2026-01-01")
+    assert project.run("2026-01-02", "--refit")["moved_share"] == 0
+    process = project.start("assign", "data.parquet", "-o", "scored.parquet")
+    assert process.wait() == 0, process.communicate()
+    scored = pd.read_parquet(project.folder / "scored.parquet")
+    assert scored.segment_id.equals(project.table("assignments").segment_id)
 
 
 def test_noise_stays_in_the_table_marked(project):

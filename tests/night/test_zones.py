@@ -81,3 +81,22 @@ def test_balanced_zones_carry_like_loads(project):
     )
     project.customers(rows, source=PLACES, model={"k": 4, "balance": True}).run()
     assert project.table("segments").load.between(225, 275).all()
+
+
+def test_a_wrongly_geocoded_address_takes_no_zone_for_itself(project):
+    rows = towns([(28.6, 77.2), (28.7, 77.4)])
+    rows.loc[0, ["lat", "lon"]] = 35, 34
+    run = project.customers(rows, source=PLACES, model={"k": 2}).run()
+    assert sorted(zone["size"] for zone in run["segments"]) in ([200, 200], [199, 201])
+    assert [who for who, flagged in project.segment_of("is_outlier").items() if flagged] == [0]
+    assert project.table("segments").radius_km.max() < 15
+
+
+def test_a_load_limit_holds_beyond_the_sample_and_as_demand_shifts(project):
+    rows = towns([(28.6, 77.2), (28.6, 77.25)], 4_000).assign(orders=1.0)
+    model = {"k": [4, 8], "max_load": 2_000, "sample_size": 2_000}
+    project.customers(rows, source={**PLACES, "weight": "orders"}, model=model).run("2026-01-01")
+    assert project.table("segments").load.max() <= 2_000
+    rows.loc[:3_999, "orders"], rows.loc[4_000:, "orders"] = 1.6, 0.4
+    assert "load" in project.write(rows).run("2026-01-02")["refit_reason"]
+    assert project.table("segments").load.max() <= 2_000

@@ -11,8 +11,10 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from segmill.algorithms.centroids import Centroids, Floats
+from segmill.algorithms.centroids import Centroids
 from segmill.algorithms.interface import Labels, Matrix
+from segmill.arrays import Floats
+from segmill.compiling import kernel
 
 PASSES, SHIFTS = 6, 8
 # Rounds in a row that bring no better plan.
@@ -109,7 +111,7 @@ def even_split(x: Matrix, weights: Floats, k: int, rng: np.random.Generator) -> 
     return np.vstack([even_split(x[rows], weights[rows], part, rng) for rows, part in parts])
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _set_prices(
     x: Floats,
     weights: Floats,
@@ -160,7 +162,7 @@ def _set_prices(
     return False
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _price(margins: Floats, weights: Floats, wanted: float, low: float, high: float) -> float:
     """The offset that best gives the wanted load, halfway between two rows' margins."""
     cheap, dear = margins.min() - 1e-6, margins.max() + 1e-6

@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from segmill.algorithms.interface import Labels, Matrix, Scores
-from segmill.algorithms.kmeans.compiling import read_only
 from segmill.algorithms.kmeans.kernels import nearest_two
 from segmill.algorithms.kmeans.lanes import HALF_TILE
+from segmill.arrays import Floats
+from segmill.compiling import read_only
 
 Metric = Literal["euclidean", "manhattan"]
-Floats = NDArray[np.float64]
 Nearest = tuple[Labels, Floats, Floats]
 
 

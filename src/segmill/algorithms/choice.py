@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from segmill.algorithms.interface import Candidate
-from segmill.algorithms.measures import Array, Floats
+from segmill.algorithms.measures import Array
+from segmill.arrays import Floats
 from segmill.errors import InputError
 
 MEASURE = "gap"

@@ -6,8 +6,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from segmill.algorithms.centroids import Centroids, Floats
+from segmill.algorithms.centroids import Centroids
 from segmill.algorithms.interface import NOISE, Labels, Matrix, Scores
+from segmill.arrays import Floats
 
 # Scoring takes time in proportion to the points.
 MAX_POINTS = 600

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from segmill.algorithms.interface import Matrix, Scores
+from segmill.arrays import Floats
+from segmill.compiling import kernel
 
-Floats = NDArray[np.float64]
 TILE = 256
 
 
@@ -55,7 +55,7 @@ class Gaussians:
         return cls(*(np.array(data[key], float) for key in ("shares", "centres", "covariances")))
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _costs(x: Matrix, centres: Floats, bands: Floats, handicaps: Floats) -> Floats:
     """Minus twice the log of each label's density, up to a constant, with a row per label."""
     rows, width = x.shape
@@ -78,7 +78,7 @@ def _costs(x: Matrix, centres: Floats, bands: Floats, handicaps: Floats) -> Floa
     return costs
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel
 def _assign(
     x: Matrix,
     centres: Floats,

@@ -8,13 +8,13 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from segmill.algorithms import choice, measures, trials
-from segmill.algorithms.centroids import Floats
 from segmill.algorithms.density import reachability, without_steps
 from segmill.algorithms.gaussians import Gaussians
 from segmill.algorithms.interface import NOISE, Labels, Matrix, Sweep, Training
 from segmill.algorithms.kmeans.lloyd import Rows, means
 from segmill.algorithms.kmeans.search import search
 from segmill.algorithms.trials import Trial, fit
+from segmill.arrays import Floats
 from segmill.job import ModelSettings
 
 __all__ = ["fit", "sweep"]

@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segmill.algorithms import measures, trials
-from segmill.algorithms.centroids import Centroids, Floats
+from segmill.algorithms.centroids import Centroids
 from segmill.algorithms.interface import Labels, Matrix, Sweep, Training
 from segmill.algorithms.kmeans.algorithm import NEAR_TIE
 from segmill.algorithms.kmeans.lloyd import Rows, means, plus_plus
 from segmill.algorithms.kmeans.search import search
 from segmill.algorithms.trials import Trial, fit
+from segmill.arrays import Floats
 from segmill.job import ModelSettings
 
 __all__ = ["fit", "sweep"]

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from segmill.algorithms.interface import NOISE, Labels
+from segmill.arrays import Floats
 
 Array = NDArray[Any]
-Floats = NDArray[np.float64]
 
 _PAIRS_AT_ONCE = 100_000
 _NEIGHBOURS, _TUBE, _THIN = 2, 0.8, 0.8

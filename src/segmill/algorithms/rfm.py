@@ -4,11 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segmill.algorithms import trials
-from segmill.algorithms.centroids import Floats
 from segmill.algorithms.grid import Grid, cell_of
 from segmill.algorithms.interface import Labels, Matrix, Sweep, Training
 from segmill.algorithms.kmeans.lloyd import means
 from segmill.algorithms.trials import Trial, fit
+from segmill.arrays import Floats
 from segmill.errors import InputError
 from segmill.job import ModelSettings
 

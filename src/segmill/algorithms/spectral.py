@@ -10,13 +10,13 @@ from sklearn.manifold import spectral_embedding
 from sklearn.neighbors import NearestNeighbors
 
 from segmill.algorithms import measures, trials
-from segmill.algorithms.centroids import Floats
 from segmill.algorithms.density import without_steps
 from segmill.algorithms.exemplars import condense
 from segmill.algorithms.interface import Labels, Matrix, Sweep, Training
 from segmill.algorithms.kmeans.lloyd import Rows, means
 from segmill.algorithms.kmeans.search import descend, search
 from segmill.algorithms.trials import Trial, fit
+from segmill.arrays import Floats
 from segmill.job import ModelSettings
 
 __all__ = ["fit", "sweep"]

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segmill.algorithms import choice, measures
-from segmill.algorithms.centroids import Floats
 from segmill.algorithms.density import some_rows
 from segmill.algorithms.interface import NOISE, Candidate, Labels, Matrix, Scorer, Sweep, Training
 from segmill.algorithms.kmeans.lloyd import means
+from segmill.arrays import Floats
 from segmill.job import ModelSettings
 from segmill.limits import MAX_K
 

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from segmill.algorithms import measures, trials
 from segmill.algorithms.balancing import Plan, balance, even_split
-from segmill.algorithms.centroids import Centroids, Floats
+from segmill.algorithms.centroids import Centroids
 from segmill.algorithms.density import some_rows
 from segmill.algorithms.interface import Labels, Matrix, Scorer, Sweep, Training
 from segmill.algorithms.kmeans import algorithm as kmeans
 from segmill.algorithms.kmeans.lloyd import Rows, means
 from segmill.algorithms.kmeans.search import search
 from segmill.algorithms.trials import Trial, fit
+from segmill.arrays import Floats
 from segmill.errors import InputError
 from segmill.job import ModelSettings
 from segmill.limits import MAX_K

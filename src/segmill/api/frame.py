@@ -13,13 +13,18 @@ import pyarrow.parquet as pq
 from segmill.api.jobs import run
 from segmill.errors import HeldError, InputError, suggestion
 from segmill.frames import as_arrow, as_pandas
-from segmill.job import Compute, Features, ModelSettings, Source
+from segmill.job import Compute, Features, ModelSettings, Section, Source
 from segmill.model.model import Model
 from segmill.snapshot.parts import PIECE_ROWS
 from segmill.store.run import Run
 from segmill.store.store import Store
 
-_SECTIONS = {"source": Source, "features": Features, "model": ModelSettings, "compute": Compute}
+_SECTIONS: dict[str, type[Section]] = {
+    "source": Source,
+    "features": Features,
+    "model": ModelSettings,
+    "compute": Compute,
+}
 _FOR_STORES = {"path", "table", "postgres", "refit", "max_age_days", "stickiness", "scheduler"}
 _SECTION_OF = {
     key: section

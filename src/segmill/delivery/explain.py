@@ -10,13 +10,13 @@ import pyarrow as pa
 
 from segmill import database
 from segmill.algorithms.interface import Matrix
+from segmill.arrays import Floats
 from segmill.delivery.entities import is_id
 from segmill.delivery.history import Stay, history_of
 from segmill.errors import InputError, PassingError
 from segmill.job import Job
 from segmill.model.model import Model
 from segmill.model.preprocessing import Preprocessing
-from segmill.segments.portrait import Floats
 from segmill.snapshot.feature import Feature
 from segmill.snapshot.feed import open_feed
 from segmill.snapshot.snapshot import stage_night

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from segmill import database
-from segmill.algorithms.centroids import Centroids, Floats
+from segmill.algorithms.centroids import Centroids
 from segmill.algorithms.gaussians import Gaussians
 from segmill.algorithms.grid import Grid
+from segmill.arrays import Floats
 from segmill.errors import InputError
 from segmill.model.model import Model
 from segmill.model.preprocessing import FARTHEST, LEVEL_HEIGHT, Preprocessing

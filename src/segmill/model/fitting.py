@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
 from segmill.algorithms.interface import Labels, Matrix, Scorer, Sweep, Training
 from segmill.algorithms.registry import algorithm
+from segmill.arrays import Floats
 from segmill.errors import InputError, TooEarlyError
 from segmill.job import Job, ModelSettings
 from segmill.model.model import Model
@@ -51,7 +51,7 @@ def standardize(job: Job, snapshot: Snapshot) -> Standardized:
         never = EMPTY_MEANS_NEVER if job.source.kind == "orders" else ()
         preprocessing = learn_preprocessing(values, features, job.features, never)
     elif is_placed(values).any():
-        preprocessing = learn_sphere(values, features)
+        preprocessing = learn_sphere(values, features, job.features)
     else:
         raise InputError("No row has a latitude within ±90 and a longitude within ±180.")
     return Standardized(preprocessing, *preprocessing.apply(values))
@@ -64,15 +64,16 @@ def remove_outliers(
     rows = np.flatnonzero(~standardized.is_outlier)
     previous = earlier_labels(earlier, snapshot)
     roles = roles_of(job, snapshot.selection)
+    weights = sampled_weights(job, snapshot)
     if settings.max_load:
-        share = len(snapshot.sample) / snapshot.customers
-        settings = settings.model_copy(update={"max_load": settings.max_load * share})
+        limit = _sample_load(settings.max_load, weights, len(snapshot.sample) / snapshot.customers)
+        settings = settings.model_copy(update={"max_load": limit})
     training = Training(
         standardized.x[rows],
         columns=preprocessing.columns,
         categories=preprocessing.categories,
         roles=tuple(roles.get(column) for column in preprocessing.columns),
-        weights=_weights(job, snapshot, rows),
+        weights=weights[rows] if job.source.weight else None,
         previous=None if previous is None else previous[rows],
     )
     name = "zones" if job.source.kind == "locations" else settings.algorithm
@@ -101,11 +102,18 @@ def earlier_labels(earlier: Model | None, snapshot: Snapshot) -> Labels | None:
     return np.maximum(earlier.score(snapshot.sampled(earlier.features)).labels, -1)
 
 
-def _weights(job: Job, snapshot: Snapshot, rows: NDArray[np.intp]) -> NDArray[np.float64] | None:
+def sampled_weights(job: Job, snapshot: Snapshot) -> Floats:
     if not job.source.weight:
-        return None
-    weights = snapshot.sampled(snapshot.selection.described)[rows, 0]
+        return np.ones(len(snapshot.sample))
+    weights = snapshot.sampled(snapshot.selection.described)[:, 0]
     weights = np.where(np.isfinite(weights), weights, 0)
     if (weights < 0).any() or not weights.any():
         raise InputError(f'Column "{job.source.weight}" must hold weights of 0 or more, not all 0.')
     return weights
+
+
+def _sample_load(max_load: float, weights: Floats, share: float) -> float:
+    """The most that a zone may hold of a sample, with room for four standard errors of sampling."""
+    load = max_load * share
+    error = (load * (1 - share) * np.square(weights).sum() / weights.sum()) ** 0.5
+    return max(load - 4 * float(error), load / 2)

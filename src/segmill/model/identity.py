@@ -13,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from segmill.algorithms.interface import Labels
-from segmill.segments.portrait import Floats
+from segmill.arrays import Floats
 
 Event = Literal["continued", "split", "merged", "appeared", "retired"]
 

@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from segmill.algorithms.interface import NOISE, Candidate, Labels, Scorer
 from segmill.algorithms.registry import load_scorer
-from segmill.arrays import from_numpy, strings
+from segmill.arrays import Floats, from_numpy, strings
 from segmill.model.identity import Descent
 from segmill.model.preprocessing import Flags, Preprocessing
-from segmill.model.sphere import EARTH_RADIUS_KM, Sphere
-from segmill.segments.portrait import Floats
+from segmill.model.sphere import EARTH_RADIUS_KM, Sphere, is_placed
 from segmill.snapshot.distribution import Distribution
 from segmill.snapshot.feature import Feature
 from segmill.snapshot.values import Clock, feature_values
@@ -124,7 +123,7 @@ class Model:
             stays = (table.min(axis=1) > (1 - stickiness) * staying) & (labels[rows] >= 0)
             labels[rows[stays]], distances[rows[stays]] = held[rows[stays]], staying[stays]
         if isinstance(self.preprocessing, Sphere):
-            labels = np.where(is_outlier, np.int32(NOWHERE), labels)
+            labels = np.where(is_placed(values), labels, np.int32(NOWHERE))
             diameter = 2 * EARTH_RADIUS_KM
             distances = diameter * np.arcsin(np.minimum(distances / diameter, 1))
         return Scored(labels, distances, is_outlier | (labels == NOISE), scores.probabilities)

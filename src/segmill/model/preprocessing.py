@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segmill.algorithms.interface import Matrix
+from segmill.arrays import Floats
 from segmill.errors import InputError
 from segmill.job import Features
-from segmill.segments.portrait import Floats
 from segmill.segments.roles import guess_roles
 from segmill.snapshot.feature import Feature
 

@@ -2,17 +2,30 @@
 
 from typing import Any
 
+import numpy as np
+
 from segmill.errors import InputError
 from segmill.job import Job
+from segmill.model.fitting import sampled_weights
 from segmill.model.model import Model
 from segmill.snapshot.distribution import distributions, shift
 from segmill.snapshot.snapshot import Snapshot
 
 DRIFT = 0.2
 GROWTH = 2.0
+IMBALANCE = 0.1
 
 _SHAPING = {
-    "source": ("kind", "amount", "order", "timezone", "latitude", "longitude", "weight"),
+    "source": (
+        "kind",
+        "amount",
+        "amount_per",
+        "order",
+        "timezone",
+        "latitude",
+        "longitude",
+        "weight",
+    ),
     "features": ("use", "window_days", "transform", "scale", "outliers", "pca", "sql"),
     "model": (
         *("algorithm", "k", "seed", "sample_size"),
@@ -53,7 +66,21 @@ def reason_to_refit(
         return 'refit = "always"'
     if (age := (snapshot.as_of - model.fitted_as_of).days) >= job.model.max_age_days:
         return f"the model was {age} days old"
-    return _drift(job, snapshot, model)
+    return _overload(job, snapshot, model) or _drift(job, snapshot, model)
+
+
+def _overload(job: Job, snapshot: Snapshot, model: Model) -> str | None:
+    if job.source.kind != "locations" or not (job.model.balance or job.model.max_load):
+        return None
+    labels = model.score(snapshot.sampled(model.features)).labels
+    weights = sampled_weights(job, snapshot)[labels >= 0]
+    scale = snapshot.customers / len(snapshot.sample)
+    loads = scale * np.bincount(labels[labels >= 0], weights, len(model.segments))
+    if loads.max() > (job.model.max_load or np.inf):
+        return f"a zone's load had reached {loads.max():,.0f}"
+    if job.model.balance and np.abs(loads / loads.mean() - 1).max() > IMBALANCE:
+        return "the zones' loads had drifted apart"
+    return None
 
 
 def _drift(job: Job, snapshot: Snapshot, model: Model) -> str | None:

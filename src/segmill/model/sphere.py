@@ -6,11 +6,13 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from segmill.algorithms.interface import Matrix
+from segmill.arrays import Floats
+from segmill.job import Features
 from segmill.model.preprocessing import Flags
-from segmill.segments.portrait import Floats
 from segmill.snapshot.feature import Feature
 
 EARTH_RADIUS_KM = 6371.0088
+STRAY_SHARE, STRAY_DISTANCE = 0.002, 10
 
 
 @dataclass(frozen=True)
@@ -19,16 +21,20 @@ class Sphere:
 
     features: tuple[Feature, ...]
     origin: tuple[float, ...]
-    """The sample's mean direction. Subtracting it keeps float32 precise within a city."""
+    """The middle of the sample. Subtracting it keeps float32 precise within a city."""
+    reach_km: float | None = None
+    """Points farther than this from the origin are strays, such as a wrongly geocoded address."""
     kind: Literal["sphere"] = "sphere"
 
     columns: ClassVar[tuple[str, ...]] = ("x", "y", "z")
     categories: ClassVar[tuple[slice, ...]] = ()
 
     def apply(self, values: Floats) -> tuple[Matrix, Flags]:
-        """The points, and which of them are nowhere."""
+        """The points, and which of them are strays or nowhere."""
         placed = is_placed(values)
         points = (directions(np.where(placed[:, None], values, 0)) - self.origin) * EARTH_RADIUS_KM
+        if self.reach_km:
+            placed &= np.linalg.norm(points, axis=1) <= self.reach_km
         return np.ascontiguousarray(points, np.float32), ~placed
 
     def restore(self, points: Floats) -> tuple[Floats, Floats]:
@@ -37,8 +43,13 @@ class Sphere:
         return real, np.full_like(real, np.nan)
 
 
-def learn_sphere(values: Floats, features: tuple[Feature, ...]) -> Sphere:
-    return Sphere(features, tuple(directions(values[is_placed(values)]).mean(axis=0).tolist()))
+def learn_sphere(values: Floats, features: tuple[Feature, ...], settings: Features) -> Sphere:
+    points = directions(values[is_placed(values)])
+    origin = np.median(points, axis=0)
+    spans = np.linalg.norm(points - origin, axis=1) * EARTH_RADIUS_KM
+    usual = float(np.quantile(spans, 1 - STRAY_SHARE, method="lower"))
+    has_strays = settings.outliers == "auto" and len(points) >= 100 and usual > 0
+    return Sphere(features, tuple(origin.tolist()), STRAY_DISTANCE * usual if has_strays else None)
 
 
 def is_placed(values: Floats) -> Flags:

@@ -106,7 +106,8 @@ def _assign_piece(scoring: Scoring, batches: Batches) -> tuple[pa.Table, Counts]
         scored = model.score(values[:, : len(model.features)], held, scoring.stickiness)
         counts.tally.count(values, scored.labels)
         if counts.outlines:
-            counts.outlines.include(values[:, :2], scored.labels, scored.distances)
+            labels = np.where(scored.is_outlier, NOWHERE, scored.labels)
+            counts.outlines.include(values[:, :2], labels, scored.distances)
         counts.outliers += int(np.count_nonzero(scored.is_outlier))
         counts.nowhere += int(np.count_nonzero(scored.labels == NOWHERE))
         columns = {

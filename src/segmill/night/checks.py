@@ -83,7 +83,7 @@ def _segment_sizes(job: Job, snapshot: Snapshot, before: Run, model: Model, slac
     """Judged with the active model, before any refit could fit itself around a fault."""
     labels = model.score(snapshot.sampled(model.features)).labels
     counts = np.bincount(labels[labels >= 0], minlength=len(model.segments))
-    now = counts / max(np.count_nonzero(labels != NOWHERE), 1)
+    now = counts / max(int(np.count_nonzero(labels != NOWHERE)), 1)
     shares = {segment.segment_id: segment.share for segment in before.segments}
     old = np.array([shares[segment.id] for segment in model.segments])
     worst = int(np.abs(now - old).argmax())
@@ -110,7 +110,10 @@ def _freshness(job: Job, feed: Feed, as_of: date) -> Check:
     if not active:
         return Check("freshness", True, None, None, "The source has no dates to judge by.")
     quiet = (as_of - active[-1]).days
-    message = f"The source's last row is from {active[-1]}, {quiet} days before {as_of}"
+    if not quiet:
+        return Check("freshness", True, 0, None, f"The source has rows for {as_of}.")
+    gap = "the day" if quiet == 1 else f"{quiet} days"
+    message = f"The source's last row is from {active[-1]}, {gap} before {as_of}"
     if feed.last_day and feed.last_day > as_of:
         return Check("freshness", True, quiet, None, f"{message}, but later rows follow.")
     limit = job.checks.max_quiet_days
@@ -141,13 +144,13 @@ def _history_checks(job: Job, days: list[Day], before: History, shrink: float) -
     yield _steady("recent_row_count", rows, before.recent_lines, now.recent_lines, *limits)
     if before.typical_amount and now.typical_amount:
         ratio = now.typical_amount / before.typical_amount
-        message = f"Amounts up to {before.through} are {ratio:.3g} times what they were."
+        message = f"Amounts up to {before.through} are {_against(ratio)} what they were."
         yield _at_most("amounts", max(ratio, 1 / ratio), 1 + limits[1], message)
         new = [[day] for day in days if day.day and day.day > before.through]
         ratios = [typical / now.typical_amount for day in new if (typical := _typical(day))]
         if ratios:
             # The last day tells most: a feed that changed its unit stays that way.
-            message = f"The latest amounts are {ratios[-1]:.3g} times those of the weeks before."
+            message = f"The latest amounts are {_against(ratios[-1])} those of the weeks before."
             yield _at_most("new_amounts", max(ratios[-1], 1 / ratios[-1]), UNIT_ERROR, message)
 
 
@@ -188,6 +191,18 @@ def _steady(name: str, subject: str, before: int, now: int, shrink: float, growt
     passed = abs(change) <= limit or abs(now - before) <= 5
     message = f"{subject} went from {before:,} to {now:,} ({change:+.0%})."
     return Check(name, passed, abs(change), float(limit) if np.isfinite(limit) else None, message)
+
+
+def _against(ratio: float) -> str:
+    if abs(ratio - 1) < 0.005:
+        return "the same as"
+    return (
+        f"{ratio:,.0f} times"
+        if ratio >= 2
+        else f"{ratio:.0%} of"
+        if ratio > 0.05
+        else f"{ratio:.2%} of"
+    )
 
 
 def _at_most(name: str, value: float, limit: float, message: str) -> Check:

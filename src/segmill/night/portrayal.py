@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 
 from segmill.algorithms.interface import Labels
+from segmill.arrays import Floats
 from segmill.job import Job
 from segmill.model.fitting import roles_of
 from segmill.model.model import Model
 from segmill.segments.naming import name_segments
-from segmill.segments.portrait import Floats, Naming, Portrait
+from segmill.segments.portrait import Naming, Portrait
 from segmill.segments.tally import Frame, Tally
 from segmill.snapshot.feature import Selection
 from segmill.snapshot.snapshot import Snapshot

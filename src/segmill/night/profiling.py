@@ -101,6 +101,8 @@ def _notes(job: Job, snapshot: Snapshot, sketch: Sketch, counts: Counts) -> Iter
     model, empty = sketch.model, counts.tally.empty_counts()
     if counts.nowhere:
         yield f"Gave no zone to {counts.nowhere:,} locations: at 0, 0, empty or out of range."
+    if counts.outlines and (strays := counts.outliers - counts.nowhere):
+        yield f"Far from all others, so flagged and left out of the fit and outlines: {strays:,}."
     if empty.get("weight") and counts.outlines:
         yield f"Counted {empty['weight']:,} empty weights as 0."
     if not counts.outlines:

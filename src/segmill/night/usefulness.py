@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from segmill import database, machine, storage
 from segmill.algorithms.grid import cell_of
 from segmill.algorithms.interface import Labels
-from segmill.arrays import small_table, to_numpy, whole
+from segmill.arrays import Floats, small_table, to_numpy, whole
 from segmill.errors import InputError
 from segmill.job import Job
 from segmill.model import fitting
@@ -20,7 +20,6 @@ from segmill.model.model import Model
 from segmill.night.basis import Basis
 from segmill.night.profiling import Profile
 from segmill.night.tables import COUNT, REAL, TEXT, WHOLE
-from segmill.segments.portrait import Floats
 from segmill.snapshot import expressions
 from segmill.snapshot.feature import Feature
 from segmill.snapshot.feed import Feed

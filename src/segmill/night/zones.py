@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segmill.algorithms.interface import Labels
+from segmill.arrays import Floats
 from segmill.model.model import Model
-from segmill.segments.portrait import Floats, Portrait
+from segmill.segments.portrait import Portrait
 from segmill.store.run import SegmentSummary, Zone
 
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pyarrow as pa
 
-from segmill.arrays import to_numpy
+from segmill.arrays import Floats, to_numpy
 from segmill.report.legend import Key
 from segmill.report.picture import FEWEST_IN_SEGMENT, heading
-from segmill.segments.portrait import Floats
 from segmill.segments.wording import Term, capitalized, percent
 
 MOST_ROWS, MOST_CELLS = 24, 1_500

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segmill.algorithms.interface import Labels
+from segmill.arrays import Floats
 from segmill.model.model import NOISE_ID, NOWHERE, Model
 from segmill.model.preprocessing import Preprocessing, Scaling
 from segmill.model.sphere import EARTH_RADIUS_KM
-from segmill.segments.portrait import Floats
 from segmill.segments.wording import Term, capitalized, number
 
 ROWS, VALUES = 20_000, 600_000

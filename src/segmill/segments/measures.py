@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segmill.segments.portrait import Floats, Portrait
+from segmill.arrays import Floats
+from segmill.segments.portrait import Portrait
 from segmill.segments.roles import GOODS
 from segmill.segments.subsample import Subsample
 from segmill.segments.wording import DAYS_IN, Term, term_for

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segmill.algorithms.interface import Labels
+from segmill.arrays import Floats
 from segmill.snapshot.feature import Selection
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segmill.segments.portrait import Floats, Portrait
+from segmill.arrays import Floats
+from segmill.segments.portrait import Portrait
 from segmill.segments.subsample import ROWS_OF_EVERYONE, ROWS_PER_SEGMENT, spread_out
 from segmill.segments.wording import Term, number, term_for
 from segmill.snapshot.feature import Feature

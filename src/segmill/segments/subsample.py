@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from segmill.segments.portrait import Floats, Portrait
+from segmill.arrays import Floats
+from segmill.segments.portrait import Portrait
 
 Rows = NDArray[np.intp]
 

@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segmill.algorithms.interface import Labels
-from segmill.algorithms.kmeans.compiling import read_only
-from segmill.segments.portrait import Floats, Portrait
+from segmill.arrays import Floats
+from segmill.compiling import read_only
+from segmill.segments.portrait import Portrait
 from segmill.segments.tally_kernel import add_column
 from segmill.snapshot.feature import Selection
 

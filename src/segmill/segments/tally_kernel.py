@@ -6,8 +6,8 @@ import numba
 import numpy as np
 
 from segmill.algorithms.interface import Labels
-from segmill.algorithms.kmeans.compiling import kernel
-from segmill.segments.portrait import Floats
+from segmill.arrays import Floats
+from segmill.compiling import kernel
 
 
 @numba.njit(inline="always")

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from segmill.segments.portrait import Floats
+from segmill.arrays import Floats
 
 FEWEST_PERIODS, MOST_PERIODS, ROWS_PER_PERIOD = 8, 120, 20
 FEWEST_COLUMNS = 3

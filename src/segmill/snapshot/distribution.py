@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segmill.segments.portrait import Floats
+from segmill.arrays import Floats
 from segmill.snapshot.feature import Feature
 
 POINTS = 100

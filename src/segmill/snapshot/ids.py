@@ -30,7 +30,7 @@ def hash_ids(ids: pa.Array) -> Hashes:
         return mix(to_numpy(ids))
     if pa.types.is_floating(ids.type):
         return mix((to_numpy(ids).astype(np.float64) + 0.0).view(np.uint64))
-    from segmill.algorithms.kmeans.compiling import read_only
+    from segmill.compiling import read_only
     from segmill.snapshot.text_hash import fold_bytes
 
     if isinstance(ids, pa.ExtensionArray):

@@ -9,10 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from segmill import database
-from segmill.arrays import from_numpy
+from segmill.arrays import Floats, from_numpy
 from segmill.errors import InputError
 from segmill.job import Job
-from segmill.segments.portrait import Floats
 from segmill.snapshot import customers, orders
 from segmill.snapshot.feature import Feature, Selection
 from segmill.snapshot.feed import Feed

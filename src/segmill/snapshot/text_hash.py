@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from segmill.algorithms.kmeans.compiling import kernel
+from segmill.compiling import kernel
 
 
 @kernel

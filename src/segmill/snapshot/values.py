@@ -8,9 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from segmill.arrays import EPOCH, strings, to_numpy, whole
+from segmill.arrays import EPOCH, Floats, strings, to_numpy, whole
 from segmill.errors import InputError
-from segmill.segments.portrait import Floats
 from segmill.snapshot.feature import Feature
 
 

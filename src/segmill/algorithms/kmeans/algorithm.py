@@ -8,7 +8,7 @@ import numpy as np
 
 from segmill import machine
 from segmill.algorithms import choice, measures
-from segmill.algorithms.centroids import Centroids, Floats
+from segmill.algorithms.centroids import Centroids
 from segmill.algorithms.interface import Labels, Matrix, Sweep, Training
 from segmill.algorithms.kmeans.kernels import Array
 from segmill.algorithms.kmeans.lloyd import Rows, Solution, finish, lloyd, means, plus_plus
@@ -20,6 +20,7 @@ from segmill.algorithms.kmeans.search import (
     sample,
     search,
 )
+from segmill.arrays import Floats
 from segmill.job import ModelSettings
 
 SWEEP_ROWS, SWEEP_ROWS_PER_SEGMENT = 6_000, 40

@@ -16,11 +16,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, check_array, check_random_state, check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from segmill.algorithms.centroids import Centroids, Floats
+from segmill.algorithms.centroids import Centroids
 from segmill.algorithms.interface import Labels
 from segmill.algorithms.kmeans.kernels import Array
 from segmill.algorithms.kmeans.lloyd import Rows, Solution, lloyd
 from segmill.algorithms.kmeans.search import lowest, sample, search
+from segmill.arrays import Floats
 
 SEARCH_ROWS, SEARCH_ROWS_PER_CLUSTER = 50_000, 1_000
 RANDOM_STARTS = 10

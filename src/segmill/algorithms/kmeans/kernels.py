@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segmill.algorithms.kmeans.compiling import kernel
 from segmill.algorithms.kmeans.lanes import (
     HALF_TILE,
     TILE,
@@ -30,6 +29,7 @@ from segmill.algorithms.kmeans.lanes import (
     trailing_zeros,
     where_less,
 )
+from segmill.compiling import kernel
 
 Array = NDArray[Any]
 

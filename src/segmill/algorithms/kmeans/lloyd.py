@@ -11,12 +11,13 @@ from typing import Self
 import numpy as np
 
 from segmill import machine
-from segmill.algorithms.centroids import Centroids, Floats, Nearest
+from segmill.algorithms.centroids import Centroids, Nearest
 from segmill.algorithms.interface import Labels
 from segmill.algorithms.kmeans import kernels
-from segmill.algorithms.kmeans.compiling import read_only
 from segmill.algorithms.kmeans.kernels import BATCH, COUNT, Array
 from segmill.algorithms.kmeans.lanes import TILE
+from segmill.arrays import Floats
+from segmill.compiling import read_only
 
 # Blocks depend on the number of rows alone and are summed in order, so threads change no result.
 BLOCK_ROWS, MAX_BLOCKS = 8192, 64

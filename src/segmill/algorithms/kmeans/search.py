@@ -5,8 +5,8 @@ from operator import attrgetter
 
 import numpy as np
 
-from segmill.algorithms.centroids import Floats
 from segmill.algorithms.kmeans.lloyd import Rows, Solution, lloyd, plus_plus
+from segmill.arrays import Floats
 
 TOLERANCE = 1e-4
 """Of the variance for a run's last move, and of the error for a breath's gain."""

@@ -13,7 +13,7 @@ from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_LANES = sha256(Path(__file__).with_name("lanes.py").read_bytes()).hexdigest()
+_LANES = sha256((Path(__file__).parent / "algorithms/kmeans/lanes.py").read_bytes()).hexdigest()
 
 
 class _Cache(FunctionCache):

@@ -1,0 +1,240 @@
+"""Every feature through every interface, on inputs that the main job was not tuned on.
+
+python -m benchmarks.everything [shapes] [commands] [history] [interfaces]
+"""
+
+import os
+import shutil
+import sys
+import time
+from contextlib import ExitStack
+from datetime import date, timedelta
+from functools import partial
+from pathlib import Path
+
+import duckdb
+
+from benchmarks.harness import (
+    PEERS,
+    SEGMILL,
+    TEN_FEATURES,
+    best,
+    customers_job,
+    from_empty,
+    generated,
+    heading,
+    measure,
+    orders_job,
+    row,
+    workbench,
+)
+from tests.servers import answers, free_port, running, wait_for
+
+MILLION = 1_000_000
+READ_ALL = "import duckdb, sys; duckdb.sql(sys.argv[1]).write_parquet('floor.parquet')"
+
+
+def written(file: Path, query: str, options: str = "") -> Path:
+    if not file.exists():
+        duckdb.sql(f"copy ({query}) to '{file}' {options}")
+    return file
+
+
+def shapes(folder: Path) -> None:
+    """The floor is a process that only copies the same input to Parquet with DuckDB."""
+    heading("Input", "segmill", "Against the plain input", "Floor")
+    people, lines = generated(folder, "customers", MILLION), generated(folder, "orders", 200_000)
+    groups = "(row_group_size 250000)"
+
+    def variant(name: str, columns: str, of: Path = people) -> Path:
+        return written(folder / f"{name}.parquet", f"select {columns} from '{of}'", groups)
+
+    wide = ", ".join(
+        f"{column} * (1 + hash(customer_id, {n}, '{column}') % 100 / 300) as {column}_{n}"
+        for column in TEN_FEATURES
+        for n in range(20)
+    )
+    gaps = ", ".join(
+        f"if(hash(customer_id, '{c}') % 10 < 3, null, {c}) as {c}" for c in TEN_FEATURES
+    )
+    small_files = f"select *, customer_id % 1000 as part from '{people}'"
+    with duckdb.connect(database := folder / "people.duckdb") as connection:
+        connection.sql(f"create table if not exists people as from '{people}'")
+    as_text = "* replace ('customer-' || customer_id as customer_id)"
+    whale = "* replace (if(order_id % 2 = 0, 7, customer_id) as customer_id)"
+    in_threes = "* replace (order_id // 3 as order_id, hash(order_id // 3) % 200000 as customer_id)"
+    zoned = "* replace (ordered_at::timestamptz as ordered_at)"
+    cases: list[tuple[str, Path, dict]] = [
+        ("1M customers, plain", people, {}),
+        ("Text ids", variant("text", as_text), {}),
+        (
+            "UUID ids",
+            variant("uuid", "* replace (md5(customer_id::text)::uuid as customer_id)"),
+            {},
+        ),
+        ("30% empty values", variant("gaps", f"customer_id, {gaps}"), {}),
+        ("200 features", variant("wide", f"customer_id, {wide}"), {"features": {"use": None}}),
+        ("k = 50", people, {"model": {"k": 50}}),
+        (
+            "1,000 files",
+            written(folder / "files", small_files, "(format parquet, partition_by part)"),
+            {},
+        ),
+        ("DuckDB", database, {"source": {"table": "people"}}),
+        ("CSV", written(folder / "people.csv", f"from '{people}'"), {}),
+        ("2M orders, plain", lines, {}),
+        ("Orders with text ids", variant("text-orders", as_text, lines), {}),
+        ("One customer with 1M orders", variant("whale", whale, lines), {}),
+        (
+            "Orders of 3 lines",
+            variant(
+                "lines",
+                in_threes,
+                lines,
+            ),
+            {},
+        ),
+        (
+            "Times with a zone",
+            variant("zoned", zoned, lines),
+            {"source": {"timezone": "Asia/Kolkata"}},
+        ),
+    ]
+    job, plain = customers_job, 0.0
+    for label, file, settings in cases:
+        job = orders_job if "2M orders" in label else job
+        job(folder, file, **settings)
+        cost = best(partial(from_empty, folder))
+        plain = cost.seconds if "plain" in label else plain
+        query = f"from '{file}/*/*.parquet'" if file.is_dir() else f"from '{file}'"
+        floor = best(partial(measure, [sys.executable, "-c", READ_ALL, query], folder), 2)
+        row(label, cost, f"{cost.seconds / plain:.2f}×", f"{floor.seconds:.2f} s")
+
+
+def commands(folder: Path) -> None:
+    """Each command on a store of two nights, and again with ten times the orders."""
+    timed: dict[str, list[float]] = {}
+    for size in 200_000, 2_000_000:
+        orders_job(folder, file := generated(folder, "orders", size))
+        timed.setdefault("run, first night", []).append(
+            from_empty(folder, "run", "--as-of", "2026-12-30").seconds
+        )
+        for command in (
+            "run",
+            "run --refit",
+            "status",
+            "report -o report.html",
+            "explain 77",
+            "sql",
+            "export -o out.parquet",
+            "export -o out.csv",
+            "export -o out.xlsx --moved-to 1",
+            f"assign {file.name} -o out.parquet",
+            "compare",
+            "prune",
+        ):
+            cost = best(partial(measure, [*SEGMILL, *command.split()], folder), 2)
+            timed.setdefault(command.replace(file.name, "ORDERS"), []).append(cost.seconds)
+    heading("Command", "2M orders", "20M orders", "Growth (target: at most 12×)")
+    for command, (small, large) in timed.items():
+        row(f"`{command}`", f"{small:.2f} s", f"{large:.2f} s", f"{large / small:.1f}×")
+
+
+def history(folder: Path) -> None:
+    last = date(2026, 12, 31)
+    orders = """
+        select i as order_id, hash(i) % 2000 as customer_id,
+            round(exp(hash(-i) % 500 / 100), 2) as amount,
+            timestamp '2023-01-01' + to_minutes(i * 30) as ordered_at
+        from range(48 * 1461) as t(i)
+    """
+    orders_job(folder, written(folder / "years.parquet", orders), features={"window_days": 365})
+    costs = {}
+    for nights in 2, 1_000:
+        span = ["--from", last - timedelta(nights), "--to", last - timedelta(1)]
+        costs["backfill", nights] = from_empty(folder, "backfill", *span)
+        for command in "run", "status", "explain 77", "--help":
+            costs[command, nights] = best(partial(measure, [*SEGMILL, *command.split()], folder), 5)
+    heading("Command", "On 2 nights", "On 1,000 nights", "Ratio")
+    for command in "--help", "status", "run", "explain 77", "backfill":
+        few, many = (costs[command, nights].seconds for nights in (2, 1_000))
+        row(f"`{command}`", f"{few:.2f} s", f"{many:.2f} s", f"{many / few:.2f}×")
+
+
+def interfaces(folder: Path) -> None:
+    """Prefect's server is already running. A worker's time runs from the order to the result."""
+    prefect, url = (
+        [sys.executable, "-m", "prefect"],
+        f"http://127.0.0.1:{(port := free_port())}/api",
+    )
+    environment = {
+        "PREFECT_HOME": str(folder / "prefect"),
+        "PREFECT_API_URL": url,
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+        "DO_NOT_TRACK": "1",
+        "PREFECT_WORKER_QUERY_SECONDS": "0.5",
+        "SEGMILL_JOB": str(folder / "segmill.toml"),
+    }
+    options = {"env": os.environ | environment, "cwd": folder}
+    shutil.copy(Path(__file__).parents[1] / "prefect.yaml", folder)
+    frame = (
+        "import pandas, segmill, sys; frame = pandas.read_parquet(sys.argv[1]);"
+        "segmill.segment(frame, id='customer_id', use=sys.argv[2:], k=[2, 10])"
+    )
+
+    def by_worker() -> float:
+        shutil.rmtree(folder / "segments")
+        measure([*prefect, "deployment", "run", "segment/nightly"], folder, **environment)
+        began = time.perf_counter()
+        wait_for((folder / "segments" / "current").exists)
+        seconds = time.perf_counter() - began
+        time.sleep(5)
+        return seconds
+
+    heading(
+        "Customers",
+        "Command line",
+        "`segmill.run`",
+        "`segmill.segment`",
+        "Tracked",
+        "Worker",
+        "`expert`",
+    )
+    with ExitStack() as stack:
+        stack.enter_context(
+            running([*prefect, "server", "start", "--host", "127.0.0.1", "--port", port], **options)
+        )
+        wait_for(lambda: answers(f"{url}/health"))
+        for size in 5_000, MILLION:
+            customers_job(folder, file := generated(folder, "customers", size))
+
+            def in_python(*code: object) -> object:
+                shutil.rmtree(folder / "segments", ignore_errors=True)
+                return measure([sys.executable, "-c", *code], folder)
+
+            seconds = [
+                best(work).seconds
+                for work in (
+                    partial(from_empty, folder),
+                    partial(in_python, "import segmill; segmill.run()"),
+                    partial(in_python, frame, file, *TEN_FEATURES),
+                    partial(from_empty, folder, **environment),
+                )
+            ]
+            with running(
+                [*prefect, "worker", "start", "--pool", "segmill", "--type", "process"], **options
+            ):
+                wait_for(lambda: answers(f"{url}/work_pools/segmill"))
+                measure([*prefect, "--no-prompt", "deploy", "--all"], folder, **environment)
+                seconds.append(min(by_worker(), by_worker()))
+            seconds.append(
+                best(partial(measure, [*PEERS, "expert", file, "out.parquet"], folder)).seconds
+            )
+            row(f"{size:,}", *(f"{cost:.2f} s" for cost in seconds))
+
+
+if __name__ == "__main__":
+    with workbench() as bench:
+        for part in shapes, commands, history, interfaces:
+            if not sys.argv[1:] or part.__name__ in sys.argv[1:]:
+                part(bench)
