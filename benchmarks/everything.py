@@ -12,8 +12,6 @@ from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
 
-import duckdb
-
 from benchmarks.harness import (
     PEERS,
     SEGMILL,
@@ -23,6 +21,7 @@ from benchmarks.harness import (
     from_empty,
     generated,
     heading,
+    in_duckdb,
     measure,
     orders_job,
     row,
@@ -31,12 +30,11 @@ from benchmarks.harness import (
 from tests.servers import answers, free_port, running, wait_for
 
 MILLION = 1_000_000
-READ_ALL = "import duckdb, sys; duckdb.sql(sys.argv[1]).write_parquet('floor.parquet')"
 
 
 def written(file: Path, query: str, options: str = "") -> Path:
     if not file.exists():
-        duckdb.sql(f"copy ({query}) to '{file}' {options}")
+        in_duckdb(f"copy ({query}) to '{file}' {options}", file.parent)
     return file
 
 
@@ -58,8 +56,10 @@ def shapes(folder: Path) -> None:
         f"if(hash(customer_id, '{c}') % 10 < 3, null, {c}) as {c}" for c in TEN_FEATURES
     )
     small_files = f"select *, customer_id % 1000 as part from '{people}'"
-    with duckdb.connect(database := folder / "people.duckdb") as connection:
-        connection.sql(f"create table if not exists people as from '{people}'")
+    database = folder / "people.duckdb"
+    in_duckdb(
+        f"attach '{database}' as d; create or replace table d.people as from '{people}'", folder
+    )
     as_text = "* replace ('customer-' || customer_id as customer_id)"
     whale = "* replace (if(order_id % 2 = 0, 7, customer_id) as customer_id)"
     in_threes = "* replace (order_id // 3 as order_id, hash(order_id // 3) % 200000 as customer_id)"
@@ -107,7 +107,7 @@ def shapes(folder: Path) -> None:
         cost = best(partial(from_empty, folder))
         plain = cost.seconds if "plain" in label else plain
         query = f"from '{file}/*/*.parquet'" if file.is_dir() else f"from '{file}'"
-        floor = best(partial(measure, [sys.executable, "-c", READ_ALL, query], folder), 2)
+        floor = best(partial(in_duckdb, f"copy ({query}) to 'floor.parquet'", folder), 2)
         row(label, cost, f"{cost.seconds / plain:.2f}×", f"{floor.seconds:.2f} s")
 
 

@@ -76,6 +76,12 @@ def workbench() -> Iterator[Path]:
             yield Path(folder)
 
 
+def in_duckdb(statements: str, folder: Path) -> Cost:
+    """In a process of its own, since a child's peak memory counts its parent's."""
+    code = "import duckdb, sys; duckdb.execute(sys.argv[1])"
+    return measure([sys.executable, "-c", code, statements], folder)
+
+
 def generated(folder: Path, kind: str, customers: int) -> Path:
     if not (file := folder / f"{kind}-{customers}.parquet").exists():
         measure([sys.executable, HERE / "make_inputs.py", kind, customers, file], folder)

@@ -8,14 +8,13 @@ import shutil
 import sys
 from pathlib import Path
 
-import duckdb
-
 from benchmarks.harness import (
     SEGMILL,
     customers_job,
     from_empty,
     generated,
     heading,
+    in_duckdb,
     measure,
     orders_job,
     row,
@@ -36,7 +35,7 @@ def in_blocks(folder: Path, kind: str, millions: int) -> Path:
         shifted += f", order_id + {number * 10**8} as order_id" * (kind == "orders")
         if not (file := source / f"{number:03}.parquet").exists():
             query = f"select * replace ({shifted}) from '{block}'"
-            duckdb.sql(f"copy ({query}) to '{file}' (row_group_size 250000)")
+            in_duckdb(f"copy ({query}) to '{file}' (row_group_size 250000)", folder)
     return source
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
+from segmill import database
 from segmill.errors import TooEarlyError
 from segmill.flows.night import run_night
 from segmill.job import Job
@@ -36,30 +37,35 @@ def run_backfill(
         done = set() if force else set(Store.of(job).nights())
         missing = [night for night in wanted if night not in done]
         outcome = Backfill(already_done=[night for night in wanted if night in done])
-        for number, (night, feed) in enumerate(_feeds(job, missing, scratch), start=1):
-            # The lock is taken night by night, so that the nightly run can come in between.
-            with timing(), writing(job, f"the backfill of {night}") as writer:
-                if not force and writer.manifest.night(night):
-                    outcome.already_done.append(night)
-                    continue
-                try:
-                    run = run_night(job, writer, feed, night)
-                except TooEarlyError:
-                    if any(earlier.as_of < night for earlier in writer.manifest.nights):
-                        raise
-                    outcome.too_early.append(night)
-                    continue
-            outcome.computed.append(night)
-            refit = f"; refitted, as {run.refit_reason}" if run.refit_reason else ""
-            log.info(f"[{number}/{len(missing)}] {night}: {run.customers:,} customers{refit}")
+        if missing:
+            whole = read_source(job, scratch, None)
+            with database.kept_warm(scratch):
+                for number, (night, feed) in enumerate(_feeds(job, whole, missing, scratch), 1):
+                    told = _fill_in(job, feed, night, force, outcome)
+                    log.info("[%d/%d] %s: %s", number, len(missing), night, told)
         return outcome
 
 
-def _feeds(job: Job, nights: list[date], scratch: Path) -> Iterator[tuple[date, Feed]]:
+def _fill_in(job: Job, feed: Feed, night: date, force: bool, outcome: Backfill) -> str:
+    # The lock is taken night by night, so that the nightly run can come in between.
+    with timing(), writing(job, f"the backfill of {night}") as writer:
+        if not force and writer.manifest.night(night):
+            outcome.already_done.append(night)
+            return "done meanwhile"
+        try:
+            run = run_night(job, writer, feed, night)
+        except TooEarlyError:
+            if any(earlier.as_of < night for earlier in writer.manifest.nights):
+                raise
+            outcome.too_early.append(night)
+            return "too few customers yet"
+    outcome.computed.append(night)
+    refit = f"; refitted, as {run.refit_reason}" if run.refit_reason else ""
+    return f"{run.customers:,} customers{refit}"
+
+
+def _feeds(job: Job, whole: Feed, nights: list[date], scratch: Path) -> Iterator[tuple[date, Feed]]:
     """Each night with its feed, reading the source as few times as the job allows."""
-    if not nights:
-        return
-    whole = read_source(job, scratch, None)
     for span in spans(nights):
         feed = whole
         if job.source.kind == "orders" and len(span) > 2 and not varies_by_night(job):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import date
 from functools import cache
 from pathlib import Path, PurePath
@@ -15,6 +16,7 @@ import segmill.sql
 from segmill import machine, storage
 
 Connection = duckdb.DuckDBPyConnection
+_warm: ContextVar[Connection | None] = ContextVar("warm", default=None)
 
 
 @contextmanager
@@ -25,6 +27,8 @@ def connect(spill: Path | None = None, timezone: str = "UTC") -> Iterator[Connec
     ) as folder:
         settings: dict[str, Any] = {
             "autoinstall_known_extensions": False,
+            # Scratch files are rewritten under the same names.
+            "enable_external_file_cache": False,
             "python_enable_replacements": False,
             "threads": machine.threads(),
             "memory_limit": f"{machine.memory()}B",
@@ -36,6 +40,29 @@ def connect(spill: Path | None = None, timezone: str = "UTC") -> Iterator[Connec
             if storage.s3_in_use():
                 connection.register_filesystem(storage.use_s3())
             yield connection
+
+
+@contextmanager
+def kept_warm(spill: Path) -> Iterator[None]:
+    """Makes `warm` connections share one database, and so reuse its memory.
+
+    Fetching that memory anew from the system costs a backfill a sixth of its time.
+    """
+    with connect(spill) as connection:
+        token = _warm.set(connection)
+        try:
+            yield
+        finally:
+            _warm.reset(token)
+
+
+@contextmanager
+def warm(spill: Path, timezone: str = "UTC") -> Iterator[Connection]:
+    """Like `connect`, for heavy queries that leave no table or attachment behind."""
+    shared = _warm.get()
+    with shared.cursor() if shared else connect(spill) as connection:
+        connection.execute(f"set TimeZone = {literal(timezone)}; set enable_progress_bar = false")
+        yield connection
 
 
 def render(query: str, /, **values: Any) -> str:

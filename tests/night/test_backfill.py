@@ -68,6 +68,7 @@ def test_filling_in_the_past_leaves_the_present_alone_and_shares_its_ids(project
     assert project.ok("status")["current"] == latest
     assert project.table("runs").run_id[0] == latest["run_id"]
     assert project.query("select count(distinct segment_id) from segments") == [(5,)]
+    assert project.query("select distinct event from lineage") == [("appeared",)]
     # Only ids are borrowed from the later model: the groups are those of a store without it.
     twin.orders(shop, model={"k": 5}).run("2026-05-01")
     distances = "select entity_id, distance from assignments where as_of = '2026-05-01' order by 1"

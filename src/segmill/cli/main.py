@@ -184,7 +184,7 @@ _SHARED: dict[str, dict] = {
     "--as-of": {
         "type": _date,
         "metavar": "DATE",
-        "help": "the night (default: the data's last day)",
+        "help": "the night to compute as of",
     },
     "--run": {"metavar": "RUN", "help": "a run's id or a night's date (default: the latest night)"},
     "--prefect": {"action": "store_true", "help": "track it as a Prefect flow run"},

@@ -31,6 +31,8 @@ def main(arguments: Namespace) -> None:
         show_json(as_json(run, "published"))
     else:
         show_published(job, run)
+        if not arguments.as_of and (age := (job.source.today() - run.as_of).days) > 2:
+            say(f"The data end {age:,} days ago. Name a night with --as-of to have that checked.")
 
 
 def run_tracked(job_file: Path, as_of: date | None = None, refit: bool = False) -> Run:

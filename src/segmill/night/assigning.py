@@ -88,7 +88,7 @@ def _assign_part(scoring: Scoring, part: Part) -> Counts:
         log.debug("Assigning part %d of %d…", part.number + 1, scoring.parts)
     pieces = part.map(scoring.columns, partial(_assign_piece, scoring))
     rows, counts = next(pieces)
-    with storage.for_arrow(file, "wb") as sink, _writer(sink, rows.schema) as writer:
+    with storage.for_arrow(file, "wb") as sink, _writer(sink, rows, scoring.parts) as writer:
         writer.write_table(rows)
         for rows, more in pieces:
             writer.write_table(rows)
@@ -120,16 +120,20 @@ def _assign_piece(scoring: Scoring, batches: Batches) -> tuple[pa.Table, Counts]
     return pa.concat_tables(scored_rows), counts
 
 
-def _writer(sink: str | IO[bytes], schema: pa.Schema) -> pq.ParquetWriter:
+def _writer(sink: str | IO[bytes], first: pa.Table, parts: int) -> pq.ParquetWriter:
     return pq.ParquetWriter(
         sink,
-        schema,
+        first.schema,
         # Without Arrow's own schema, readers see plain text where we hold dictionaries.
         store_schema=False,
         use_dictionary=["as_of", "run_id", "model_version", "segment_id", "segment_name"],
         write_statistics=["entity_id", "as_of", "segment_id"],
         compression={"entity_id": "snappy", "distance": "none"},
         write_batch_size=16_384,
+        # Ids in the source's order may have no useful range, so a large table says which it holds.
+        bloom_filter_options={"entity_id": {"ndv": max(len(first), 1), "fpp": 0.02}}
+        if parts > 1
+        else None,
     )
 
 

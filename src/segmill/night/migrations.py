@@ -29,7 +29,7 @@ class Migration:
 
 def count_migrations(before: str, after: str, scratch: Path) -> list[Migration]:
     """`before` and `after` are relations of assignments."""
-    with database.connect(scratch) as connection:
+    with database.warm(scratch) as connection:
         same_id = _same_id(connection, ("old", before, "entity_id"), ("new", after, "entity_id"))
         query = database.render("night/migrations", before=before, after=after, same_id=same_id)
         return [Migration(*row) for row in connection.execute(query).fetchall()]

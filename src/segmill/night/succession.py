@@ -7,7 +7,7 @@ import numpy as np
 from segmill.algorithms.interface import Labels, Scorer, Sweep
 from segmill.job import Job
 from segmill.model.fitting import Lesson, earlier_labels
-from segmill.model.identity import match_segments
+from segmill.model.identity import Descent, match_segments
 from segmill.model.model import Choice, Model, Segment
 from segmill.model.refit import shaping_settings
 from segmill.night.basis import Basis
@@ -64,7 +64,10 @@ def succeed(
         Segment(segment_id, names.get(segment_id, ""), _stability(sweep, fitted == label))
         for label, segment_id in enumerate(match.ids)
     )
-    model = replace(model, segments=segments, lineage=match.lineage, relabelled=1.0)
+    # A later model only lends its ids: nothing descends from it.
+    firsts = tuple(Descent(model.version, "appeared", None, new) for new in sorted(match.ids))
+    lineage = match.lineage if basis.model else firsts
+    model = replace(model, segments=segments, lineage=lineage, relabelled=1.0)
     if scored is not None:
         before, after = np.array([*old_ids, 0])[scored], np.array([*match.ids, 0])[labels.clip(-1)]
         model = replace(model, relabelled=float(np.mean(before != after)))

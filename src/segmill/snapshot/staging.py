@@ -14,6 +14,6 @@ OPTIONS = f"""
 
 
 def stage(job: Job, query: str, file: Path) -> str:
-    with database.connect(file.parent, job.source.timezone) as connection:
+    with database.warm(file.parent, job.source.timezone) as connection:
         connection.execute(f"copy ({query}) to {database.literal(str(file))} ({OPTIONS})")
     return str(file)
