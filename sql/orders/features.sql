@@ -1,15 +1,20 @@
 -- One row per customer with a line on or before the night.
-{% set recent = "day > " ~ (window_after | literal) %}
+{% set sums = ["purchases", "spend", "refunded"] + (["discounted_purchases"] if discounts else []) %}
 with customers as (
     select
         entity_id,
         min(first_purchase) as first_purchase,
         max(last_purchase) as last_purchase,
-        {% for column in ["purchases", "spend", "refunded"] + (["discounted_purchases"] if discounts else []) %}
-        sum(case when {{ recent }} then {{ column }} else 0 end) as {{ column }},
+        {% for column in sums %}
+        sum(case when day > {{ window_after | literal }} then {{ column }} else 0 end) as {{ column }},
         {% endfor %}
     from ({{ ledger }})
     group by entity_id
+    {% if still %}
+    union all
+    -- In a backfill, most customers have the same totals on every night of a span.
+    select entity_id, first_purchase, last_purchase, {{ sums | join(", ") }} from {{ still }}
+    {% endif %}
 )
 
 select

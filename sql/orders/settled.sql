@@ -21,5 +21,3 @@ from (
 group by
     entity_id,
     case when day > {{ first_after | literal }} and day <= {{ last_after | literal }} then day end
--- Each night then groups and sorts rows that are nearly in order already.
-order by entity_id

@@ -36,10 +36,10 @@ class Day:
 class Settled:
     """Order history, collapsed once for all the nights of a span."""
 
-    first: date
-    last: date
-    ledgers: tuple[str, ...]
     open_lines: str
+    """The lines of the orders that arrive or change during the span."""
+    shares: tuple[tuple[str, str], ...]
+    """For each share of customers: the ledger of those who change, and the totals of the rest."""
 
 
 @dataclass(frozen=True)

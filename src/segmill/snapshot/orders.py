@@ -41,7 +41,7 @@ def feature_names(job: Job) -> tuple[str, ...]:
 
 def stage_features(job: Job, feed: Feed, as_of: date, scratch: Path) -> list[str]:
     """Files with one row per customer, each sorted by id."""
-    shares = _shares(feed, as_of) if feed.settled is None else _split(len(feed.settled.ledgers))
+    shares = _shares(feed, as_of) if feed.settled is None else _split(len(feed.settled.shares))
     return machine.spread(partial(_stage_share, job, feed, as_of, scratch), shares)
 
 
@@ -49,12 +49,12 @@ def settle(job: Job, feed: Feed, first: date, last: date, scratch: Path) -> Feed
     """Collapse the history that the nights from `first` to `last` have in common."""
     span = {"lines": order_lines(job, feed.rows), "first": first, "last": last}
     lines = partial(database.render, "orders/open_lines", grouped=feed.multiline, **span)
-    ledgers = machine.spread(
-        partial(_settle_share, job, feed, lines(settled=True), first, last, scratch),
+    open_lines = stage(job, lines(settled=False), scratch / "open-lines.parquet")
+    shares = machine.spread(
+        partial(_settle_share, job, feed, lines(settled=True), open_lines, first, last, scratch),
         _shares(feed, last),
     )
-    open_lines = stage(job, lines(settled=False), scratch / "open-lines.parquet")
-    return replace(feed, settled=Settled(first, last, tuple(ledgers), open_lines))
+    return replace(feed, settled=Settled(open_lines, tuple(shares)))
 
 
 def describe_gaps(feed: Feed, as_of: date) -> list[str]:
@@ -110,26 +110,35 @@ def _ledger(feed: Feed, lines: str, as_of: date, share: Share) -> str:
 
 
 def _settle_share(
-    job: Job, feed: Feed, lines: str, first: date, last: date, scratch: Path, share: Share
-) -> str:
-    query = database.render(
-        "orders/settled",
-        ledger=_ledger(feed, lines, first, share),
-        money=_money(feed, first),
-        first_after=_window_after(job, first),
-        last_after=_window_after(job, last),
+    job: Job,
+    feed: Feed,
+    lines: str,
+    open_lines: str,
+    first: date,
+    last: date,
+    scratch: Path,
+    share: Share,
+) -> tuple[str, str]:
+    windows = {"first_after": _window_after(job, first), "last_after": _window_after(job, last)}
+    ledger, money = _ledger(feed, lines, first, share), _money(feed, first)
+    query = database.render("orders/settled", ledger=ledger, money=money, **windows)
+    settled = stage(job, query, scratch / f"settled-{share.number}.parquet")
+    files = {"settled": database.parquet([settled]), "open_lines": database.parquet([open_lines])}
+    split = partial(database.render, "orders/changing", **files, **windows)
+    return (
+        stage(job, split(still=False), scratch / f"changing-{share.number}.parquet"),
+        stage(job, split(still=True), scratch / f"still-{share.number}.parquet"),
     )
-    return stage(job, query, scratch / f"settled-{share.number}.parquet")
 
 
 def _stage_share(job: Job, feed: Feed, as_of: date, scratch: Path, share: Share) -> str:
     rows = feed.rows
     if feed.settled:
         fresh = _ledger(feed, f"from {database.parquet([feed.settled.open_lines])}", as_of, share)
-        settled = database.parquet([feed.settled.ledgers[share.number]])
-        ledger = f"from {settled} union all by name from ({fresh})"
+        changing, still = (database.parquet([f]) for f in feed.settled.shares[share.number])
+        ledger = f"from {changing} union all by name from ({fresh})"
     else:
-        ledger = _ledger(feed, order_lines(job, rows), as_of, share)
+        ledger, still = _ledger(feed, order_lines(job, rows), as_of, share), ""
 
     aggregates = {
         feature: expression.replace("$as_of", database.literal(as_of))
@@ -152,6 +161,7 @@ def _stage_share(job: Job, feed: Feed, as_of: date, scratch: Path, share: Share)
         "orders/features",
         ledger=ledger,
         own=own,
+        still=still,
         counts=[
             name for name, sql in aggregates.items() if sql.lower().lstrip().startswith("count")
         ],
