@@ -37,8 +37,10 @@ def run_job(job: Job, as_of: date | None = None, refit: bool = False) -> Run:
             return run_night(job, writer, feed, night, refit)
 
 
-def run_night(job: Job, writer: Writer, feed: Feed, night: date, refit: bool = False) -> Run:
-    basis = find_basis(writer.store, writer.manifest, night)
+def run_night(
+    job: Job, writer: Writer, feed: Feed, night: date, refit: bool = False, in_series: bool = False
+) -> Run:
+    basis = find_basis(writer.store, writer.manifest, night, in_series)
     snapshot = extract_features(job, feed, night, writer.scratch, basis.features)
     inspection = check_feed(job, feed, snapshot, basis)
 

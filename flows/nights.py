@@ -53,7 +53,7 @@ def _fill_in(job: Job, feed: Feed, night: date, force: bool, outcome: Backfill) 
             outcome.already_done.append(night)
             return "done meanwhile"
         try:
-            run = run_night(job, writer, feed, night)
+            run = run_night(job, writer, feed, night, in_series=True)
         except TooEarlyError:
             if any(earlier.as_of < night for earlier in writer.manifest.nights):
                 raise

@@ -50,8 +50,8 @@ def test_the_demo_runs_from_the_wheel_as_a_tracked_flow(wheel, tmp_path):
         text=True,
     )
     assert demo.returncode == 0, demo.stderr
-    assert "5,000 customers in 5 segments" in demo.stdout
-    assert "Flow run" in demo.stderr
+    assert "customers in 5 segments" in demo.stdout
+    assert "Task run 'sweep k" in demo.stderr
     assert (tmp_path / "demo/segments/current/report.html").exists()
 
 

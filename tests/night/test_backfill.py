@@ -76,6 +76,12 @@ def test_filling_in_the_past_leaves_the_present_alone_and_shares_its_ids(project
     assert project.run()["model_version"] == latest["model_version"]
 
 
+def test_a_forced_backfill_with_new_settings_refits_once(project, shop):
+    backfill(project.orders(shop), "2026-06-01", "2026-06-03")
+    backfill(project.set(model={"k": 4}), "2026-06-01", "2026-06-03", "--force")
+    assert project.query("select model_version from runs") == [(2,)] * 3
+
+
 def test_a_backfill_can_start_before_the_shop_did(project, shop):
     outcome = backfill(project.orders(shop), "2025-01-05", "2025-01-25")
     assert outcome["too_early"][0] == "2025-01-05"

@@ -54,7 +54,7 @@ def main(arguments: Namespace) -> None:
         os.environ.setdefault("PREFECT_HOME", str(folder.absolute() / ".prefect"))
         say("Running last night as a Prefect flow. Its temporary server takes a while to start.")
     tracking.is_wanted(asked=True)
-    run = run_tracked(job_file)
+    run = run_tracked(job_file, refit=True)
     say("")
     show_published(job, run)
     say(

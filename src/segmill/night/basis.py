@@ -18,7 +18,7 @@ class Basis:
     previous: Entry | None = None
     """The night before, from which customers migrate."""
     baseline: Entry | None = None
-    """That night or this one, whichever was computed last. Checks compare with it."""
+    """That night, or this one's last run. It gives the model, and checks compare with it."""
     run: Run | None = None
     model: Model | None = None
     later_model: Model | None = None
@@ -34,12 +34,13 @@ class Basis:
         return self.namesake.features if self.namesake else ()
 
 
-def find_basis(store: Store, manifest: Manifest, as_of: date) -> Basis:
+def find_basis(store: Store, manifest: Manifest, as_of: date, in_series: bool) -> Basis:
+    """A night that is run again builds on its own last run, unless it is one of a series."""
     counters = manifest.next_model_version, manifest.next_segment_id
     earlier = [night for night in manifest.nights if night.as_of < as_of]
     previous = earlier[-1] if earlier else None
-    if candidates := [run for run in (previous, manifest.night(as_of)) if run]:
-        baseline = max(candidates, key=manifest.runs.index)
+    same = manifest.night(as_of)
+    if baseline := (previous or same) if in_series else (same or previous):
         return Basis(
             store, *counters, previous, baseline, store.run(baseline), store.model(baseline)
         )
