@@ -27,7 +27,7 @@ COMPACT = (
 
 
 @dataclass(frozen=True)
-class Entry:
+class Contender:
     """One algorithm's result. One that could not run has only its name and the `problem`."""
 
     algorithm: str
@@ -50,15 +50,15 @@ class Entry:
 
 @dataclass(frozen=True)
 class Comparison:
-    entries: tuple[Entry, ...]
+    entries: tuple[Contender, ...]
     """The configured algorithm first. The recommended one is added if its k was not among them."""
-    recommended: Entry
+    recommended: Contender
     reason: str
 
 
 @dataclass(frozen=True, eq=False)
 class _Run:
-    entry: Entry
+    entry: Contender
     labels: Labels
 
 
@@ -104,12 +104,12 @@ class _Contest:
             sweep = method.sweep(self.training, settings)
             scorer = method.fit(self.training, settings, sweep)
         except InputError as error:
-            return _Run(Entry(name, problem=str(error)), np.empty(0, np.int32))
+            return _Run(Contender(name, problem=str(error)), np.empty(0, np.int32))
         seconds = time.perf_counter() - start
         everyone = scorer.assign(self.training.x).labels
         labels, sizes = everyone[:MEASURED_ROWS], np.bincount(everyone + 1)
         together = (labels[self._neighbours] == labels[:, None]) & (labels != NOISE)[:, None]
-        entry = Entry(
+        entry = Contender(
             name,
             scorer.k,
             silhouette=trials.silhouette(self.x, labels),

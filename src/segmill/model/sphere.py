@@ -70,9 +70,3 @@ def directions(degrees: Floats) -> Floats:
 def coordinates(vectors: Floats) -> Floats:
     x, y, z = vectors.T
     return np.degrees(np.stack([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)], axis=1))
-
-
-def kilometres(here: Floats, there: Floats) -> Floats:
-    """The great-circle distance between rows of latitude and longitude."""
-    chord = np.linalg.norm(directions(here) - directions(there), axis=1)
-    return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chord / 2, 1))

@@ -14,7 +14,7 @@ from markupsafe import Markup
 from segmill.report.legend import Key, Legend
 from segmill.report.picture import ASPECT, Axis, Picture, around, round_values, short
 
-INK, ACCENT = "#5d6878", "#14181f"
+INK = "#5d6878"
 WIDTH = 440
 Point = tuple[float, float]
 Marks = Callable[[Callable[[float, float], Point]], Iterable[ET.Element]]
