@@ -57,7 +57,12 @@ def guarded(step_name: str) -> Iterator[None]:
     """Libraries quote the data in their errors, and Prefect stores an error's text."""
     try:
         yield
-    except (SegmillError, OSError):
+    except SegmillError:
+        raise
+    except OSError as error:
+        # S3's timeouts and busy servers come as these, and are worth another try.
+        if explained := storage.explain(error):
+            raise explained from None
         raise
     except Exception as error:
         raise storage.explain(error) or _without_values(step_name, error) from None

@@ -17,6 +17,7 @@ _OPTIONS: dict[str, Any] = {
     "default_block_size": 8 * 2**20,
 }
 _CLIENT_LIBRARIES = ("botocore", "aiobotocore", "aiohttp")
+_BUSY = (500, 502, 503, 504)
 _in_use = False
 
 
@@ -103,10 +104,20 @@ def stamp(file: Path | str) -> tuple[object, ...] | None:
         return None
 
 
+def reply(error: BaseException) -> dict[str, Any]:
+    """The server's answer behind an error. s3fs turns every refusal into an OSError."""
+    answer = getattr(error.__cause__, "response", None)
+    return answer if isinstance(answer, dict) else {}
+
+
 def explain(error: BaseException) -> PassingError | InputError | None:
     """What an error means for the user, if it came from S3's client."""
-    if type(error).__name__ == "NoCredentialsError":
+    if type(error).__name__ in ("NoCredentialsError", "PartialCredentialsError"):
         return InputError("No S3 credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
+    if type(error).__name__ == "ProfileNotFound":
+        return InputError("AWS_PROFILE names a profile that the AWS configuration does not have.")
+    if (status := reply(error).get("ResponseMetadata", {}).get("HTTPStatusCode")) in _BUSY:
+        return PassingError(f"Object storage is busy or failing (HTTP {status}).")
     if type(error).__module__.startswith(_CLIENT_LIBRARIES):
         return PassingError(f"Object storage did not answer ({type(error).__name__}).")
     return None

@@ -96,7 +96,7 @@ def _put(file: Path, data: bytes, **condition: Any) -> bool:
     try:
         storage.use_s3().pipe_file(str(file), data, **condition)
     except OSError as error:
-        if getattr(error.__cause__, "response", {}).get("Error", {}).get("Code") in _LOST:
+        if storage.reply(error).get("Error", {}).get("Code") in _LOST:
             return False
         raise
     return True
