@@ -53,6 +53,15 @@ def test_a_broken_feed_of_orders_is_held_and_not_refitted_on(project, shop, chec
     assert project.ok("status")["held"] == []
 
 
+@pytest.mark.parametrize(
+    ("column", "value"), [("amount", np.nan), ("amount", 0), ("order_id", np.nan)]
+)
+def test_a_column_that_is_empty_in_new_orders_only_is_held(project, shop, column, value):
+    project.orders(shop[shop.ordered_at < NEXT]).run(GOOD)
+    broken = shop.assign(**{column: shop[column].where(shop.ordered_at < NEXT, value)})
+    assert held(project.write(broken), "--as-of", NEXT) == {"empty_lines"}
+
+
 BROKEN_CUSTOMERS = {
     "customer_count": lambda rows: rows[::2],
     "feature_drift": lambda rows: rows.assign(total_spend_90d=rows.total_spend_90d * 100),

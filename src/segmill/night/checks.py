@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from math import ceil, exp
 
 import numpy as np
@@ -23,6 +23,7 @@ RECENT_DAYS = 28
 CHANGE_PER_DAY = 0.01
 UNIT_ERROR = 10.0
 FURTHEST_AHEAD = 31
+MOST_LINES_LACKING = 20
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ def check_feed(job: Job, feed: Feed, snapshot: Snapshot, basis: Basis) -> Inspec
         )
         if before.history:
             checks += _history_checks(job, days, before.history, shrink)
+            checks.append(_empty_lines(job, days, before.history))
         if not _features_changed(job, basis.model):
             checks += _feature_checks(job, snapshot, basis, tonight, slack)
             checks.append(_segment_sizes(job, snapshot, before, basis.model, slack))
@@ -127,7 +129,9 @@ def _history(days: list[Day], through: date) -> History:
     past = [day for day in days if day.day and day.day <= through]
     recent = [day for day in past if day.day and (through - day.day).days < RECENT_DAYS]
     lines, recent_lines = (sum(day.lines for day in part) for part in (past, recent))
-    return History(through, lines, recent_lines, _typical(recent))
+    charged = sum(day.charged for day in recent) / max(recent_lines, 1)
+    numbered = sum(day.lines - day.unnumbered for day in recent) / max(recent_lines, 1)
+    return History(through, lines, recent_lines, _typical(recent), charged, numbered)
 
 
 def _typical(days: list[Day]) -> float | None:
@@ -152,6 +156,20 @@ def _history_checks(job: Job, days: list[Day], before: History, shrink: float) -
             # The last day tells most: a feed that changed its unit stays that way.
             message = f"The latest amounts are {_against(ratios[-1])} those of the weeks before."
             yield _at_most("new_amounts", max(ratios[-1], 1 / ratios[-1]), UNIT_ERROR, message)
+
+
+def _empty_lines(job: Job, days: list[Day], before: History) -> Check:
+    """A column that stops being filled changes features too slowly for any other check to see."""
+    gaps = [("an amount", before.charged_share, takewhile(lambda d: not d.charged, days[::-1]))]
+    if job.source.order:
+        unnumbered = takewhile(lambda day: day.unnumbered == day.lines, days[::-1])
+        gaps.append(("an order id", before.numbered_share, unnumbered))
+    lacking, message = 0.0, "The latest rows are filled in as before."
+    for what, share, latest in gaps:
+        if share * (lines := sum(day.lines for day in latest)) > lacking:
+            lacking = share * lines
+            message = f"None of the latest {lines:,} rows has {what}, though {share:.0%} used to."
+    return _at_most("empty_lines", lacking, MOST_LINES_LACKING, message)
 
 
 def _feature_checks(

@@ -26,6 +26,10 @@ class History:
     lines: int
     recent_lines: int
     typical_amount: float | None
+    charged_share: float = 0.0
+    """The share of the recent lines that have an amount other than zero."""
+    numbered_share: float = 0.0
+    """The share of them that have an order id."""
 
 
 @dataclass(frozen=True)
