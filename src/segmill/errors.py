@@ -58,5 +58,6 @@ def suggestion(wanted: str, known: Iterable[str]) -> str:
     by_folded = {name.casefold(): name for name in known}
     if nearest := get_close_matches(wanted.casefold(), by_folded, n=1, cutoff=0.55):
         return f'Did you mean "{by_folded[nearest[0]]}"?'
-    names = list(by_folded.values())
+    if not (names := list(by_folded.values())):
+        return "There are none."
     return f"Choose from: {', '.join(names[:30])}{', …' if len(names) > 30 else ''}."

@@ -197,3 +197,24 @@ def test_a_dated_customer_table_gives_its_latest_snapshot(project):
 )
 def test_bad_settings_say_what_to_change(project, settings, hint):
     assert hint in project.customers(blobs(GROUPS), **settings).refusal()
+
+
+@pytest.mark.parametrize("unit", [1e-5, 1e-12])
+def test_a_rate_that_is_tiny_for_everyone_works(project, unit):
+    rows = blobs([(9, 0), (19, 0), (9, 8)])
+    project.customers(rows.assign(x=rows.x * unit).rename(columns={"x": "click_rate"})).run()
+    found = project.segment_of()
+    assert adjusted_rand_score([id // 300 for id in found], list(found.values())) == 1
+
+
+def test_values_whose_squares_overflow_are_refused_unless_they_are_strays(project):
+    rows = blobs([(0, 0), (8, 0), (0, 8)])
+    assert '"x" has values too large' in project.customers(rows.assign(x=rows.x * 1e300)).refusal()
+    project.write(rows.assign(x=rows.x.where(rows.id != 3, 1.7e308))).run()
+    assert project.segment_of("is_outlier")[3]
+    project.run()
+
+
+def test_an_id_that_is_a_list_is_refused(project):
+    rows = blobs([(0, 0), (8, 0), (0, 8)])
+    assert "lists or records" in project.customers(rows.assign(id=[[n] for n in rows.id])).refusal()

@@ -19,6 +19,8 @@ Flags = NDArray[np.bool_]
 OUTLIER_SPREADS = 4.0
 OUTLIER_TAIL = 0.005
 ABSURD_SPREADS = 1000.0
+# A sum of the squares of larger values would overflow.
+LARGEST = 1e150
 # Differing in a category then costs half of what two random customers differ by in a number.
 LEVEL_HEIGHT = 0.5**0.5
 # Keeps squared distances within float32, however large a value is.
@@ -210,6 +212,11 @@ def _learn_transform(
     known = np.sort(column[np.isfinite(column)])
     if feature.levels or not len(known):
         return Scaling(feature, fill=0)
+    if max(-known[0], known[-1]) > LARGEST:
+        raise InputError(
+            f'Column "{feature.column}" has values too large to compute with (over 1e150). '
+            "If they stand for unknown ones, make them empty."
+        )
     fill = float(known[-1] if never else np.median(known))
     logged = settings.transform == "log" or (
         settings.transform == "auto" and feature.kind == "number" and should_log(known, role)

@@ -44,7 +44,7 @@ def heat_map(profiles: pa.Table, keys: Sequence[Key], terms: dict[str, Term]) ->
     first = profiles.slice(0, width).to_pylist()
     overall = np.array([row["overall_mean"] for row in first], float)
     is_level = np.array([row["level"] is not None for row in first])
-    spreads = np.where(is_level, np.sqrt(np.abs(means * (1 - means))), spreads)
+    spreads = np.where(is_level, np.sqrt(np.abs(means)) * np.sqrt(np.abs(1 - means)), spreads)
     # The mean of the one or two who have a value is their value.
     means = np.where(
         ~is_level & (np.abs(totals) < np.abs(means) * (FEWEST_IN_SEGMENT - 0.5)), np.nan, means
@@ -71,6 +71,7 @@ def heat_map(profiles: pa.Table, keys: Sequence[Key], terms: dict[str, Term]) ->
     return Heat([profiled[at] for at in shown], rows, width - len(rows))
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _deviations(differences: Floats, spreads: Floats) -> tuple[Floats, Floats]:
     """Each difference on its feature's own scale, and how well each feature parts the segments.
 

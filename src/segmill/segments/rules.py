@@ -167,12 +167,13 @@ def _digits(value: float) -> float:
     return max(1, len(digits) - 0.5 * digits.endswith("5"))
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _round_thresholds(known: Floats, most_decimals: int) -> Floats:
     """The roundest number between each pair of neighbouring quantiles."""
     places = np.linspace(0, len(known) - 1, QUANTILES + 1).astype(int)
     edges = np.unique(known[places])
     low, high = edges[:-1, None], edges[1:, None]
-    largest = int(np.log10(np.abs(edges).max())) + 1
+    largest = max(int(np.log10(np.abs(edges).max())) + 1, 0)
     exponents = np.arange(largest, max(largest - 12, -most_decimals) - 1, -1)
     steps = np.outer(10.0**exponents, [1, 0.5]).ravel()[:-1]
     multiples = np.round(np.ceil(low / steps - 1e-9) * steps, most_decimals)

@@ -110,6 +110,11 @@ def of_view(job: Job, table: Table, raw: Raw, query: str) -> Needs:
 
 def _require(wanted: str, raw: Raw, setting: str, everywhere: bool = True) -> str:
     column = names.require(wanted, raw.types, raw.label, setting)
+    if (kind := raw.types[column]).endswith("]") or kind.startswith(("STRUCT", "MAP")):
+        raise InputError(
+            f'{raw.label}: column "{column}", which {setting} names, holds lists or records. '
+            "Pick a single value out of it with query."
+        )
     if everywhere and column in raw.lacking:
         raise InputError(
             f'{raw.lacking[column]}: there is no column "{column}", which {setting} names and '
