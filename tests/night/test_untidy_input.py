@@ -6,6 +6,7 @@ import sys
 import duckdb
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
@@ -218,3 +219,23 @@ def test_values_whose_squares_overflow_are_refused_unless_they_are_strays(projec
 def test_an_id_that_is_a_list_is_refused(project):
     rows = blobs([(0, 0), (8, 0), (0, 8)])
     assert "lists or records" in project.customers(rows.assign(id=[[n] for n in rows.id])).refusal()
+
+
+def test_a_header_that_changes_case_overnight_is_the_same_feature(project):
+    rows = blobs([(0, 0), (8, 0), (0, 8)])
+    project.customers(rows).run("2026-01-01")
+    before = project.ok("explain", 400)
+    run = project.write(rows.rename(columns={"x": " X", "id": "ID"})).run("2026-01-02")
+    assert (run["moved_share"], run["model_version"]) == (0, 1)
+    assert project.ok("explain", 400)["features"] == before["features"]
+
+
+def test_two_columns_of_one_name_are_both_features(project):
+    rows = blobs([(0, 0), (8, 0), (0, 8)])
+    project.customers(pa.table(rows).rename_columns(["x", "x", "id"])).run()
+    assert set(project.table("profiles").feature) == {"x", "x_1"}
+
+
+def test_an_amount_that_could_be_either_of_two_columns_is_refused(project, shop):
+    project.orders(shop.assign(Amount=shop.amount * 100)).set(source={"amount": "Amount"})
+    assert '"Amount_1"' in project.refusal()

@@ -8,7 +8,7 @@ from segmill.job import Job
 from segmill.snapshot import expressions
 from segmill.snapshot.feed import Feed
 from segmill.snapshot.joining import with_joined
-from segmill.snapshot.parts import are_handy, pieces_of
+from segmill.snapshot.parts import are_handy, pieces_of, schema_of
 from segmill.snapshot.staging import stage
 
 
@@ -16,6 +16,8 @@ def stage_customers(job: Job, feed: Feed, as_of: date, scratch: Path) -> list[st
     """Files with one row per customer: the source's own, where they can be read as they are."""
     rows = feed.rows
     plain = rows.uniform and not (rows.partitioned or feed.days or feed.joined)
+    # DuckDB renames a column whose name is empty or taken, and Arrow does not.
+    plain = plain and schema_of(rows.files[0]).names == list(rows.types)
     if plain and are_handy(pieces_of(rows.files)):
         return list(rows.files)
     query = database.render(

@@ -20,7 +20,9 @@ from segmill.snapshot.joining import join_key, require_unique_ids
 from segmill.snapshot.parts import Part, into_parts, pieces_of, schema_of
 from segmill.snapshot.sampling import ID, draw_sample
 from segmill.snapshot.selection import candidate_columns, select_features
+from segmill.snapshot.staging import stage
 from segmill.snapshot.values import Clock, feature_values
+from segmill.source import names
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,7 @@ def take_snapshot(
 ) -> Snapshot:
     """`also` holds an earlier model's features, sampled too so that it can be compared."""
     files, id_column, notes = stage_night(job, feed, as_of, scratch)
+    files = _spelled_as_before(job, files, also, scratch)
     parts = into_parts(pieces_of(files), id_column)
     if not (rows := sum(part.rows for part in parts)):
         raise InputError(f"{feed.rows.label} has no rows.")
@@ -92,6 +95,22 @@ def stage_night(
     return files, feed.rows.mapped.get("id"), notes
 
 
+def _spelled_as_before(
+    job: Job, files: list[str], features: Sequence[Feature], scratch: Path
+) -> list[str]:
+    """A header that changes its case or spacing is still the model's feature."""
+    columns = schema_of(files[0]).names if features else []
+    renames = [
+        f"{database.name(found)} as {database.name(column)}"
+        for column in {feature.column for feature in features}
+        if (found := names.find(column, columns)) and found != column
+    ]
+    if not renames:
+        return files
+    query = f"select * rename ({', '.join(renames)}) from {database.parquet(files)}"
+    return [stage(job, query, scratch / "respelled.parquet")]
+
+
 def _in_order_of_values(sample: pa.Table, values: Floats) -> pa.Table:
     """A shuffle that neither the source's order nor the ids affect, so the fit ignores both."""
     hashes = np.zeros(len(values), np.uint64)
@@ -102,13 +121,13 @@ def _in_order_of_values(sample: pa.Table, values: Floats) -> pa.Table:
 
 def _candidates(job: Job, feed: Feed, schema: pa.Schema) -> list[str]:
     if job.source.kind == "locations":
-        return [feature.column for feature in _place(feed).features]
+        return [feature.column for feature in _place(feed, schema).features]
     built = orders.feature_names(job) if job.source.kind == "orders" else ()
     return list(dict.fromkeys([*built, *candidate_columns(schema, job.features)]))
 
 
-def _place(feed: Feed) -> Selection:
-    mapped = feed.rows.mapped
+def _place(feed: Feed, schema: pa.Schema) -> Selection:
+    mapped = {key: names.find(c, schema.names) or c for key, c in feed.rows.mapped.items()}
     return Selection(
         used=tuple(Feature(axis, mapped[axis]) for axis in ("latitude", "longitude")),
         described=(Feature("weight", mapped["weight"]),) if "weight" in mapped else (),
@@ -118,7 +137,7 @@ def _place(feed: Feed) -> Selection:
 def _select(job: Job, feed: Feed, sample: pa.Table) -> Selection:
     settings, label = job.features, feed.rows.label
     if job.source.kind == "locations":
-        return _place(feed)
+        return _place(feed, sample.schema)
     if job.source.kind == "customers":
         return select_features(sample, settings, label, job.model.algorithm == "kmodes")
 

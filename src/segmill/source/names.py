@@ -70,6 +70,13 @@ def require(wanted: str, columns: Collection[str], label: str, setting: str) -> 
             f'{label}: there is no column "{wanted}", which {setting} names. '
             + suggestion(wanted, columns)
         )
+    # Of two headers that differ only in case, the second is read under a numbered name.
+    twins = [name for name in (f"{wanted}_1", f"{wanted}_2") if name in columns]
+    if twins and column.strip() != wanted:
+        raise InputError(
+            f'{label}: {setting} names "{wanted}", which could be "{column}" or the second column '
+            f'of that name, which is read as "{twins[0]}". Write one of those two.'
+        )
     return column
 
 
