@@ -95,6 +95,17 @@ def test_a_source_that_lost_its_last_days_is_held_without_a_date(project, shop):
     assert "freshness" in held(project.write(BROKEN_ORDERS["freshness"](shop)))
 
 
+def test_a_stopped_feed_is_held_without_a_date_once_the_job_has_run_nightly(project, shop):
+    project.orders(shop).ok("backfill", "--from", "2026-06-28", "--to", NEXT)
+    assert project.run()["as_of"] == NEXT
+    file = project.store / "manifest.json"
+    manifest = json.loads(file.read_text())
+    for run in manifest["runs"]:
+        run["written_at"] = f"{run['as_of']}T23:59:00Z"
+    file.write_text(json.dumps(manifest))
+    assert "freshness" in held(project)
+
+
 def test_a_stopped_feed_is_held_on_the_very_first_night(project, shop):
     assert project.orders(shop).cli("run", "--as-of", "2026-07-14").status == 3
     assert not (project.store / "current").exists()

@@ -100,3 +100,27 @@ def test_a_load_limit_holds_beyond_the_sample_and_as_demand_shifts(project):
     rows.loc[:3_999, "orders"], rows.loc[4_000:, "orders"] = 1.6, 0.4
     assert "load" in project.write(rows).run("2026-01-02")["refit_reason"]
     assert project.table("segments").load.max() <= 2_000
+
+
+def test_a_zone_that_has_emptied_is_reported_without_an_outline(project):
+    rows = towns([(48.8, 2.3), (45.7, 4.8)])
+    project.customers(rows, source=PLACES, model={"k": 2}).run("2026-01-01")
+    assert project.write(rows[:200]).cli("run", "--as-of", "2026-01-02").status == 3
+    [run] = project.ok("status")["held"]
+    project.ok("publish", run["run_id"])
+    assert (project.store / "current" / "report.html").read_text().count("<polygon") == 1
+
+
+def test_a_geocoder_that_starts_to_fail_is_held(project):
+    rows = towns([(48.8, 2.3), (45.7, 4.8)])
+    project.customers(rows, source=PLACES, model={"k": 2}).run("2026-01-01")
+    rows.loc[::4, ["lat", "lon"]] = 0
+    outcome = project.write(rows).cli("run", "--as-of", "2026-01-02")
+    assert outcome.status == 3
+    assert "from 0% to 25%" in outcome.err
+
+
+def test_coordinates_whose_headers_change_case_stay_in_their_zones(project):
+    rows = towns([(48.8, 2.3), (45.7, 4.8)])
+    project.customers(rows, source=PLACES, model={"k": 2}).run("2026-01-01")
+    assert project.write(rows.rename(columns=str.upper)).run("2026-01-02")["moved_share"] == 0

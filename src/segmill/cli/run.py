@@ -32,7 +32,7 @@ def main(arguments: Namespace) -> None:
     else:
         show_published(job, run)
         if not arguments.as_of and (age := (job.source.today() - run.as_of).days) > 2:
-            say(f"The data end {age:,} days ago. Name a night with --as-of to have that checked.")
+            say(f"The data ended {age:,} days ago. Name a night with --as-of to have that checked.")
 
 
 def run_tracked(job_file: Path, as_of: date | None = None, refit: bool = False) -> Run:

@@ -10,7 +10,9 @@ from zoneinfo import ZoneInfo
 from segmill.errors import InputError
 from segmill.job import Job
 from segmill.limits import MAX_BACKFILL_NIGHTS
+from segmill.night.checks import freshness
 from segmill.snapshot.feed import Feed
+from segmill.store.manifest import Entry
 from segmill.store.store import Store
 
 Every = Literal["day", "week", "month"]
@@ -20,12 +22,16 @@ SPAN_DAYS = 45
 def default_night(job: Job, feed: Feed) -> date:
     """The data's last day. If the source has lost days, it is the last one that we have seen.
 
-    The checks then judge the loss, instead of an old night being quietly filled in.
+    The checks then judge the loss, instead of an old night being quietly filled in. Likewise it
+    is yesterday if the job has been running nightly and its feed has stopped.
     """
     night, store = feed.default_night(job), Store.of(job)
-    if feed.days and (current := store.manifest().current):
-        return max(night, store.run(current).last_row_day or night)
-    return night
+    if not feed.days or not (nights := store.manifest().nights):
+        return night
+    yesterday = job.source.today() - timedelta(1)
+    if _runs_nightly(nights) and not freshness(job, feed, yesterday).passed:
+        night = yesterday
+    return max(night, store.run(nights[-1]).last_row_day or night)
 
 
 def scheduled_night(job: Job, scheduled: datetime) -> date:
@@ -57,6 +63,13 @@ def spans(nights: Sequence[date]) -> Iterator[list[date]]:
         span.append(night)
     if span:
         yield span
+
+
+def _runs_nightly(nights: Sequence[Entry]) -> bool:
+    """Whether the last week's nights were written as they came, unlike those of an old export."""
+    week = [night for night in nights if (nights[-1].as_of - night.as_of).days < 7]
+    prompt = [night for night in week if (night.written_at.date() - night.as_of).days <= 2]
+    return len({night.written_at.date() for night in prompt}) >= 3
 
 
 def _steps(start: date, every: Every) -> Iterator[date]:

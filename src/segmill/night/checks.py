@@ -12,6 +12,7 @@ from segmill.job import Job
 from segmill.model.fitting import roles_of
 from segmill.model.model import NOWHERE, Model
 from segmill.model.refit import changed_settings
+from segmill.model.sphere import is_placed
 from segmill.night.basis import Basis
 from segmill.night.migrations import Migration, moving
 from segmill.snapshot.distribution import Distribution, distributions, shift
@@ -43,9 +44,13 @@ class Inspection:
 def check_feed(job: Job, feed: Feed, snapshot: Snapshot, basis: Basis) -> Inspection:
     days = feed.through(snapshot.as_of)
     last = days[-1].day if days else None
-    features = {f.name: f for f in (*snapshot.selection.used, *basis.features)}.values()
-    tonight = distributions(snapshot.sampled(list(features)), list(features))
-    checks = [_freshness(job, feed, snapshot.as_of)]
+    features = list({f.name: f for f in (*snapshot.selection.used, *basis.features)}.values())
+    values = snapshot.sampled(features)
+    if job.source.kind == "locations":
+        # A geocoder that fails writes 0, 0 rather than nothing.
+        values[~is_placed(values)] = np.nan
+    tonight = distributions(values, features)
+    checks = [freshness(job, feed, snapshot.as_of)]
     if (before := basis.run) and basis.model and before.kind == job.source.kind:
         slack = _slack(job, feed, before.as_of, snapshot.as_of)
         # Orders bring new customers at any pace; that the old rows are intact is checked below.
@@ -104,7 +109,7 @@ def _slack(job: Job, feed: Feed, before: date, as_of: date) -> float:
     return slack
 
 
-def _freshness(job: Job, feed: Feed, as_of: date) -> Check:
+def freshness(job: Job, feed: Feed, as_of: date) -> Check:
     if (ahead := (as_of - job.source.today()).days) > FURTHEST_AHEAD:
         # Published, it would stay the latest night until that date had passed.
         return _at_most("freshness", ahead, FURTHEST_AHEAD, f"{as_of} is {ahead} days from now.")

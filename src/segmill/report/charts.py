@@ -66,7 +66,8 @@ def scatter(picture: Picture, legend: Legend, zones: Sequence[dict[str, Any]] = 
         return column * cell, (picture.rows - row) * cell
 
     def marks(at: Callable[[float, float], Point]) -> Iterable[ET.Element]:
-        for zone in zones:
+        # A zone that has emptied has no outline.
+        for zone in (zone for zone in zones if zone["geometry"]):
             corners = np.array([at(*corner) for corner in _corners(zone, picture.x)])
             # A corner is somebody's address, until it is moved to the nearest corner of a cell.
             points = " ".join(f"{x:.1f},{y:.1f}" for x, y in (corners / cell).round() * cell)
