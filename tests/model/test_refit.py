@@ -56,3 +56,27 @@ def test_stickiness_keeps_a_customer_who_barely_crosses_the_border(project):
     assert (project.segment_of()[0], project.segment_of()[1]) == (left, right)
     project.set(model={"stickiness": 0}).run("2026-01-03")
     assert project.segment_of()[0] == right
+
+
+def test_a_column_that_has_turned_to_text_can_be_left_out(running):
+    assert "leave it out of use" in running.write(blobs(GROUPS).assign(x="unknown")).refusal()
+    assert running.set(features={"use": ["y"]}).run("2026-01-02")["model_version"] == 2
+
+
+def test_a_feature_whose_loss_was_released_leads_to_a_refit(running):
+    assert running.write(blobs(GROUPS).drop(columns="x")).cli("run", "--as-of", "2026-01-02").status
+    running.ok("publish", running.ok("status")["held"][0]["run_id"])
+    assert running.run("2026-01-03")["refit_reason"] == "x had gone empty"
+
+
+def test_twice_the_customers_lead_to_a_refit(running):
+    running.set(checks={"max_growth": 2})
+    assert running.write(blobs(GROUPS, 599)).run("2026-01-02")["refit_reason"] is None
+    run = running.write(blobs(GROUPS, 600)).run("2026-01-02")
+    assert run["refit_reason"] == "the customers grew from 900 to 1,800"
+
+
+def test_another_window_is_a_change_of_settings(project, shop):
+    project.orders(shop).run()
+    run = project.set(features={"window_days": 90}).run()
+    assert run["refit_reason"] == "the settings changed (features.window_days)"

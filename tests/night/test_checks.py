@@ -85,6 +85,17 @@ def test_a_column_that_has_gone_is_held(project):
     assert "empty_values" in held(project.write(rows.drop(columns="z")), "--as-of", NEXT)
 
 
+@pytest.mark.parametrize("features", [{"scale": "robust"}, {"use": ["x", "z"]}])
+def test_a_change_of_settings_does_not_let_a_broken_column_through(project, features):
+    rows = blobs([(0, 0, 0), (8, 0, 8), (0, 8, 4)])
+    project.customers(rows).run(GOOD)
+    outcome = project.customers(rows.assign(z=np.nan), features=features).cli(
+        "run", "--as-of", NEXT
+    )
+    assert outcome.status == 3
+    assert "Empty values of z" in outcome.err
+
+
 def test_one_segment_swallowing_another_is_held(project):
     project.customers(blobs([(0, 0), (8, 0), (0, 8)])).run(GOOD)
     assert "segment_sizes" in held(project.write(blobs([(0, 0), (8, 0), (8, 0)])), "--as-of", NEXT)
@@ -156,3 +167,16 @@ def test_a_held_or_failed_night_calls_the_webhook(project, shop, monkeypatch):
     assert outcome.status == 2
     assert "did not take the alert" in outcome.err
     assert "secret" not in outcome.err
+
+
+@pytest.mark.parametrize(("check", "since"), [("amounts", "2000-01-01"), ("new_amounts", NEXT)])
+def test_amounts_that_turn_from_cents_to_euros_are_held(project, shop, check, since):
+    cents = shop.assign(amount=shop.amount * 100)
+    project.orders(cents[cents.ordered_at < NEXT]).run(GOOD)
+    mixed = cents.assign(amount=cents.amount.where(cents.ordered_at < since, shop.amount))
+    assert check in held(project.write(mixed), "--as-of", NEXT)
+
+
+def test_a_segment_that_scatters_among_the_others_is_held(project):
+    project.customers(blobs([(0, 0), (8, 0), (0, 8)])).run(GOOD)
+    assert "segment_sizes" in held(project.write(blobs([(8, 0), (0, 8)], 450)), "--as-of", NEXT)

@@ -99,7 +99,12 @@ def earlier_labels(earlier: Model | None, snapshot: Snapshot) -> Labels | None:
         f.column in snapshot.sample.schema.names for f in earlier.features
     ):
         return None
-    return np.maximum(earlier.score(snapshot.sampled(earlier.features)).labels, -1)
+    try:
+        values = snapshot.sampled(earlier.features)
+    except InputError:
+        # A column that the job has stopped using is free to hold something else.
+        return None
+    return np.maximum(earlier.score(values).labels, -1)
 
 
 def sampled_weights(job: Job, snapshot: Snapshot) -> Floats:

@@ -91,5 +91,8 @@ def _drift(job: Job, snapshot: Snapshot, model: Model) -> str | None:
     if snapshot.customers >= GROWTH * model.customers:
         return f"the customers grew from {model.customers:,} to {snapshot.customers:,}"
     tonight = distributions(snapshot.sampled(model.features), model.features)
+    for name, now in tonight.items():
+        if now.empty_share == 1 > model.trained_on[name].empty_share:
+            return f"{name} had gone empty"
     moved, name = max((shift(model.trained_on[name], now), name) for name, now in tonight.items())
     return f"{name} drifted for {moved:.0%} of customers" if moved > DRIFT else None

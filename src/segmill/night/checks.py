@@ -16,8 +16,10 @@ from segmill.model.sphere import is_placed
 from segmill.night.basis import Basis
 from segmill.night.migrations import Migration, moving
 from segmill.snapshot.distribution import Distribution, distributions, shift
+from segmill.snapshot.feature import Feature
 from segmill.snapshot.feed import Day, Feed
 from segmill.snapshot.snapshot import Snapshot
+from segmill.source.names import find
 from segmill.store.run import Check, History, Run
 
 RECENT_DAYS = 28
@@ -44,7 +46,8 @@ class Inspection:
 def check_feed(job: Job, feed: Feed, snapshot: Snapshot, basis: Basis) -> Inspection:
     days = feed.through(snapshot.as_of)
     last = days[-1].day if days else None
-    features = list({f.name: f for f in (*snapshot.selection.used, *basis.features)}.values())
+    kept = _kept_features(job, snapshot, basis.model) if basis.model else []
+    features = list({f.name: f for f in (*snapshot.selection.used, *kept)}.values())
     values = snapshot.sampled(features)
     if job.source.kind == "locations":
         # A geocoder that fails writes 0, 0 rather than nothing.
@@ -63,8 +66,9 @@ def check_feed(job: Job, feed: Feed, snapshot: Snapshot, basis: Basis) -> Inspec
         if before.history:
             checks += _history_checks(job, days, before.history, shrink)
             checks.append(_empty_lines(job, days, before.history))
+        if kept:
+            checks += _feature_checks(job, snapshot, before, kept, tonight, slack)
         if not _features_changed(job, basis.model):
-            checks += _feature_checks(job, snapshot, basis, tonight, slack)
             checks.append(_segment_sizes(job, snapshot, before, basis.model, slack))
     # The last day may still be filling up.
     history = _history(days, last - timedelta(1)) if last and job.source.kind == "orders" else None
@@ -178,29 +182,40 @@ def _empty_lines(job: Job, days: list[Day], before: History) -> Check:
 
 
 def _feature_checks(
-    job: Job, snapshot: Snapshot, basis: Basis, tonight: dict[str, Distribution], slack: float
+    job: Job,
+    snapshot: Snapshot,
+    run: Run,
+    features: list[Feature],
+    tonight: dict[str, Distribution],
+    slack: float,
 ) -> Iterator[Check]:
-    assert basis.run
-    roles, apart = roles_of(job, snapshot.selection), (snapshot.as_of - basis.run.as_of).days
+    roles, apart = roles_of(job, snapshot.selection), (snapshot.as_of - run.as_of).days
     rises, shifts = [], []
-    for feature in basis.features:
-        before, now = basis.run.distributions[feature.name], tonight[feature.name]
+    for feature in features:
+        before, now = run.distributions[feature.name], tonight[feature.name]
         ages = feature.kind == "days_since" or roles.get(feature.name) in ("recency", "tenure")
         leeway = apart if ages else 1 if feature.kind == "years_since" else 0
         shifts.append((shift(before, now, leeway), feature.name))
         rises.append((now.empty_share - before.empty_share, feature.name))
 
     rise, name = max(rises)
-    went = (
-        f"from {basis.run.distributions[name].empty_share:.0%} to {tonight[name].empty_share:.0%}"
-    )
+    went = f"from {run.distributions[name].empty_share:.0%} to {tonight[name].empty_share:.0%}"
     limit = min(job.checks.max_empty_rise + 1 / tonight[name].rows ** 0.5, 0.9)
     # A customer with no order in the window has no order value, and those build up with time.
     limit += slack if job.source.kind == "orders" else 0
     yield _at_most("empty_values", rise, limit, f"Empty values of {name} went {went}.")
     moved, name = max(shifts)
-    message = f"{name} shifted for {moved:.0%} of customers since {basis.run.as_of}."
+    message = f"{name} shifted for {moved:.0%} of customers since {run.as_of}."
     yield _at_most("feature_drift", moved, job.checks.max_drift + slack, message)
+
+
+def _kept_features(job: Job, snapshot: Snapshot, model: Model) -> list[Feature]:
+    """The model's features that the job still wants, and still works out in the same way."""
+    changed = changed_settings(job, model)
+    if any(key.startswith(("source.", "features.window_days", "features.sql")) for key in changed):
+        return []
+    wanted = [*(job.features.use or ()), *(feature.name for feature in snapshot.selection.used)]
+    return [f for f in model.features if "features.use" not in changed or find(f.name, wanted)]
 
 
 def _features_changed(job: Job, model: Model) -> bool:
