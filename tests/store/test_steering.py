@@ -110,3 +110,16 @@ def test_a_newer_format_is_refused(running):
     (running.store / "manifest.json").write_text('{"format_version": 99, "runs": "changed"}')
     for command in ("run", "status", "prune"):
         assert "Upgrade segmill" in running.refusal(command)
+
+
+def test_prune_keeps_the_run_that_a_rollback_returns_to(running):
+    running.run("2026-01-03", "--refit")
+    running.ok("prune")
+    running.ok("rollback")
+    assert seen(running) == (3, 1)
+
+
+def test_a_rollback_to_a_date_between_nights_keeps_the_night_before_it(running):
+    running.run("2026-01-09")
+    running.ok("rollback", "--to", "2026-01-06")
+    assert seen(running) == (3, 1)

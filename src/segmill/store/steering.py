@@ -1,8 +1,9 @@
 """What an operator does to a store: publish a held run, roll back, prune."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import date, timedelta
 
 from segmill import storage
 from segmill.errors import InputError
@@ -33,7 +34,7 @@ def roll_back(job: Job, to: str | None = None) -> Entry:
         if to is None:
             manifest = writer.manifest.rolled_back()
         else:
-            target = writer.manifest.find(to)
+            target = _target(writer.manifest, to)
             if target.status == "held":
                 raise InputError(f"{to} was never published. Use `segmill publish {to}`.")
             manifest = writer.manifest.with_published(target.run_id)
@@ -43,6 +44,14 @@ def roll_back(job: Job, to: str | None = None) -> Entry:
             raise InputError("There is no earlier night to return to.")
         writer.commit(manifest)
         return manifest.current
+
+
+def _target(manifest: Manifest, to: str) -> Entry:
+    """A date on which no night was run stands for the last night before it."""
+    with suppress(ValueError):
+        if earlier := [n for n in manifest.nights if n.as_of <= date.fromisoformat(to)]:
+            return earlier[-1]
+    return manifest.find(to)
 
 
 def prune(job: Job, keep_days: int | None = None, dry_run: bool = False) -> Pruned:
