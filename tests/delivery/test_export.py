@@ -139,3 +139,33 @@ def test_a_failure_halfway_leaves_the_old_file(tmp_path, name):
     with pytest.raises(OSError, match="No space"):
         Output(tmp_path / name, tmp_path).write(tables(), 2)
     assert (tmp_path / name).read_text() == "yesterday's"
+
+
+def test_the_control_group_is_counted_over_every_batch(moved, monkeypatch):
+    monkeypatch.setattr("segmill.delivery.export.PIECE_ROWS", 16)
+    summary = moved.ok("export", "-o", "out.parquet", "--control", 0.5)
+    assert summary["control_rows"] == sum(pq.read_table("out.parquet")["is_control"].to_pylist())
+
+
+def test_a_customer_who_had_no_zone_and_gets_one_has_moved(project):
+    lat, lon = np.random.default_rng(0).normal([51.5, -0.1], 0.05, (200, 2)).T
+    project.job.write_text(JOB.replace("[model]", 'latitude = "lat"\nlongitude = "lon"\n[model]'))
+    for day, first in ("2026-03-01", np.nan), ("2026-03-02", 51.5):
+        rows = {"id": range(200), "lat": [first, *lat[1:]], "lon": lon}
+        project.write(pa.table(rows), "rows.parquet")
+        project("run", "--as-of", day)
+    assert exported(project, "--since", "2026-03-01") == [0]
+
+
+def test_the_control_group_survives_upgrades():
+    def splitmix64(x):
+        x = (x + 0x9E3779B97F4A7C15) % 2**64
+        x = (x ^ x >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        x = (x ^ x >> 27) * 0x94D049BB133111EB % 2**64
+        return x ^ x >> 31
+
+    # FNV-1a's published hashes.
+    for text, folded in ("a", 0xAF63DC4C8601EC8C), ("foobar", 0x85944171F73967E8):
+        place = splitmix64(splitmix64(folded) ^ int.from_bytes(b"control!")) / 2**64
+        assert in_control_group(pa.array([text]), place + 1e-9).all()
+        assert not in_control_group(pa.array([text]), place - 1e-9).any()

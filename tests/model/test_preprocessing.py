@@ -63,3 +63,27 @@ def test_points_go_back_to_real_units(pca):
     learned = learn(pca=pca)
     real, _ = learned.restore(learned.apply(SKEWED)[0].astype(float))
     np.testing.assert_allclose(real, SKEWED, rtol=1e-3, atol=1e-3)
+
+
+def test_the_log_keeps_a_refund_below_nothing_spent():
+    x, _ = learn().apply(np.array([[-50.0, 40, 5], [0, 40, 5], [50, 40, 5]]))
+    assert x[0, 0] < x[1, 0] < x[2, 0]
+    assert x[1, 0] - x[0, 0] == pytest.approx(x[2, 0] - x[1, 0])
+
+
+def test_outliers_lie_on_either_side():
+    _, is_outlier = learn().apply(np.array([[50.0, 40, -5], [50, 40, 5], [50, 40, 15]]))
+    assert is_outlier.tolist() == [True, False, True]
+
+
+def test_who_never_bought_is_as_far_back_as_anyone():
+    learned = learn_preprocessing(SKEWED, FEATURES, Features(), never=["recency_days"])
+    x, _ = learned.apply(np.array([[50, np.nan, 5], [50, SKEWED[:, 1].max(), 5]]))
+    assert x[0].tolist() == x[1].tolist()
+
+
+def test_components_that_are_not_centred_on_zero_go_back_to_real_units():
+    # Robust scaling centres on the median, so the mean is elsewhere.
+    learned = learn(pca=3, scale="robust")
+    real, _ = learned.restore(learned.apply(SKEWED)[0].astype(float))
+    np.testing.assert_allclose(real, SKEWED, rtol=1e-3, atol=1e-3)

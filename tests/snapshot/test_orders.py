@@ -164,3 +164,10 @@ def test_features_match_plain_python_with_and_without_collapsed_history(
         assert {
             who: {key: row[key] for key in expected[who]} for who, row in found.items()
         } == expected
+
+
+def test_own_features_see_the_same_window(project):
+    days = {"2026-01-01": 1, "2026-01-02": 10, "2026-01-04 23:59:59": 100, "2026-01-05": 1000}
+    own = {"window_days": 3, "sql": {"total": "sum(amount)"}}
+    project.orders(lines([("ann", *day) for day in days.items()]), features=own)
+    assert features(project, "2026-01-04")["ann"]["total"] == 110

@@ -9,6 +9,8 @@ import pytest
 
 from segmill.snapshot import orders, parts
 from segmill.snapshot.ids import hash_ids
+from segmill.snapshot.repeats import may_repeat
+from segmill.snapshot.sampling import ID, draw_sample
 from tests.project import blobs
 
 GROUPS = [(0, 0), (8, 0), (0, 8)]
@@ -97,3 +99,29 @@ def test_a_source_of_many_tiny_files_is_one_table(project, twin):
     twin.set(source={"path": "many", "id": "id"}).run()
     project.customers(rows).run()
     assert twin.segment_of() == project.segment_of()
+
+
+def parts_of(project, ids):
+    """Row groups of 500 ids."""
+    project.write(pa.table({"id": ids}), row_group_size=500)
+    return parts.into_parts(parts.pieces_of([str(project.folder / "data.parquet")]), "id")
+
+
+def test_the_sample_is_exactly_the_ids_that_hash_lowest(project, small_parts):
+    small_parts()
+    ids = np.arange(3_000)
+    cut, by_hash = parts_of(project, ids), ids[np.argsort(hash_ids(pa.array(ids)))]
+    for size in range(100, 3_000, 200):
+        assert draw_sample(cut, [], size, None).rows[ID].to_pylist() == by_hash[:size].tolist()
+
+
+def test_a_repeat_is_found_wherever_its_hash_lies(project, small_parts):
+    small_parts()
+    ids = np.arange(2_000)
+    assert not may_repeat(parts_of(project, ids[::-1]), project.folder)
+    for repeated in np.argsort(hash_ids(pa.array(ids[:1_000])))[[0, 500, -1]]:
+        assert may_repeat(parts_of(project, np.append(ids, repeated)), project.folder)
+
+
+def test_rising_ids_that_repeat_only_across_two_row_groups_are_found(project):
+    assert may_repeat(parts_of(project, [*range(500), *range(499, 999)]), project.folder)

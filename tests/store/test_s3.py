@@ -132,3 +132,14 @@ def test_dask_workers_exchange_their_parts_through_the_bucket(bucket, twin, shop
 def test_a_missing_bucket_or_file_is_bad_input(bucket):
     assert "no such file" in bucket.set(source={"path": "s3://shop/none.parquet"}).refusal()
     assert "no bucket" in bucket.set(source={"path": "data.parquet"}, store="s3://none/x").refusal()
+
+
+def test_a_commit_whose_answer_was_lost_still_counts(bucket):
+    bucket.run("2026-06-01")
+    job = load_job(bucket.job)
+    # To the server, a retry is the same bytes again under the same, now stale, condition.
+    with writing(job, "the attempt") as attempt, writing(job, "its retry") as retry:
+        attempt.commit(attempt.manifest)
+        retry.commit(retry.manifest)
+    assert retry.manifest.commits == 2
+    assert latest() == "2026-06-01"
