@@ -153,3 +153,13 @@ def test_a_new_group_beside_a_continuum_gets_a_segment_of_its_own(k):
     assert len(set(sweep.labels[3000:])) == 1
     assert sweep.labels[-1] not in sweep.labels[:3000]
     assert swept(np.vstack([cloud, arrivals]), previous=sweep.labels)[0] == k + 1
+
+
+@pytest.mark.parametrize(("width", "is_kept"), [(1.06, True), (1.3, False)])
+def test_a_refit_moves_half_the_customers_only_for_a_large_gain(width, is_kept):
+    # Halving a rectangle across its width saves 7% of the error at 1.06, and 27% at 1.3.
+    x = np.stack(np.meshgrid(*[np.linspace(-1, 1, 60)] * 2), -1).reshape(-1, 2) * [width, 1]
+    previous = (x[:, 1] > 0).astype(np.int32)
+    training = Training(x.astype(np.float32), previous=previous)
+    labels = algorithm.sweep(training, ModelSettings(k=2)).labels
+    assert (adjusted_rand_score(previous, labels) > 0.9) == is_kept

@@ -167,6 +167,10 @@ def _overturns(winner: Trial, previous: Trial) -> bool:
         return True
     if winner.valleys.min() >= FAR_APART and (winner.k > previous.k or previous.valleys.min() < 0):
         return True
+    # Groups that once called for many segments, such as a young shop's few days, may have faded.
+    has_faded = previous.k not in USABLE_K and not (previous.clear or previous.sound)
+    if has_faded and winner.sound and winner.k in USABLE_K:
+        return True
     if winner.k < previous.k and previous.k in USABLE_K and not winner.clear:
         return False
     return winner.worth - previous.worth > NEAR_EQUAL

@@ -28,8 +28,9 @@ POLISH_ROWS, POLISH_ROWS_PER_SEGMENT = 30_000, 100
 SILHOUETTE_ROWS, GAUSSIAN_ROWS, RESAMPLES = 1_500, 3_000, 8
 EVERY_K, FURTHER_K = 10, 6
 """A wide range is tried at its first values and a few beyond, then ever nearer the winner."""
-NEAR_TIE = 0.02
-"""The share of the error that a fresh solution must save to replace the previous one."""
+NEAR_TIE, UPHEAVAL = 0.02, 0.3
+"""The share of the error that a fresh solution must save to replace the previous one, and what it
+must save on top for each share of the customers that it would move."""
 OUTGROWN = 0.05
 """The share by which the old centres' error must exceed the best to suggest a new group."""
 SETTLED = 1e-3
@@ -161,7 +162,10 @@ def _distinct(x: Matrix, order: Array, enough: int) -> Array:
 
 
 def _unless_beaten(previous: Solution, fresh: Solution) -> Solution:
-    return fresh if fresh.inertia < previous.inertia * (1 - NEAR_TIE) else previous
+    overlap = measures.contingency(previous.labels, fresh.labels)
+    moved = 1 - min(overlap.max(axis=axis).sum() for axis in (0, 1)) / overlap.sum()
+    price = NEAR_TIE + UPHEAVAL * moved
+    return fresh if fresh.inertia < previous.inertia * (1 - price) else previous
 
 
 def _converge(rows: Rows, centres: Floats, rng: np.random.Generator) -> Solution:
