@@ -61,7 +61,7 @@ def test_running_out_of_room_loses_nothing(running, room):
     _, complaint = process.communicate()
     assert process.returncode == 1
     assert "Traceback" not in complaint
-    assert len(whole_nights(running.store)) == 1
+    assert len(whole_nights(running.store)) == len(list((running.store / "runs").iterdir())) == 1
     running.run("2026-06-02")
     assert len(whole_nights(running.store)) == 2
 

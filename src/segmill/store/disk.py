@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from segmill import records
@@ -23,6 +23,8 @@ class DiskWriter:
     store: Store
     manifest: Manifest
     scratch: Path
+    unnamed: list[Path] = field(default_factory=list)
+    """Folders that are in place but not yet in the manifest."""
 
     def claim_model_version(self) -> int:
         return self.manifest.next_model_version
@@ -34,6 +36,7 @@ class DiskWriter:
         if destination.exists():
             shutil.rmtree(destination)
         draft.rename(destination)
+        self.unnamed.append(destination)
         _flush(destination.parent)
 
     def commit(self, manifest: Manifest) -> None:
@@ -47,6 +50,7 @@ class DiskWriter:
         draft.write_bytes(records.dump(manifest))
         _flush(draft)
 
+        self.unnamed.clear()
         draft.replace(root / "manifest.json")
         _flush(root)
         self.manifest = manifest
@@ -80,7 +84,13 @@ def writing(job: Job, purpose: str) -> Iterator[DiskWriter]:
         workspace(job) as scratch,
         writer_lock(store.root / WORK, purpose, job.compute.lock_wait_seconds),
     ):
-        yield DiskWriter(store, store.manifest(), scratch)
+        writer = DiskWriter(store, store.manifest(), scratch)
+        try:
+            yield writer
+        finally:
+            # On a full disk, each failed try would otherwise take more of it.
+            for folder in writer.unnamed:
+                shutil.rmtree(folder, ignore_errors=True)
 
 
 def _require_own_folder(root: Path) -> None:
