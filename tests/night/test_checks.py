@@ -180,3 +180,14 @@ def test_amounts_that_turn_from_cents_to_euros_are_held(project, shop, check, si
 def test_a_segment_that_scatters_among_the_others_is_held(project):
     project.customers(blobs([(0, 0), (8, 0), (0, 8)])).run(GOOD)
     assert "segment_sizes" in held(project.write(blobs([(8, 0), (0, 8)], 450)), "--as-of", NEXT)
+
+
+def test_a_customer_table_that_doubles_overnight_is_held(project):
+    groups = [(0, 0), (8, 0), (0, 8)]
+    project.customers(blobs(groups)).run(GOOD)
+    assert held(project.write(blobs(groups * 2)), "--as-of", NEXT) == {"customer_count"}
+
+
+def test_max_quiet_days_is_the_last_number_that_passes(project, shop):
+    project.orders(shop, checks={"max_quiet_days": 3}).run("2026-07-03")
+    assert held(project, "--as-of", "2026-07-04") == {"freshness"}

@@ -11,7 +11,7 @@ import pytest
 
 from benchmarks.torture import whole_nights
 from segmill.job import load_job
-from segmill.store.writer import writing
+from segmill.store.writer import workspace, writing
 from tests.servers import wait_for
 
 # Dies, as if killed, just before the nth rename of a run.
@@ -94,3 +94,10 @@ def test_a_reader_with_the_catalog_open_blocks_nothing_and_keeps_its_night(runni
             (1,)
         ]
     assert running.query("select distinct day(as_of) from current_assignments") == [(2,)]
+
+
+def test_a_new_run_leaves_the_scratch_files_of_a_live_one_alone(running):
+    with workspace(load_job(running.job)) as scratch:
+        (scratch / "draft").write_text("half done")
+        running.run("2026-06-02")
+        assert (scratch / "draft").read_text() == "half done"
