@@ -97,9 +97,7 @@ def _without_values(step_name: str, error: Exception) -> SegmillError:
             private=str(error).split("\n\nLINE")[0],
         )
     if "No space left on device" in str(error):
-        return SegmillError(
-            f'The disk filled up in the step "{step_name}". Make room and run again.'
-        )
+        return SegmillError(f'The disk filled up in the step "{step_name}". Make room.')
     is_ours = not isinstance(error, duckdb.OperationalError)
     return SegmillError(
         f'The step "{step_name}" failed ({type(error).__name__}).',

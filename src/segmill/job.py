@@ -162,7 +162,7 @@ class ModelSettings(Section):
 
 
 class SegmentSettings(Section):
-    name: Annotated[str, Field(min_length=1)] | None = None
+    name: Annotated[str, Field(pattern=r"\S")] | None = None
     action: str | None = None
 
 

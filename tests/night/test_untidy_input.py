@@ -89,7 +89,7 @@ def test_empty_and_infinite_values_are_filled_and_counted(project):
 
 
 def test_constant_empty_and_counter_columns_are_left_out_and_named(project):
-    counters = {"__index_level_0__": range(900), "Unnamed: 0": range(900)}
+    counters = {"__index_level_0__": range(900), "Unnamed: 0": range(900), "n": range(1, 901)}
     run = project.customers(blobs(GROUPS).assign(flat=7, void=np.nan, **counters)).run()
     assert set(project.table("centroids").feature) == {"x", "y"}
     for column in ("flat", "void", *counters):

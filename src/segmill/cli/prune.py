@@ -19,7 +19,7 @@ def main(arguments: Namespace) -> None:
         return
     verb = "Would delete" if arguments.dry_run else "Deleted"
     say(
-        f"{verb} {len(pruned.runs)} runs and {len(pruned.models)} models.",
+        f"{verb} runs: {len(pruned.runs)}. Models: {len(pruned.models)}.",
         f"Nights kept: {pruned.nights_left}.",
     )
     if arguments.dry_run:

@@ -17,14 +17,8 @@ IMBALANCE = 0.1
 
 _SHAPING = {
     "source": (
-        "kind",
-        "amount",
-        "amount_per",
-        "order",
-        "timezone",
-        "latitude",
-        "longitude",
-        "weight",
+        *("kind", "time", "timezone", "order", "amount", "amount_per", "category", "discount"),
+        *("latitude", "longitude", "weight"),
     ),
     "features": ("use", "window_days", "transform", "scale", "outliers", "pca", "sql"),
     "model": (

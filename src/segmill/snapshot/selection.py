@@ -273,10 +273,12 @@ class _Column:
 
     def _is_counter(self) -> bool:
         values, counts = self.tally
-        if len(values) < 10 or counts.max() > 1 or not self._is_whole() or self._is_measure():
+        if len(values) < 10 or counts.max() > 1 or not self._is_whole():
             return False
-        # So many measurements in so narrow a range would have repeated one another.
         span = values[-1] - values[0] + 1
+        if self._is_measure():
+            return bool(span == len(values) >= 100 and values[0] in (0, 1))
+        # So many measurements in so narrow a range would have repeated one another.
         return bool(span == len(values) or len(values) ** 2 / (2 * span) > 20)
 
     def _has_stand_in(self) -> bool:

@@ -11,6 +11,8 @@ from segmill.job import Job
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.writer import writing
 
+CLAIMS = 1_000
+
 
 @dataclass(frozen=True)
 class Pruned:
@@ -61,6 +63,8 @@ def prune(job: Job, keep_days: int | None = None, dry_run: bool = False) -> Prun
         manifest = _retained(writer.manifest, keep_days or job.retention.keep_days)
         named = {run.run_id for run in manifest.runs}
         named |= {writer.store.model_folder(run.model_version).name for run in manifest.runs}
+        # In a bucket, a writer that is still at work may have claimed a later version.
+        named |= {f"v{manifest.next_model_version + ahead}" for ahead in range(CLAIMS)}
         runs, models = (
             sorted(
                 folder
