@@ -1,6 +1,6 @@
 """Every feature through every interface, on inputs that the main job was not tuned on.
 
-python -m benchmarks.everything [shapes] [commands] [history] [interfaces]
+python -m benchmarks.everything [shapes] [postgres] [commands] [history] [interfaces]
 """
 
 import os
@@ -11,6 +11,9 @@ from contextlib import ExitStack
 from datetime import date, timedelta
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import pyarrow.parquet as pq
 
 from benchmarks.harness import (
     PEERS,
@@ -27,9 +30,16 @@ from benchmarks.harness import (
     row,
     workbench,
 )
+from tests.delivery.server import Server, find_binaries
 from tests.servers import answers, free_port, running, wait_for
 
 MILLION = 1_000_000
+IN_POSTGRES = {"path": None, "table": "people", "postgres.url_env": "BENCH_URL"}
+FETCH = """
+import sys, adbc_driver_postgresql.dbapi as dbapi
+with dbapi.connect(sys.argv[1]) as connection, connection.cursor() as cursor:
+    cursor.execute("select * from people").fetch_arrow_table()
+"""
 
 
 def written(file: Path, query: str, options: str = "") -> Path:
@@ -109,6 +119,22 @@ def shapes(folder: Path) -> None:
         query = f"from '{file}/*/*.parquet'" if file.is_dir() else f"from '{file}'"
         floor = best(partial(in_duckdb, f"copy ({query}) to 'floor.parquet'", folder), 2)
         row(label, cost, f"{cost.seconds / plain:.2f}×", f"{floor.seconds:.2f} s")
+
+
+def postgres(folder: Path) -> None:
+    """The floor is a process that only fetches the table."""
+    heading("Input", "segmill", "Floor")
+    customers_job(folder, generated(folder, "customers", MILLION), source=IN_POSTGRES)
+    with TemporaryDirectory() as home:
+        server = Server(find_binaries(), home)
+        server.start()
+        try:
+            server.load("people", pq.read_table(generated(folder, "customers", MILLION)))
+            cost = best(partial(from_empty, folder, BENCH_URL=server.url))
+            floor = best(partial(measure, [sys.executable, "-c", FETCH, server.url], folder))
+        finally:
+            server.stop()
+    row("1M customers in PostgreSQL", f"{cost.seconds:.2f} s", f"{floor.seconds:.2f} s")
 
 
 def commands(folder: Path) -> None:
@@ -235,6 +261,6 @@ def interfaces(folder: Path) -> None:
 
 if __name__ == "__main__":
     with workbench() as bench:
-        for part in shapes, commands, history, interfaces:
+        for part in shapes, postgres, commands, history, interfaces:
             if not sys.argv[1:] or part.__name__ in sys.argv[1:]:
                 part(bench)
