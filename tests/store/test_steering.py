@@ -75,6 +75,7 @@ def test_prune_deletes_only_what_the_manifest_stops_naming(running):
     running.run("2026-01-04", "--refit")
     awaiting = hold(running, "2026-01-05")
     (running.store / "runs" / "notes").mkdir()
+    (running.store / "models" / "v3").mkdir()  # claimed by a writer that has yet to commit
     before = running.files()
     assert running.ok("prune", "--dry-run")["runs"] == [replaced]
     assert running.files() == before

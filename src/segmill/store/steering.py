@@ -11,8 +11,6 @@ from segmill.job import Job
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.writer import writing
 
-CLAIMS = 1_000
-
 
 @dataclass(frozen=True)
 class Pruned:
@@ -62,16 +60,17 @@ def prune(job: Job, keep_days: int | None = None, dry_run: bool = False) -> Prun
         writer.store.entry()
         manifest = _retained(writer.manifest, keep_days or job.retention.keep_days)
         named = {run.run_id for run in manifest.runs}
-        named |= {writer.store.model_folder(run.model_version).name for run in manifest.runs}
+        runs = sorted(
+            folder
+            for folder in (writer.store.root / "runs").iterdir()
+            if re.fullmatch(r"[\d-]{10}_[0-9a-f]+", folder.name) and folder.name not in named
+        )
         # In a bucket, a writer that is still at work may have claimed a later version.
-        named |= {f"v{manifest.next_model_version + ahead}" for ahead in range(CLAIMS)}
-        runs, models = (
-            sorted(
-                folder
-                for folder in (writer.store.root / kind).iterdir()
-                if folder.name not in named and re.fullmatch(pattern, folder.name)
-            )
-            for kind, pattern in (("runs", r"[\d-]{10}_[0-9a-f]+"), ("models", r"v\d+"))
+        unused = set(range(manifest.next_model_version)) - {r.model_version for r in manifest.runs}
+        models = sorted(
+            folder
+            for folder in (writer.store.root / "models").iterdir()
+            if re.fullmatch(r"v\d+", folder.name) and int(folder.name[1:]) in unused
         )
         if not dry_run:
             writer.commit(manifest)
