@@ -10,6 +10,7 @@ from pathlib import Path
 import httpx
 import pandas as pd
 import pytest
+from prefect.client.base import PrefectHttpxSyncClient
 
 from tests.project import Project
 from tests.servers import answers, free_port, running, wait_for
@@ -32,12 +33,16 @@ class Site:
             "SEGMILL_JOB": str(project.job),
         }
         self.as_client = self.environment | {"PREFECT_API_URL": self.url}
+        # The server answers 503 while its SQLite file is busy, and counts on clients to try again.
+        self.http = PrefectHttpxSyncClient(base_url=self.url, timeout=60, raise_on_all_errors=False)
 
     def get(self, path):
-        return httpx.get(f"{self.url}/{path}").json()
+        return self.http.get(path).json()
 
     def post(self, path, **body):
-        return httpx.post(f"{self.url}/{path}", json=body).raise_for_status().json()
+        response = self.http.post(path, json=body)
+        response.raise_for_status()
+        return response.json()
 
     def deployment(self, name):
         found = self.get(f"deployments/name/{name}")
@@ -68,7 +73,7 @@ def site(tmp_path_factory, shop):
     serve = [sys.executable, "-m", "segmill", "serve", "--port", port]
     worker = [*PREFECT, "worker", "start", "--pool", "segmill", "--type", "process"]
     options = {"cwd": project.folder, "env": site.as_client}
-    with running(serve, cwd=project.folder, env=site.environment):
+    with site.http, running(serve, cwd=project.folder, env=site.environment):
         wait_for(lambda: answers(f"{site.url}/health"))
         with running(worker, **options):
             wait_for(lambda: "id" in site.get("work_pools/segmill"))
@@ -104,7 +109,7 @@ def test_deployments_have_a_schedule_typed_parameters_and_a_limit(site):
         assert nightly["schedules"][0]["schedule"]["cron"] == "0 2 * * *"
         assert nightly["global_concurrency_limit"]["limit"] == 1
         assert nightly["concurrency_options"]["collision_strategy"] == "ENQUEUE"
-    with pytest.raises(httpx.HTTPStatusError):
+    with pytest.raises(httpx.HTTPStatusError, match="Validation failed for field 'every'"):
         site.run("backfill/backfill", start="2026-06-01", end="2026-06-15", every="fortnight")
 
 
