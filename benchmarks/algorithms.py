@@ -6,11 +6,7 @@ python -m benchmarks.algorithms speed [N]   the whole job, beside benchmarks/lib
 """
 
 import json
-import os
-import shutil
-import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,21 +15,14 @@ import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks import library_scripts, make_inputs, shapes
+from benchmarks.harness import HERE, from_empty, heading, measure, row
 
 PUBLIC = Path(__file__).parents[2] / "shared" / "data"
-SEGMILL = Path(sys.executable).with_name("segmill")
 BY_GAPS = ("dbscan", "hdbscan", "spectral")
 REPEATS = 3
 
 
-def timed(*command: object) -> tuple[float, float]:
-    """Seconds on the clock and of CPU."""
-    start, cpu = time.perf_counter(), sum(os.times()[2:4])
-    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start, sum(os.times()[2:4]) - cpu
-
-
-def run(folder: Path, source: dict, **sections: dict) -> tuple[float, float]:
+def run(folder: Path, source: dict, **sections: dict) -> float:
     """The seconds of a first night on `folder`'s input.parquet."""
     sections["source"] = {"path": "input.parquet", "id": "id", **source}
     lines = [
@@ -42,8 +31,7 @@ def run(folder: Path, source: dict, **sections: dict) -> tuple[float, float]:
         for key, value in settings.items()
     ]
     (folder / "segmill.toml").write_text("\n".join(lines))
-    shutil.rmtree(folder / "segments", ignore_errors=True)
-    return timed(SEGMILL, "run", "-c", folder / "segmill.toml")
+    return from_empty(folder).seconds
 
 
 def assignments(folder: Path, frame: pd.DataFrame, source: dict, **sections: dict) -> pd.DataFrame:
@@ -52,15 +40,6 @@ def assignments(folder: Path, frame: pd.DataFrame, source: dict, **sections: dic
     run(folder, source, **sections)
     published = pd.read_parquet(folder / "segments" / "current" / "assignments.parquet")
     return published.sort_values("entity_id")
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def header(*names: str) -> None:
-    row(*names)
-    row(*["---"] * len(names))
 
 
 def public(name: str) -> tuple[pd.DataFrame, np.ndarray]:
@@ -80,7 +59,7 @@ def quality(folder: Path) -> None:
         ("engytime", public("engytime"), ("gmm",), {}),
         ("two blobs, ten far points", shapes.blobs_and_strays(), ("kmedoids",), untouched),
     ]
-    header("Data", "k", "k-means' adjusted Rand index", "The remedies'")
+    heading("Data", "k", "k-means' adjusted Rand index", "The remedies'")
     for name, (x, planted), remedies, features in cases:
         frame = x if isinstance(x, pd.DataFrame) else pd.DataFrame(x, columns=["x1", "x2"])
         k, scores = int(planted.max()) + 1, []
@@ -101,7 +80,7 @@ def zones(folder: Path) -> None:
     delhi = places[everywhere.City == "New Delhi"]
     # One of the city's rows has coordinates far outside it.
     inside = delhi[delhi.Latitude.between(28, 29) & delhi.Longitude.between(76.5, 77.5)]
-    header("Rows", "Load", "Balanced", "Loads against their mean", "Mean distance, km")
+    heading("Rows", "Load", "Balanced", "Loads against their mean", "Mean distance, km")
     for frame in (delhi, inside):
         for weight in ({}, {"weight": "Votes"}):
             for balance in (False, True):
@@ -125,16 +104,16 @@ def speed(folder: Path, size: str = "1000000", *names: str) -> None:
     # The kmodes package scores rows in a Python loop, so it gets fewer of them.
     codes = shapes.categories(min(int(size), 100_000))[0]
     answers = pd.DataFrame(np.array(list("abcd"))[codes]).add_prefix("q").reset_index(names="id")
-    header("Algorithm", "Rows", "segmill, s", "Script, s", "segmill, CPU s", "Script, CPU s")
+    heading("Algorithm", "Rows", "segmill, s", "Script, s")
     for name in names or library_scripts.SCRIPTS:
         frame, k = (answers, 3) if name == "kmodes" else (customers, 8 if name == "rfm" else 5)
         frame.to_parquet(folder / "input.parquet", row_group_size=250_000)
-        script = sys.executable, "-m", "benchmarks.library_scripts", name, k, folder
+        script = sys.executable, HERE / "library_scripts.py", name, k, folder
         times = [
-            (run(folder, {}, model={"algorithm": name, "k": k}), timed(*script))
+            (run(folder, {}, model={"algorithm": name, "k": k}), measure(script, folder).seconds)
             for _ in range(REPEATS)
         ]
-        row(name, f"{len(frame):,}", *(f"{least:.1f}" for least in np.min(times, axis=0).T.flat))
+        row(name, f"{len(frame):,}", *(f"{least:.2f}" for least in np.min(times, axis=0)))
 
 
 if __name__ == "__main__":

@@ -12,6 +12,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+# Without bytecode every process compiles its libraries anew, which no installed program does.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 HERE = Path(__file__).parent
 SEGMILL = [sys.executable, "-m", "segmill"]
 PEERS = [sys.executable, HERE / "peers.py"]
