@@ -68,7 +68,7 @@ def test_defaults_use_measures_describe_categories_and_explain_the_rest():
         "Z": "constant",
         "blank": "empty",
         "comment": "text with too many different values",
-        "pdays": "largely a stand-in for no value, such as 999",
+        "pdays": "largely a stand-in for no value, such as 999 or -1",
         "tags": "neither numbers, dates nor text",
     }
 
@@ -163,3 +163,20 @@ def test_figures_joined_on_by_month_describe_customers_but_do_not_segment_them()
     selection = select_features(pa.table(columns), Features(), "people.csv")
     assert [feature.name for feature in selection.used] == ["age", "balance"]
     assert len(selection.described) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "longest", "is_used"),
+    [
+        ("days_since_complaint", -1, 400, False),
+        ("days_since_complaint", 999, 30, False),
+        ("days_since_complaint", 999, 700, True),
+        ("net_points", -1, 400, True),
+    ],
+)
+def test_a_code_for_never_is_learned_from_only_where_it_reads_as_long_ago(
+    name, code, longest, is_used
+):
+    days = [code] * 60 + np.linspace(0, longest, N - 60).round().tolist()
+    selection = select(pa.table({name: days, "Income": TABLE["Income"]}))
+    assert (name in names(selection.used)) == is_used
