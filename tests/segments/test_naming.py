@@ -99,7 +99,7 @@ def test_without_buying_roles_a_name_says_what_stands_out():
     assert [naming.name for naming in found[:3]] == [
         "High income, low spending score",
         "High income, high spending score",
-        "Average income, average spending score",
+        "Typical customers",
     ]
     assert len({naming.action for naming in found}) == 5
 
@@ -112,6 +112,76 @@ def test_correlated_features_get_one_word():
     for name in names(portrait):
         assert "hue" in name
         assert ("height" in name) != ("length" in name)
+
+
+def test_a_rank_without_a_real_gap_earns_no_word():
+    portrait = groups(["V1", "V2"], (100, 5), (110, 40), (110, 40), (600, 5), (600, 40))
+    assert names(portrait)[0] == "Low V2"
+
+
+def test_ages_are_said_in_years():
+    # The members are aged 20 to 29, 40 to 60 and 60 to 90, of whom five in six are over 65.
+    found = names(groups(["age"], (24,), (24,), (24,), (50,), (75,)))
+    assert [found[0], *found[3:]] == ["Mostly under 30", "Mostly aged 40 to 60", "Mostly over 65"]
+
+
+@pytest.mark.parametrize(
+    ("claims", "name"), [(1, "At least 1 claim filed"), (9, "Many claims filed")]
+)
+def test_one_is_not_many(claims, name):
+    assert names(groups(["claims_filed"], (claims,), (0,), (0,)))[0] == name
+
+
+def test_a_service_without_orders_is_named_for_its_use():
+    features = ["monthly_charges", "data_gb", "days_since_last_login", "membership_months"]
+    centres = (50, 90, 2, 30), (50, 5, 150, 30), (50, 5, 2, 1), (300, 5, 2, 30), (50, 5, 2, 30)
+    assert names(groups(features, *centres)) == [
+        "High data usage",
+        "Dormant",
+        "Newcomers",
+        "Big spenders",
+        "Mid-tier spenders",
+    ]
+
+
+def test_two_of_a_tenure_that_may_be_in_years_is_not_new():
+    assert names(groups(["tenure"], (2,), (9,), (9,)))[0] == "Shorter tenure"
+    assert names(groups(["tenure"], (2,), (60,), (60,)))[0] == "Newcomers"
+
+
+@pytest.mark.parametrize("never", [999, -1])
+def test_a_code_for_never_is_no_time_since_a_purchase(never):
+    features = ["days_since_last_order", "orders"]
+    portrait = groups(features, (1, 0), (400, 2), (20, 5), (20, 9))
+    portrait.sample[:N, 0] = portrait.median[0, 0] = never
+    found = namings(portrait)
+    assert [naming.name for naming in found[:2]] == ["Not yet buying", "Long-lapsed customers"]
+    assert "ago" not in found[0].description
+
+
+def test_an_outcome_is_told_and_acted_on_but_names_nobody():
+    def first(leavers, size):
+        churn = ["1"] * leavers + ["0"] * (2 * size - leavers)
+        columns = {"hue": [9] * size + [1] * size, "prices": [7.5] * size + [1.5] * size}
+        labels = [0] * size + [1] * size
+        return namings(portrait_of(columns | {"churn": churn}, labels, ["prices", "churn"]))[0]
+
+    found = first(120, 200)
+    assert found.name == "High hue"
+    assert found.description == (
+        "They stand out for their hue (9 against 5 overall)."
+        ' For 60% of them, churn is "yes" (30% overall).'
+    )
+    assert found.action.startswith("They leave far more often")
+    by_chance = first(3, 5)
+    assert "churn" not in by_chance.description
+    assert "leave" not in by_chance.action
+
+
+def test_an_action_follows_the_name_rather_than_a_side_fact():
+    portrait = groups(["classes", "age"], (90, 42), (5, 38), (5, 38))
+    assert names(portrait)[0] == "Many classes"
+    assert "older" not in namings(portrait)[0].action
 
 
 def test_spend_on_goods_names_what_they_buy():
@@ -172,7 +242,7 @@ def test_a_description_worked_by_hand():
     portrait = portrait_of(columns, [0, 0, 0, 1, 1, 1], ["city"], window_days=90)
     assert namings(portrait)[0].description == (
         "They typically placed 10 orders and spent 2,000 in the last 90 days, and last bought"
-        ' 5 days ago. They bring in 90% of all spend; city is "Leeds" for 100% of them'
+        ' 5 days ago. They bring in 90% of all spend. For 100% of them, city is "Leeds"'
         " (50% overall)."
     )
 
@@ -182,7 +252,10 @@ def test_any_table_gets_unique_names_that_last(seed, n, k):
     rng = np.random.default_rng(seed)
     labels = rng.integers(-1, k, n)
     pool = [*ORDER_FEATURES, "Fresh", "Milk", "age", "x, y", "Größe", "return_rate", "visits"]
+    pool += ["days_since_last_login", "support_tickets", "duration", "V1"]
     columns = {"plan": np.array(["a, b", "Pro", "7"])[labels % 3]} if seed % 2 else {}
+    if seed % 3 == 0:
+        columns["churn"] = np.where(labels + rng.random(n) < 1.5, "yes", "no")
     for name in rng.choice(pool, rng.integers(1, 7), replace=False).tolist():
         values = rng.normal(rng.lognormal(0, 3, k + 1)[labels], rng.choice([0, 1, 50])).round()
         columns[name] = np.where(rng.random(n) < rng.choice([0, 0, 0.5, 1]), np.nan, values)

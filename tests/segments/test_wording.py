@@ -21,6 +21,14 @@ from segmill.snapshot.feature import Feature
         ("MntMeatProducts", "spend on meat products"),
         ("NumWebVisitsMonth", "web visits per month"),
         ("days_since_Dt_Customer", "days since customer date"),
+        ("days_since_last_login_date", "days since last login"),
+        ("lead_time_days", "lead time"),
+        ("claims_count", "claims"),
+        ("data_gb", "data usage"),
+        ("KZ_UMS", "KZ_UMS"),
+        ("V1", "V1"),
+        ("AOV", "average order value"),
+        ("AGE", "age"),
         ("Größe", "größe"),
         ("###", "###"),
     ],
@@ -50,6 +58,14 @@ def test_figures_come_in_real_units(name, values, value, figure):
 def test_counts_agree_with_their_noun():
     term = term_for(Feature("n_categories", "n_categories"), np.array([1.0, 4.0]))
     assert [term.counted(n) for n in (0, 1, 2)] == ["no categories", "1 category", "2 categories"]
+
+
+def test_a_bare_word_is_a_count_only_if_its_values_thin_out():
+    rng = np.random.default_rng(0)
+    assert (
+        term_for(Feature("outreach", "outreach"), rng.geometric(0.5, 999)).noun == "outreach count"
+    )
+    assert term_for(Feature("priority", "priority"), rng.integers(1, 9, 999)).noun == "priority"
 
 
 def test_a_few_are_never_none_and_nearly_all_never_all():

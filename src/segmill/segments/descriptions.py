@@ -1,11 +1,11 @@
-"""A segment in one or two sentences, in real units."""
+"""A segment in a few sentences, in real units."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from segmill.segments.measures import Measure, Measures
-from segmill.segments.standouts import Standout, one_per_family
+from segmill.segments.attributes import Attribute, Attributes
+from segmill.segments.standouts import Standout, one_per_family, outcome_evidence
 from segmill.segments.wording import Term, capitalized, listed, percent
 
 _ORDERS = Term("orders", is_count=True)
@@ -14,23 +14,27 @@ _ORDER_ROLES = ("order_value", "breadth", "discount", "returns")
 
 
 def describe(
-    measures: Measures, label: int, found: Sequence[Standout], about: frozenset[str]
+    attributes: Attributes, label: int, found: Sequence[Standout], about: frozenset[str]
 ) -> str:
     """`about` holds what the segment's name rests on, whose figures come first."""
-    orders, spend, recency = (_habit(measures, label, r) for r in ("frequency", "spend", "recency"))
-    habits = _habits(label, orders, spend, recency, measures.portrait.window_days)
+    orders, spend, recency = (
+        _habit(attributes, label, r) for r in ("frequency", "spend", "recency")
+    )
+    habits = _habits(label, orders, spend, recency, attributes.portrait.window_days)
 
     # Without an order, what the orders were like is no news.
     moot = _ORDER_ROLES if orders and orders.median[label] == 0 else ()
     numeric = [
-        (about.isdisjoint({s.measure.role, s.measure.term.noun}), not s.used, place, s)
+        (about.isdisjoint({s.attribute.role, s.attribute.term.noun}), not s.used, place, s)
         for place, s in enumerate(found)
-        if s.measure and s.measure not in (orders, spend, recency) and s.measure.role not in moot
+        if s.attribute
+        and s.attribute not in (orders, spend, recency)
+        and s.attribute.role not in moot
     ]
     ordered = [standout for *_, standout in sorted(numeric)]
-    shown = [s.measure for s in one_per_family(ordered, 2 if habits else 3) if s.measure]
+    shown = [s.attribute for s in one_per_family(ordered, 2 if habits else 3) if s.attribute]
     evidence = [standout.evidence for standout in found if standout.evidence][:1]
-    known = [m for m in measures.features if m.used and not np.isnan(m.median[label])]
+    known = [a for a in attributes.features if a.used and not np.isnan(a.median[label])]
 
     traits = []
     if spend and 0 < spend.total[label] <= spend.total[-1]:
@@ -39,25 +43,25 @@ def describe(
         traits.append(f"stand out for their {_against_everyone(shown, label)}")
     elif known and not habits:
         traits.append(f"are close to the typical customer in {_against_everyone(known[:3], label)}")
-    clauses = [f"they {' and '.join(traits)}"] * bool(traits) + evidence
-    sentences = [habits, "; ".join(clauses)] if habits else clauses
+    sentences = [habits, f"they {' and '.join(traits)}" * bool(traits), *evidence]
+    sentences.append(outcome_evidence(attributes, label))
     text = " ".join(f"{capitalized(sentence)}." for sentence in sentences if sentence)
     return text or "Nothing that is known of them sets them apart."
 
 
-def _habit(measures: Measures, label: int, role: str) -> Measure | None:
-    """The role's measure, if its median can be told as what a member did."""
-    measure = measures.by_role.get(role)
-    if not measure or np.isnan(measure.median[label]) or not measure.term.is_plain_total:
+def _habit(attributes: Attributes, label: int, role: str) -> Attribute | None:
+    """The role's attribute, if its median can be told as what a member did."""
+    attribute = attributes.by_role.get(role)
+    if not attribute or np.isnan(attribute.median[label]) or not attribute.term.is_plain_total:
         return None
-    return None if role == "frequency" and (measure.known % 1).any() else measure
+    return None if role == "frequency" and (attribute.known % 1).any() else attribute
 
 
 def _habits(
     label: int,
-    orders: Measure | None,
-    spend: Measure | None,
-    recency: Measure | None,
+    orders: Attribute | None,
+    spend: Attribute | None,
+    recency: Attribute | None,
     window_days: int | None,
 ) -> str:
     window = Term("", "days").figure(window_days) if window_days else ""
@@ -82,14 +86,14 @@ def _habits(
     return f"they typically {', and '.join(clauses)}" if clauses else ""
 
 
-def _against_everyone(shown: Sequence[Measure], label: int) -> str:
+def _against_everyone(shown: Sequence[Attribute], label: int) -> str:
     comparisons: list[str] = []
-    for measure in shown:
-        term, (ours, everyones) = measure.term, measure.median[[label, -1]]
-        lead, digits = "", 2 if measure.role in _MONEY_ROLES else 3
+    for attribute in shown:
+        term, (ours, everyones) = attribute.term.bare, attribute.median[[label, -1]]
+        lead, digits = "", 2 if attribute.role in _MONEY_ROLES else 3
         # Medians hide a difference in a flag or a small count.
-        if term.is_flag or (ours == everyones and abs(measure.standing[label]) > 0.1):
-            ours, everyones = measure.mean[[label, -1]]
+        if term.is_flag or (ours == everyones and abs(attribute.standing[label]) > 0.1):
+            ours, everyones = attribute.mean[[label, -1]]
             if term.is_count:
                 ours, everyones = round(ours, 2), round(everyones, 2)
             lead = "" if term.is_flag else "on average "

@@ -9,18 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import chain, combinations, count, product
 
+from segmill.segments.attributes import Attributes
 from segmill.segments.descriptions import describe
-from segmill.segments.measures import Measures
+from segmill.segments.phrases import graded, phrases
 from segmill.segments.portrait import Naming, Portrait
-from segmill.segments.standouts import (
-    NOTABLE,
-    Standout,
-    averages,
-    contrasts,
-    graded,
-    one_per_family,
-    standouts,
-)
+from segmill.segments.roles import OUTCOMES
+from segmill.segments.standouts import NOTABLE, Standout, contrasts, one_per_family, standouts
 from segmill.segments.vocabulary import STANDING_SLACK, Kind, Kinds, vocabulary
 from segmill.segments.wording import capitalized
 
@@ -30,6 +24,8 @@ LASTING_GAP = 0.05
 # Past this many characters, a name makes do with one phrase.
 LONG_NAME = 48
 MOST_EXTRAS = 8
+# From this strength on, a segment that was called typical no longer is.
+PLAINLY_NOTABLE = NOTABLE + 2 * STANDING_SLACK
 
 
 def name_segments(
@@ -39,7 +35,7 @@ def name_segments(
     chosen: Mapping[int, str],
 ) -> list[Naming]:
     """One naming per label. `earlier` holds last night's names and `chosen` people's own."""
-    namer = _Namer(Measures(portrait, roles))
+    namer = _Namer(Attributes(portrait, roles))
     largest_first = sorted(namer.labels, key=lambda label: -portrait.sizes[label])
     names = {label: chosen[label] for label in namer.labels if label in chosen}
     taken = {name.casefold() for name in chosen.values()}
@@ -59,33 +55,31 @@ def name_segments(
 
 
 class _Namer:
-    def __init__(self, measures: Measures) -> None:
-        self.measures = measures
-        self.sizes = measures.portrait.sizes
+    def __init__(self, attributes: Attributes) -> None:
+        self.attributes = attributes
+        self.sizes = attributes.portrait.sizes
         self.labels = range(len(self.sizes) - 1)
         self.plain = vocabulary()["plain"]
-        self.kinds = Kinds(measures)
-        self.fitting = [self.kinds.of(label) for label in self.labels]
-        self.standouts = [standouts(measures, label) for label in self.labels]
+        kinds = Kinds(attributes)
+        self.nearly_fitting = [kinds.of(label, lenient=True) for label in self.labels]
+        self.fitting = [kinds.of(label) for label in self.labels]
+        self.standouts = [standouts(attributes, label) for label in self.labels]
         self.first_choice = [self._first_choice(label) for label in self.labels]
 
     def _first_choice(self, label: int) -> str:
         if not self.sizes[label]:
             return str(self.plain["empty"])
-        if name := next((kind.name for kind in self.fitting[label] if kind.name), None):
-            return name
         notable = [standout for standout in self.standouts[label] if standout.used]
-        if not notable and len(self.measures.portrait.selection.used) != 2:
-            return str(self.plain["typical"])
-        parts = one_per_family(notable, 2)
-        if len(parts) < 2:
-            parts = one_per_family(parts + averages(self.measures, label), 2)
+        striking = [standout.phrase for standout in notable if standout.is_striking][:1]
+        for kind in self.fitting[label]:
+            if kind.name and not (kind.is_vague and striking):
+                name = ", ".join([kind.name, *striking])
+                return name if len(name) <= LONG_NAME else kind.name
+        parts = one_per_family((s for s in notable if s.strength > notable[0].strength / 2), 2)
         if sum(len(part.phrase) for part in parts) > LONG_NAME:
             parts = parts[:1]
-        # The order of the columns, so that a feature has the same place in every name.
-        parts.sort(
-            key=lambda part: (not part.strength, part.measure.columns if part.measure else ())
-        )
+        # Otherwise the order of the columns, so that a feature has the same place in every name.
+        parts.sort(key=lambda s: (not s.is_striking, s.attribute.columns if s.attribute else ()))
         return capitalized(", ".join(part.phrase for part in parts)) or self.plain["typical"]
 
     def options(self, label: int, names: Mapping[int, str]) -> Iterator[str]:
@@ -95,12 +89,12 @@ class _Namer:
         if self.sizes[label]:
             said = [s for s in self.standouts[label] if s.phrase.casefold() in _parts(head)]
             holders = [other for other, name in names.items() if name == head and self.sizes[other]]
-            extras = contrasts(self.measures, label, holders, CLEAR_GAP)
+            extras = contrasts(self.attributes, label, holders, CLEAR_GAP)
             # "High income" twice becomes "High income" and "Very high income".
             for extra, part in product(extras, said):
-                if extra.measure is part.measure:
+                if extra.attribute is part.attribute:
                     yield from self._regraded(head, part, label, holders[0])
-            extras += [s for s in self.standouts[label] if s.used or s.measure]
+            extras += [s for s in self.standouts[label] if s.used or s.attribute]
             extras = [extra for extra in extras if extra not in said][:MOST_EXTRAS]
             for added in chain(combinations(extras, 1), combinations(extras, 2)):
                 if not any(
@@ -112,9 +106,9 @@ class _Namer:
         yield from (f"{head} ({number})" for number in count(2))
 
     def _regraded(self, head: str, part: Standout, label: int, rival: int) -> Iterator[str]:
-        if m := part.measure:
-            ours, theirs = abs(m.standing[[label, rival]])
-            if new := graded(m, label, extreme=ours > theirs):
+        if a := part.attribute:
+            ours, theirs = abs(a.standing[[label, rival]])
+            if new := graded(a, label, extreme=ours > theirs):
                 parts = [
                     new if p.casefold() == part.phrase.casefold() else p for p in head.split(", ")
                 ]
@@ -130,7 +124,7 @@ class _Namer:
         comparisons = set(rest) - self.true_parts[label]
         for other in self.labels:
             if comparisons and other != label and head in self.true_parts[other]:
-                found = contrasts(self.measures, label, [other], LASTING_GAP)
+                found = contrasts(self.attributes, label, [other], LASTING_GAP)
                 comparisons -= {standout.phrase.casefold() for standout in found}
         return not comparisons
 
@@ -139,30 +133,46 @@ class _Namer:
         return [self._true_parts(label) if self.sizes[label] else set() for label in self.labels]
 
     def _true_parts(self, label: int) -> set[str]:
-        found = standouts(self.measures, label, lenient=True)
-        parts = [s.phrase for s in found + averages(self.measures, label, lenient=True)]
-        for standout, extreme in product(found, (False, True)):
-            if standout.measure and (part := graded(standout.measure, label, extreme, True)):
-                parts.append(part)
-        parts += [kind.name for kind in self.kinds.of(label, lenient=True) if kind.name]
-        if not any(s.used and s.strength >= NOTABLE + STANDING_SLACK for s in found):
+        found = standouts(self.attributes, label, lenient=True)
+        parts = [standout.phrase for standout in found]
+        for attribute in (standout.attribute for standout in found if standout.attribute):
+            parts += phrases(attribute, label, lenient=True)
+            parts += filter(None, (graded(attribute, label, far, True) for far in (False, True)))
+        parts += [kind.name for kind in self.nearly_fitting[label] if kind.name]
+        if not any(s.used and s.strength >= PLAINLY_NOTABLE for s in self.standouts[label]):
             parts.append(self.plain["typical"])
         return {part.casefold() for part in parts}
 
     def naming(self, label: int, name: str) -> Naming:
         if not self.sizes[label]:
             return Naming(name, self.plain["empty_description"], self.plain["empty_action"])
-        kind = self._kind_behind(label, name)
-        description = describe(self.measures, label, self.standouts[label], kind.about)
+        first = self.first_choice[label]
+        # A person's own name rests on nothing that is known here.
+        parts = _parts(name if name == first or self.is_true(label, name) else first)
+        about = self._mentioned(label, parts)
+        kind = self._kind_behind(label, parts[0], about)
+        description = describe(self.attributes, label, self.standouts[label], kind.about | about)
         return Naming(name, description, kind.action)
 
-    def _kind_behind(self, label: int, name: str) -> Kind:
-        """The kind that the name says, or for any other name the one that fits best."""
-        kinds = self.kinds.of(label, lenient=True)
-        named = [kind for kind in kinds if kind.name and kind.name.casefold() == _parts(name)[0]]
-        notable = any(standout.used for standout in self.standouts[label])
-        plain = Kind(None, self.plain["action" if notable else "typical_action"], frozenset())
-        return [*named, *self.fitting[label], plain][0]
+    def _mentioned(self, label: int, parts: list[str]) -> set[str]:
+        """The roles and nouns of the attributes that a name's phrases speak of."""
+        about = set()
+        for a in (standout.attribute for standout in self.standouts[label] if standout.attribute):
+            wordings = phrases(a, label, lenient=True)
+            if any(part.endswith(wording.casefold()) for part, wording in product(parts, wordings)):
+                about |= {a.role or a.term.noun, a.term.noun}
+        return about
+
+    def _kind_behind(self, label: int, head: str, about: set[str]) -> Kind:
+        """The first kind that the name says, or that has an action for what the name mentions."""
+        for kind in self.nearly_fitting[label]:
+            if kind.name:
+                if kind.name.casefold() == head:
+                    return kind
+            elif kind in self.fitting[label] and kind.about <= about | OUTCOMES:
+                return kind
+        is_typical = head == self.plain["typical"].casefold()
+        return Kind(None, self.plain["typical_action" if is_typical else "action"], frozenset())
 
 
 def _parts(name: str) -> list[str]:

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cache
 
 from segmill.errors import InputError, suggestion
 from segmill.segments.wording import words
 
 _ORDERS = "orders?|purchases?|transactions?|trans|invoices?|bookings?|payments?"
 _SPEND = "spend|spent|spending|spends"
-_MONEY = f"{_SPEND}|amount|revenue|sales|monetary|turnover|gmv|value|paid|charges"
+_MONEY = f"{_SPEND}|amount|revenue|sales|monetary|turnover|gmv|MRR|ARR|ARPU|value|paid|charges"
 _AVERAGE = "average|mean|median|typical"
 _TIME = "days?|weeks?|months?|years?"
 GOODS = (
@@ -21,6 +22,7 @@ _JOINING = (
     "first|sign ?up|signed|join|joined|joining|registration|registered|created|enrol+ment"
     "|enrol+ed|member|date customer|customer since|as (?:a )?customer"
 )
+_ACTIVITY = "log ?in|logon|visit|session|seen|active|activity|check ?in|last (?:use|gift|donation)"
 _NOT_AN_AMOUNT = (
     f"{_AVERAGE}|time|hours|minutes|rate|ratio|share|percent|max|min|change|growth|trend|std"
     "|ad|marketing|predicted|limit"
@@ -42,6 +44,10 @@ def _lacks(group: str) -> str:
     return rf"(?!.*\b(?:{group})\b)"
 
 
+def _flag(group: str) -> str:
+    return f"(?:(?:is|has|customer|campaign) )?(?:{group})(?: flag)?$"
+
+
 def _only(group: str) -> str:
     """At least one of these words, and otherwise only filler."""
     return _has(group) + rf"(?!.*(?<!\S)(?!(?:{group}|{_FILLER})(?!\S))\S)"
@@ -52,15 +58,23 @@ _PATTERNS: tuple[tuple[str | None, str], ...] = (
     ("propensity", _has(f"{_SPEND}|purchase|buying", "score|propensity")),
     ("rating", _has("ratings?|stars|satisfaction|csat|NPS|review score") + _lacks("credit|count")),
     ("engagement", _has("engagement")),
+    ("churn", _flag("churn|churned|exited|attrition|attrited|cancel+ed")),
+    ("response", _flag("response|responded|converted|conversion")),
+    ("outcome", _flag("y|target|label|outcome")),
     # A score or a band may run either way, and a gap between orders is no count of them.
     (None, _has("score|rank|quartile|quintile|decile|band|tier|id|between|gap|flag|is|has|log")),
     ("age", _has("since", "birth|birthday|birthdate|dob|born")),
     ("tenure", _has("tenure|seniority|account age|months on book")),
     ("tenure", _has(f"{_TIME}|time", "since|as|ago", _JOINING)),
-    (None, _has("since|recency", "login|visit|session|seen|contact|email|open|click|return")),
+    ("tenure", rf"(?:membership|member) (?:in )?(?:{_TIME})(?<=s)$"),
+    ("tenure", rf"(?:{_TIME}) (?:as (?:an? )?\w+|of membership|subscribed|with (?:us|company))$"),
+    (None, _has("since|recency", "contact|email|open|click|return")),
+    ("absence", _has(_TIME, "since|ago|recency", _ACTIVITY)),
+    (None, _has("recency", _ACTIVITY)),
     ("recency", _has("recency")),
     ("recency", _has(f"{_TIME}|time", "since|ago", f"{_ORDERS}|sale|bought|ordered|purchased")),
     (None, _has("since|ago")),
+    ("support", _has("complaints|(?:support|service|help ?desk) (?:calls|tickets|cases|requests)")),
     ("abandonment", _has(r"abandon\w*")),
     ("returns", _has("returns?|returned|refunds?|refunded")),
     ("discount", _has(r"discount\w*|coupons?|promos?|promotions?|deals?|vouchers?")),
@@ -85,6 +99,8 @@ _PATTERNS: tuple[tuple[str | None, str], ...] = (
 )
 
 ROLES = tuple(sorted({role for role, _ in _PATTERNS if role}))
+OUTCOMES = frozenset({"churn", "response", "outcome"})
+"""Roles of a yes or no that tells what became of a customer, rather than who they are."""
 
 
 def guess_roles(names: Sequence[str], overrides: Mapping[str, str]) -> dict[str, str | None]:
@@ -100,6 +116,7 @@ def guess_roles(names: Sequence[str], overrides: Mapping[str, str]) -> dict[str,
     return roles
 
 
+@cache
 def _guess(name: str) -> str | None:
     text = " ".join(words(name))
     return next((role for role, pattern in _PATTERNS if re.match(pattern, text)), None)

@@ -1,7 +1,7 @@
 """A short rule for each segment, that people can apply without the model."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -195,11 +195,12 @@ def _worded(
             clauses += [f'{term.label} {c.test} "{levels[int(c.value)]}"' for c in own]
         elif term.is_flag:
             clauses.append(f"{term.label} is {own[0].value:.0f}")
+        elif term.noun.endswith(" count") and own[0] == _Condition(column, "at most", 0):
+            clauses.append(f"{term.label} is 0")
         elif term.is_count:
             clauses.append(_count_clause(term, own))
         else:
-            bare = replace(term, unit="") if term.unit in term.noun.split() else term
-            bounds = [f"{c.test} {bare.figure(c.value, digits=15)}" for c in own]
+            bounds = [f"{c.test} {term.bare.figure(c.value, digits=15)}" for c in own]
             clauses.append(f"{term.label} {' but '.join(bounds)}")
     return " and ".join(clauses)
 

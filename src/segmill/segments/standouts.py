@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segmill.segments.measures import Measure, Measures
-from segmill.segments.vocabulary import STANDING_SLACK, vocabulary
-from segmill.segments.wording import percent, readable
+from segmill.segments.attributes import Attribute, Attributes
+from segmill.segments.phrases import comparative, phrases
+from segmill.segments.vocabulary import RELATIVE_SLACK, STANDING_SLACK
+from segmill.segments.wording import percent, readable, yes_level
 
 NOTABLE = 0.3
 """The standing at which a feature is high or low: the 65th or the 35th percentile, on average."""
 
-EXTREME = 0.65
-"""The standing that divides "very high" from "fairly high"."""
+# Ranks alone would call 100 low beside 110. A figure must also differ from everyone's by so many
+# doublings, or by this part of the range that most customers lie in.
+LEAST_DOUBLINGS, LEAST_OF_RANGE = 0.35, 0.2
 
 MOST = 0.6
 """The share of its members that must have a value before a segment is named for it."""
@@ -28,60 +30,53 @@ class Standout:
     phrase: str
     strength: float
     used: bool
-    measure: Measure | None = None
+    attribute: Attribute | None = None
     evidence: str = ""
     """For a category or an empty value: how many members have it, as a clause."""
+    is_striking: bool = False
+    """Several times the usual, in something that no kind of the vocabulary knows of."""
 
     def is_akin_to(self, other: "Standout") -> bool:
-        return bool(self.measure and other.measure and self.measure.is_akin_to(other.measure))
+        return bool(
+            self.attribute and other.attribute and self.attribute.is_akin_to(other.attribute)
+        )
 
 
-def standouts(measures: Measures, label: int, lenient: bool = False) -> list[Standout]:
+def standouts(attributes: Attributes, label: int, lenient: bool = False) -> list[Standout]:
     """The strongest first."""
     least = NOTABLE - STANDING_SLACK * lenient
     found = [
-        Standout(phrase(m, m.standing[label] > 0), abs(m.standing[label]), m.used, m)
-        for m in measures.features
-        if abs(m.standing[label]) >= least and not (m.term.is_flag and _is_mixed(m, label))
+        _standout(a, label)
+        for a in _telling(attributes)
+        if abs(a.standing[label]) >= least and _is_material(a, label, lenient)
     ]
     # In orders, an empty feature means that nothing was bought, which the habits already tell.
-    for m in measures.features if measures.portrait.window_days is None else ():
-        ours, everyones = m.empty[[label, -1]]
+    for a in _telling(attributes) if attributes.portrait.window_days is None else ():
+        ours, everyones = a.empty[[label, -1]]
         if ours - everyones >= least and ours > MOST - STANDING_SLACK * lenient:
-            evidence = f"{m.term.label} is empty for {_shares(ours, everyones)}"
+            evidence = _evidence(f"{a.term.label} has no value", ours, everyones)
             found.append(
-                Standout(f"unknown {m.term.noun}", ours - everyones, m.used, None, evidence)
+                Standout(f"unknown {a.term.noun}", ours - everyones, a.used, None, evidence)
             )
-    found += _levels(measures, label, least)
+    found += _levels(attributes, label, least)
     return sorted(found, key=lambda standout: -standout.strength)
 
 
-def averages(measures: Measures, label: int, lenient: bool = False) -> list[Standout]:
-    """The used features on which a segment is in the middle."""
-    return [
-        Standout(f"average {_noun(m).removeprefix('average ')}", 0, True, m)
-        for m in measures.features
-        if m.used
-        and abs(m.standing[label]) < NOTABLE + STANDING_SLACK * lenient
-        and not (m.term.is_flag or np.isnan(m.median[label]))
-    ]
-
-
 def contrasts(
-    measures: Measures, label: int, rivals: Sequence[int], least: float
+    attributes: Attributes, label: int, rivals: Sequence[int], least: float
 ) -> list[Standout]:
     """The features on which a segment is above or below all its rivals, the widest gap first."""
     found = []
-    for m in dict.fromkeys([*measures.features, *measures.by_role.values()]) if rivals else ():
-        gaps = m.standing[label] - m.standing[list(rivals)]
-        comparable = not (m.term.is_flag or np.isnan(m.median[[label, *rivals]]).any())
+    for a in dict.fromkeys([*_telling(attributes), *attributes.by_role.values()]) if rivals else ():
+        gaps = a.standing[label] - a.standing[list(rivals)]
+        comparable = not (a.term.is_flag or np.isnan(a.median[[label, *rivals]]).any())
         if comparable and (gap := max(gaps.min(), -gaps.max())) >= least:
             found.append(
                 Standout(
-                    phrase(m, gaps[0] > 0, comparing=True),
-                    gap + CORE_BONUS * (m.role in CORE_ROLES),
-                    m.used,
-                    m,
+                    comparative(a, gaps[0] > 0),
+                    gap + CORE_BONUS * (a.role in CORE_ROLES),
+                    a.used,
+                    a,
                 )
             )
     return sorted(found, key=lambda standout: (not standout.used, -standout.strength))
@@ -97,49 +92,51 @@ def one_per_family(found: Iterable[Standout], most: int) -> list[Standout]:
     return kept
 
 
-def phrase(measure: Measure, high: bool, comparing: bool = False) -> str:
-    term, high = measure.term, bool(high)
-    if term.is_flag:
-        return f"{term.noun}: {'yes' if high else 'no'}"
-    if pair := vocabulary()["phrases"].get(measure.role):
-        return str(pair[high])
-    if term.is_count:
-        adjectives = ("fewer", "more") if comparing else ("few", "many")
-    else:
-        adjectives = ("lower", "higher") if comparing else ("low", "high")
-    return f"{adjectives[high]} {_noun(measure)}"
+def outcome_evidence(attributes: Attributes, label: int) -> str:
+    """A clause on an outcome such as churn, if it is clearly more or less common here."""
+    outcome = attributes.outcome
+    if not outcome or 0.75 < outcome.lift[label] < 1.33:
+        return ""
+    return _evidence(f'{readable(outcome.feature.name)} is "yes"', *outcome.share[[label, -1]])
 
 
-def graded(measure: Measure, label: int, extreme: bool, lenient: bool = False) -> str | None:
-    """A high or low feature's phrase with its degree, such as "very high income", if it is true."""
-    standing = measure.standing[label]
-    margin = (abs(standing) - EXTREME) * (1 if extreme else -1)
-    if measure.term.is_flag or margin < -STANDING_SLACK * lenient:
-        return None
-    own_words = measure.role in vocabulary()["phrases"]
-    degree = (("somewhat", "far") if own_words else ("fairly", "very"))[bool(extreme)]
-    return f"{degree} {phrase(measure, standing > 0)}"
+def _telling(attributes: Attributes) -> list[Attribute]:
+    """A figure that played no part and has no known meaning may be anything: the month's prices."""
+    return [attribute for attribute in attributes.features if attribute.used or attribute.role]
 
 
-def _noun(measure: Measure) -> str:
-    if measure.role in ("income", "order_value", "spend"):
-        return measure.role.replace("_", " ")
-    return measure.term.noun.removeprefix("average ")
+def _standout(attribute: Attribute, label: int) -> Standout:
+    standing, doublings = attribute.standing[label], min(attribute.doublings[label], 3)
+    # Ranks cannot tell twice the usual from twenty times. And what people do says more about
+    # them than what they do not.
+    strength = abs(standing) * (1 + (0.25 if standing > 0 else 0.1) * doublings)
+    is_striking = attribute.role in (None, "support") and standing >= 0.6 and doublings >= 1.5
+    phrase = phrases(attribute, label)[0]
+    return Standout(phrase, strength, attribute.used, attribute, is_striking=bool(is_striking))
 
 
-def _shares(ours: float, everyones: float) -> str:
-    return f"{percent(ours)} of them ({percent(everyones)} overall)"
+def _is_material(attribute: Attribute, label: int, lenient: bool) -> bool:
+    high = attribute.standing[label] > 0
+    if attribute.term.is_flag:
+        # More "yes" than elsewhere is not yet a segment of "yes".
+        return bool(high == (attribute.mean[label] > 0.5))
+    eased = 1 - 2 * RELATIVE_SLACK * lenient
+    gap = (attribute.typical[label] - attribute.typical[-1]) * (1 if high else -1)
+    usual_range = attribute.quantile(0.9) - attribute.quantile(0.1)
+    # An age is said in years, so its words claim no more than is so.
+    return attribute.role == "age" or bool(
+        gap > 0
+        and (
+            attribute.doublings[label] >= eased * LEAST_DOUBLINGS
+            or gap >= eased * LEAST_OF_RANGE * usual_range
+        )
+    )
 
 
-def _is_mixed(flag: Measure, label: int) -> bool:
-    """More "yes" than elsewhere is not yet a segment of "yes"."""
-    return bool((flag.standing[label] > 0) != (flag.mean[label] > 0.5))
-
-
-def _levels(measures: Measures, label: int, least: float) -> list[Standout]:
-    portrait, found = measures.portrait, []
+def _levels(attributes: Attributes, label: int, least: float) -> list[Standout]:
+    portrait, found = attributes.portrait, []
     for feature in portrait.selection.features:
-        if feature.kind != "category" or not feature.levels:
+        if not feature.levels:
             continue
         counts = portrait.level_counts[feature.name][:, : len(feature.levels)]
         ours, everyones = (counts[row] / max(portrait.sizes[row], 1) for row in (label, -1))
@@ -147,10 +144,17 @@ def _levels(measures: Measures, label: int, least: float) -> list[Standout]:
         lead = ours[best] - everyones[best]
         if lead < least * 2 / 3:
             continue
-        noun, level = readable(feature.name), feature.levels[best]
-        evidence = f'{noun} is "{level}" for {_shares(ours[best], everyones[best])}'
+        noun, yes = readable(feature.name), yes_level(feature.levels)
+        level = feature.levels[best] if yes is None else ("no", "yes")[best == yes]
+        evidence = _evidence(f'{noun} is "{level}"', ours[best], everyones[best])
+        if attributes.outcome and attributes.outcome.feature == feature:
+            evidence = ""
         short = f"{noun}{'' if level.isdigit() else ':'} {level}".replace(", ", " ")
         # A level may name a segment only if most of the members have it.
         names = feature in portrait.selection.used and ours[best] > MOST - (NOTABLE - least)
         found.append(Standout(short, lead, names, evidence=evidence))
     return found
+
+
+def _evidence(claim: str, ours: float, everyones: float) -> str:
+    return f"for {percent(ours)} of them, {claim} ({percent(everyones)} overall)"

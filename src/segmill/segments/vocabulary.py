@@ -8,7 +8,9 @@ from importlib.resources import files
 from itertools import permutations
 from typing import Any
 
-from segmill.segments.measures import Measures
+from segmill.segments.attributes import Attributes
+from segmill.segments.facts import facts_of
+from segmill.segments.roles import OUTCOMES
 from segmill.segments.wording import listed
 
 # How far a figure may fall short of its bound before last night's name stops being true.
@@ -31,35 +33,42 @@ class Kind:
     action: str
     about: frozenset[str]
     """The roles, and the nouns of any goods, that the name rests on."""
+    is_vague: bool = False
 
 
 class Kinds:
-    def __init__(self, measures: Measures) -> None:
-        self._measures = measures
-        self._facts = measures.facts()
+    def __init__(self, attributes: Attributes) -> None:
+        self._attributes = attributes
+        self._facts = {name: fact.tolist() for name, fact in facts_of(attributes).items()}
 
     def of(self, label: int, lenient: bool = False) -> list[Kind]:
         """Every kind that is true of a segment, the most telling first."""
         slack = int(lenient)
-        used = {role for role, measure in self._measures.by_role.items() if measure.used}
+        used = {role for role, attribute in self._attributes.by_role.items() if attribute.used}
+        had = self._traits(label, slack)
+        barring = self._traits(label, -slack) if lenient else had
         kinds = []
         for entry in vocabulary()["kinds"]:
-            if not all(self._has(label, trait, slack) for trait in entry["needs"]):
-                continue
-            if any(self._has(label, trait, -slack) for trait in entry.get("unless", ())):
+            if not had.issuperset(entry["needs"]) or barring.intersection(entry.get("unless", ())):
                 continue
             roles = frozenset(role for trait in entry["needs"] for role in _roles_in(trait))
-            if roles.isdisjoint(used):
+            if roles.isdisjoint(used | OUTCOMES):
                 continue
             name = entry.get("name", "")
             for goods in self._favourites(label, lenient) if "{goods}" in name else [()]:
                 words = listed([noun.removeprefix("spend on ") for noun in goods])
                 action = entry["action"].format(goods=words)
-                kinds.append(Kind(name.format(goods=words) or None, action, roles.union(goods)))
+                about, is_vague = roles.union(goods), entry.get("vague", False)
+                kinds.append(Kind(name.format(goods=words) or None, action, about, is_vague))
         return kinds
 
-    def _has(self, label: int, trait: str, slack: int) -> bool:
-        return any(all(self._meets(label, *test, slack) for test in way) for way in _ways(trait))
+    def _traits(self, label: int, slack: int) -> set[str]:
+        return {
+            trait
+            for trait in vocabulary()["traits"]
+            for way in _ways(trait)
+            if way[0][0] in self._facts and all(self._meets(label, *test, slack) for test in way)
+        }
 
     def _meets(self, label: int, fact: str, sign: str, bound: float, slack: int) -> bool:
         if fact not in self._facts:
@@ -74,16 +83,16 @@ class Kinds:
 
     def _favourites(self, label: int, lenient: bool) -> list[tuple[str, ...]]:
         """The goods that take more of this segment's money than of other people's."""
-        goods = self._measures.with_role("product_spend")
-        ours, everyones = (sum(m.mean[row] for m in goods) for row in (label, -1))
+        goods = self._attributes.with_role("product_spend")
+        ours, everyones = (sum(a.mean[row] for a in goods) for row in (label, -1))
         if len(goods) < 2 or not (ours > 0 and everyones > 0):
             return []
         lift, standing = (1.1, 0.1) if lenient else (1.25, 0.2)
         excess = {}
-        for m in goods:
-            share, usual = m.mean[label] / ours, m.mean[-1] / everyones
-            if m.standing[label] >= standing and share >= lift * usual:
-                excess[m.term.noun] = share - usual
+        for a in goods:
+            share, usual = a.mean[label] / ours, a.mean[-1] / everyones
+            if a.standing[label] >= standing and share >= lift * usual:
+                excess[a.term.noun] = share - usual
         best = sorted(excess, key=lambda name: -excess[name])[:6]
         if lenient:
             return [some for count in (2, 1) for some in permutations(best, count)]

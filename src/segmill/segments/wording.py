@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,27 +13,56 @@ from segmill.snapshot.feature import Feature
 DAYS_IN = {"hours": 1 / 24, "days": 1.0, "weeks": 7.0, "months": 30.4, "years": 365.25}
 
 _ABBREVIATIONS = {
+    "acct": "account",
     "amt": "amount",
     "aov": "average order value",
+    "arpu": "ARPU",
+    "arr": "ARR",
     "avg": "average",
+    "bal": "balance",
     "cmp": "campaign",
     "cnt": "count",
     "clv": "lifetime value",
+    "cust": "customer",
     "dt": "date",
     "freq": "frequency",
     "idx": "index",
+    "intl": "international",
     "kidhome": "kids at home",
+    "kwh": "kWh",
     "ltv": "lifetime value",
+    "mins": "minutes",
     "mnt": "spend",
+    "mrr": "MRR",
     "nps": "NPS",
     "pct": "percent",
     "prods": "products",
     "qty": "quantity",
+    "serv": "service",
+    "sms": "SMS",
+    "svc": "service",
     "teenhome": "teens at home",
     "txn": "transaction",
     "txns": "transactions",
+    "yrs": "years",
 }
-_SHARES = {"rate", "share", "ratio", "percent", "percentage", "fraction", "proportion"}
+_SHARES = {
+    "rate",
+    "share",
+    "ratio",
+    "percent",
+    "percentage",
+    "fraction",
+    "proportion",
+    "utilization",
+    "utilisation",
+}
+_YES_AND_NO = ({"1", "0"}, {"yes", "no"}, {"true", "false"}, {"y", "n"})
+_DATA_UNITS = ("mb", "gb", "tb")
+# Letters that are no words, such as V1, x_2 or KZ_UMS.
+_CRYPTIC = re.compile(r"[A-Za-z]{1,2}(?:[_.]?\d+)?|[A-Z]{1,3}(?:_[A-Z\d]{1,3})+")
+_NOT_COUNTED = ("age", "count", "duration", "frequency", "level", "quantity", "score", "tenure")
+_MONEY = re.compile(r"^spend|\b(?:charges|costs|fees|earnings|savings|assets|funds)$")
 _SCALE = re.compile(r"[(\[] *\d ?(?:-|–|to) ?\d+ *[)\]]")
 _UNIT = re.compile(
     rf"[(\[] *(k? ?[$€£¥] ?k?|[km%]|km|kg|usd|eur|gbp|inr|{'|'.join(DAYS_IN)}) *[)\]]",
@@ -42,8 +71,8 @@ _UNIT = re.compile(
 _PERIOD = re.compile(
     r"\b(?:in )?(?:the )?(?:last |past |l ?)?(\d+) ?(d|w|m|y|days|weeks|months|years)\b"
 )
-# The head of a phrase is its last word, or the one before a preposition.
-_PLURAL = re.compile(r"(?<![sui])(?<!day)(?<!sale)s(?=$| (?:at|per|in|to|on|of|with) )")
+# The head of a phrase is its last word, or the one before a preposition or a participle.
+_PLURAL = re.compile(r"(?<![sui])(?<!day)(?<!sale)s(?=$| (?:at|per|in|to|on|of|with) | \w+ed$)")
 _REPHRASINGS = (
     (r"^(?:n|nb|nr|num|number)(?: of)? |^no of ", "number "),
     (r"^number (.*s\b)", r"\1"),
@@ -51,7 +80,12 @@ _REPHRASINGS = (
     (r"^spend (?!(?:on|per|in|last|total|score|ytd|amount|rate|share)\b)(?=\D+$)", "spend on "),
     (r"^(recency|tenure|age) (?:in )?(?:days|weeks|months|years)$", r"\1"),
     (r"^days since date (.+)", r"days since \1 date"),
-    (r"(?<=s) (day|week|month|year)$", r" per \1"),
+    (r"^(days since last .+) (?:date|at)$", r"\1"),
+    (r"(time|duration|length) (?:in )?(?:hours|days|weeks|months|years)$", r"\1"),
+    (r"(?<![su])s count$", "s"),
+    (r"(s|kWh) (day|week|month|year)$", r"\1 per \2"),
+    (r"^transaction per ", "transactions per "),
+    (rf"(?: use| used| usage)? (?:{'|'.join(_DATA_UNITS)})$", " usage"),
     (r" percent$", " rate"),
     (r" rate rate$", " rate"),
 )
@@ -84,13 +118,21 @@ class Term:
     @property
     def is_plain_total(self) -> bool:
         """Over all time, or over `period`: "orders", but not "orders per month"."""
-        return not re.search(r"\d|day|week|month|quarter|year|annual|ytd|tm\b|average", self.noun)
+        return not re.search(
+            r"\d|day|week|month|quarter|year|annual|ytd|tm\b|average|RR\b|ARPU", self.noun
+        )
 
     def counted(self, count: float) -> str:
         """For a count: "3 orders", "1 order", "no orders"."""
         if count != 1:
             return f"{number(count, 15) if count else 'no'} {self.label}"
-        return "1 " + _PLURAL.sub("", re.sub(r"(?<=\w\w)ies\b", "y", self.label), count=1)
+        label = re.sub(r"(?<=ss|ch|sh)es\b", "", re.sub(r"(?<=\w\w)ies\b", "y", self.label))
+        return "1 " + _PLURAL.sub("", label, count=1)
+
+    @property
+    def bare(self) -> "Term":
+        """For figures that follow the label, which may have said their unit already."""
+        return replace(self, unit="") if self.unit in self.noun.split() else self
 
     def figure(self, value: float, digits: int = 3) -> str:
         """A value in real units: "120 days", "35%", "1,250"."""
@@ -115,6 +157,10 @@ def term_for(feature: Feature, values: Floats | None = None) -> Term:
     noun = " ".join(text.split())
     for pattern, replacement in _REPHRASINGS:
         noun = re.sub(pattern, replacement, noun)
+    if _CRYPTIC.fullmatch(feature.name) and _ABBREVIATIONS.keys().isdisjoint(
+        feature.name.lower().split("_")
+    ):
+        noun = feature.name
 
     known = np.empty(0) if values is None else values[np.isfinite(values)]
     natural = bool(known.size and (known >= 0).all())
@@ -123,10 +169,38 @@ def term_for(feature: Feature, values: Floats | None = None) -> Term:
     fractions = natural and bool((known > 1).sum() <= (known > 0).sum() / 10)
     if fractions and not _SHARES.isdisjoint(text.split()):
         return Term(noun, "", period, is_share=True)
-    counts = whole and not unit and not noun.startswith("spend")
+    counts = whole and not unit and not _MONEY.search(noun)
     is_count = counts and bool(_PLURAL.search(noun))
     is_flag = counts and not is_count and bool(known.max() == 1)
+    if (
+        counts
+        and not is_count
+        and noun.isalpha()
+        and noun not in _NOT_COUNTED
+        and _thins_out(known)
+    ):
+        noun += " count"
     return Term(noun or feature.name, unit, period, is_flag=is_flag, is_count=is_count)
+
+
+def _thins_out(values: Floats) -> bool:
+    """As the number of times that something happened does, and a score or a code does not."""
+    if not 5 <= values.max() < 1_000 or values.min() > 1:
+        return False
+    counts = np.bincount(values.astype(int))[int(values.min()) :]
+    return bool(
+        counts[0] >= len(values) / 3
+        and (np.diff(counts[:4]) < 0).all()
+        and counts[-1] < len(values) / 100
+    )
+
+
+def yes_level(levels: Sequence[str]) -> int | None:
+    """Which of a category's levels is "yes", if they are a yes and a no."""
+    folded = [level.casefold() for level in levels]
+    if len(folded) != 2 or set(folded) not in _YES_AND_NO:
+        return None
+    return int(folded[1] in ("1", "yes", "true", "y"))
 
 
 def _unit(feature: Feature, parts: list[str]) -> str:
@@ -134,6 +208,8 @@ def _unit(feature: Feature, parts: list[str]) -> str:
         return feature.kind.removesuffix("_since")
     if found := _UNIT.search(feature.name):
         return found[1].lower() if found[1].lower() in DAYS_IN else found[1]
+    if parts and parts[-1] in _DATA_UNITS:
+        return parts[-1].upper()
     if "percent" in parts:
         return "%"
     return next((part for part in parts if part in DAYS_IN), "days" * (parts == ["recency"]))

@@ -1,8 +1,9 @@
 """How each segment compares with everyone, feature by feature and role by role."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from numpy.typing import NDArray
 
 from segmill.arrays import Floats
 from segmill.segments.portrait import Portrait
-from segmill.segments.roles import GOODS
-from segmill.segments.subsample import Subsample
-from segmill.segments.wording import DAYS_IN, Term, term_for
+from segmill.segments.roles import GOODS, OUTCOMES
+from segmill.segments.subsample import ROWS_OF_EVERYONE, Subsample, spread_out
+from segmill.segments.wording import DAYS_IN, Term, term_for, yes_level
+from segmill.snapshot.column import stand_in
+from segmill.snapshot.feature import Feature
 
 # Features that correlate this well tell one story, so a name uses only one of them.
 FAMILY_CORRELATION = 0.7
@@ -22,7 +25,7 @@ PARTS_OF = {"spend": "product_spend", "frequency": "channel_orders"}
 
 
 @dataclass(frozen=True, eq=False)
-class Measure:
+class Attribute:
     """A numeric feature, or a total of several. Arrays have an entry per label, then everyone."""
 
     term: Term
@@ -41,33 +44,66 @@ class Measure:
     """The sorted values that `standing` is judged against."""
     ranks: Floats
     """Of the subsample's rows, centred and of unit length: a dot product is a correlation."""
+    members: list[Floats]
+    """Some of each segment's values."""
 
     @property
     def days(self) -> float:
-        """The days in one unit of recency or tenure. Tenure without a unit is often in months."""
-        if self.role not in ("recency", "tenure"):
+        """The days in one unit of a span of time."""
+        if self.role not in ("recency", "tenure", "absence"):
             return 1
-        return DAYS_IN.get(self.term.unit, DAYS_IN["months"])
+        # A tenure without a unit that stays this small may be in years, and then 2 is not new.
+        return DAYS_IN.get(
+            self.term.unit, DAYS_IN["months" if self.quantile(0.9) > 15 else "years"]
+        )
 
     def quantile(self, share: float) -> float:
         return float(self.known[int(share * len(self.known))]) if len(self.known) else np.nan
 
-    def is_akin_to(self, other: "Measure") -> bool:
+    @cached_property
+    def typical(self) -> Floats:
+        """The median, or the mean where a median would hide a difference: in a few small values."""
+        return self.mean if self.quantile(0.9) - self.quantile(0.1) <= 2 else self.median
+
+    @cached_property
+    def doublings(self) -> Floats:
+        """How often everyone's typical value must be doubled or halved to give a segment's."""
+        if not self.quantile(0.1) >= 0 or not self.mean[-1] > 0:
+            return np.zeros_like(self.mean)
+        # Without a floor, any step up from nothing would be endless.
+        floored = np.maximum(self.typical, 0) + self.mean[-1] / 10
+        return np.nan_to_num(np.abs(np.log2(floored / floored[-1])))
+
+    def is_akin_to(self, other: "Attribute") -> bool:
         if self.role is not None and self.role == other.role != "product_spend":
             return True
+        # An age is news even beside a tenure or an income that follows it.
+        if "age" in (self.role, other.role):
+            return False
         return bool(abs(self.ranks @ other.ranks) >= FAMILY_CORRELATION)
 
 
-class Measures:
+@dataclass(frozen=True)
+class Outcome:
+    """A yes or no such as churn. Arrays have an entry per label, then everyone."""
+
+    feature: Feature
+    role: str
+    share: Floats
+    lift: Floats
+    """The share over everyone's, or 1 where chance would explain the difference."""
+
+
+class Attributes:
     def __init__(self, portrait: Portrait, roles: Mapping[str, str | None]) -> None:
-        self.portrait = portrait
+        self.portrait = portrait = _without_stand_ins(portrait)
         self.subsample = Subsample.of(portrait)
         self._rows = np.concatenate(self.subsample.segments)
         self._labels = np.repeat(
             np.arange(len(self.subsample.segments)), [len(s) for s in self.subsample.segments]
         )
         self.features = [
-            self._measure(
+            self._attribute(
                 term_for(feature, self.subsample.everyone[:, column]),
                 roles.get(feature.name),
                 (column,),
@@ -76,67 +112,27 @@ class Measures:
             for column, feature in enumerate(portrait.selection.features)
             if feature.kind != "category"
         ]
+        self.outcome = next(_outcomes(portrait, roles), None)
         # Used features come first, so it is they that speak for a role.
-        self.by_role = {m.role: m for m in reversed(self.features) if m.role}
+        self.by_role = {a.role: a for a in reversed(self.features) if a.role}
         for whole, part in PARTS_OF.items():
             if whole not in self.by_role and _can_be_added(parts := self.with_role(part)):
                 self.by_role[whole] = self._total(whole, parts)
 
-    def with_role(self, role: str) -> list[Measure]:
-        return [measure for measure in self.features if measure.role == role]
+    def with_role(self, role: str) -> list[Attribute]:
+        return [attribute for attribute in self.features if attribute.role == role]
 
-    def facts(self) -> dict[str, Floats]:
-        """The figures that vocabulary.toml tests, by the names that it gives them."""
-        facts = self._purchase_facts()
-        with np.errstate(divide="ignore", invalid="ignore"):
-            for role, measure in self.by_role.items():
-                days = measure.days
-                facts[f"{role}.standing"] = measure.standing
-                facts[f"{role}.median"] = measure.median * days
-                facts[f"{role}.ratio"] = measure.median / abs(measure.quantile(0.5))
-                facts[f"{role}.top"] = np.full_like(measure.median, measure.quantile(0.9) * days)
-                facts[f"{role}.of_top"] = measure.median / measure.quantile(0.9)
-                facts[f"{role}.of_best"] = measure.median / np.fmax.reduce(measure.median)
-                if measure.term.is_share or measure.term.is_flag:
-                    facts[f"{role}.share"] = measure.mean
-                elif measure.term.unit == "%" or "rate" in measure.term.noun.split():
-                    facts[f"{role}.share"] = measure.mean / 100
-                elif measure.term.is_count and "frequency" in self.by_role:
-                    facts[f"{role}.share"] = measure.mean / self.by_role["frequency"].mean
-        return facts
-
-    def _purchase_facts(self) -> dict[str, Floats]:
-        recency, tenure, orders = (self.by_role.get(r) for r in ("recency", "tenure", "frequency"))
-        facts = {}
-        if recency:
-            # A claim about every member is checked on the whole sample.
-            recent = _sum(self.portrait.sample, recency.columns) * recency.days <= 7
-            shares = [recent[rows].mean() if len(rows) else 0 for rows in self.subsample.members]
-            facts["members.bought_last_week"] = np.array(shares)
-            facts["members.without_purchase"] = recency.empty
-        if orders and orders.term.is_plain_total:
-            count = _sum(self._rows, orders.columns)
-            if self.portrait.window_days is None and not orders.term.period:
-                facts["members.bought_once"] = self._means(count == 1)
-            elif recency and tenure:
-                # One order in a window is the only one if the first purchase was also the last.
-                first, last = (_sum(self._rows, m.columns) * m.days for m in (tenure, recency))
-                facts["members.bought_once"] = self._means((count <= 1) & (first == last))
-        return facts
-
-    def _total(self, role: str, parts: Sequence[Measure]) -> Measure:
+    def _total(self, role: str, parts: Sequence[Attribute]) -> Attribute:
         columns = tuple(part.columns[0] for part in parts)
         values = _sum(self.portrait.sample, columns)
-        groups = [values[rows] for rows in self.subsample.members] + [values]
-        groups = [group[~np.isnan(group)] for group in groups]
-        median = np.array([np.median(group) if len(group) else np.nan for group in groups])
+        median = _by_segment(np.median, values, self.portrait)
         noun = "spend" if role == "spend" else "orders"
         term = Term(noun, period=parts[0].term.period, is_count=role != "spend")
-        return self._measure(term, role, columns, median)
+        return self._attribute(term, role, columns, median)
 
-    def _measure(
+    def _attribute(
         self, term: Term, role: str | None, columns: tuple[int, ...], median: Floats
-    ) -> Measure:
+    ) -> Attribute:
         everyone = _sum(self.subsample.everyone, columns)
         known = np.sort(everyone[everyone > 0 if role in AMONG_BUYERS else ~np.isnan(everyone)])
         ranks = np.nan_to_num(_percentiles(known, everyone))
@@ -145,7 +141,7 @@ class Measures:
         empty = self._means(np.isnan(values))
         empty[-1] = np.isnan(everyone).sum() / max(len(everyone), 1)
         standing = np.nan_to_num(self._means(_percentiles(known, values)))
-        return Measure(
+        return Attribute(
             _in_role(term, role),
             role,
             min(columns) < len(self.portrait.selection.used),
@@ -157,6 +153,9 @@ class Measures:
             np.where(empty > 0.5, 0, standing),
             known,
             ranks / (np.linalg.norm(ranks) or 1),
+            np.split(
+                values, np.cumsum([len(rows) for rows in self.subsample.segments[:-1]], dtype=int)
+            ),
         )
 
     def _means(self, values: NDArray[Any]) -> Floats:
@@ -164,6 +163,46 @@ class Measures:
         counts = np.bincount(self._labels[present], minlength=length)
         totals = np.bincount(self._labels[present], values[present], minlength=length)
         return totals / np.where(counts, counts, np.nan)
+
+
+def _outcomes(portrait: Portrait, roles: Mapping[str, str | None]) -> Iterator[Outcome]:
+    sizes = np.maximum(portrait.sizes, 1)
+    for feature in portrait.selection.features:
+        role, yes = roles.get(feature.name), yes_level(feature.levels)
+        if role and role in OUTCOMES and yes is not None:
+            share = portrait.level_counts[feature.name][:, yes] / sizes
+            if usual := share[-1]:
+                is_clear = abs(share - usual) > 3 * np.sqrt(usual * (1 - usual) / sizes)
+                yield Outcome(feature, role, share, np.where(is_clear, share / usual, 1))
+
+
+def _without_stand_ins(portrait: Portrait) -> Portrait:
+    """Nobody last bought 999 days ago if that is the file's way to say "never"."""
+    if portrait.window_days is not None:
+        return portrait
+    some = portrait.sample[spread_out(np.arange(len(portrait.sample)), ROWS_OF_EVERYONE)]
+    for column, feature in enumerate(portrait.selection.features):
+        tally = np.unique(some[:, column], return_counts=True)
+        known = ~np.isnan(tally[0])
+        code = stand_in(feature.name, tally[0][known], tally[1][known])
+        if code is not None and feature.kind == "number":
+            sample, mean, median = (
+                t.copy() for t in (portrait.sample, portrait.mean, portrait.median)
+            )
+            values = sample[:, column]
+            values[values == code] = np.nan
+            mean[:, column] = _by_segment(np.mean, values, portrait)
+            median[:, column] = _by_segment(np.median, values, portrait)
+            portrait = replace(portrait, sample=sample, mean=mean, median=median)
+    return portrait
+
+
+def _by_segment(figure: Callable[[Floats], Any], values: Floats, portrait: Portrait) -> Floats:
+    """A figure of the sample's known values for each label, and then for everyone."""
+    known = ~np.isnan(values)
+    values, labels = values[known], portrait.sample_labels[known]
+    groups = [values[labels == label] for label in range(len(portrait.sizes) - 1)] + [values]
+    return np.array([figure(group) if len(group) else np.nan for group in groups])
 
 
 def _in_role(term: Term, role: str | None) -> Term:
@@ -178,7 +217,7 @@ def _in_role(term: Term, role: str | None) -> Term:
     return replace(term, noun="age") if role == "age" else term
 
 
-def _can_be_added(parts: Sequence[Measure]) -> bool:
+def _can_be_added(parts: Sequence[Attribute]) -> bool:
     alike = len({(part.term.period, part.term.unit) for part in parts}) == 1
     return len(parts) > 1 and alike and all(part.term.is_plain_total for part in parts)
 
