@@ -41,7 +41,7 @@ def run_night(
     job: Job, writer: Writer, feed: Feed, night: date, refit: bool = False, in_series: bool = False
 ) -> Run:
     basis = find_basis(writer.store, writer.manifest, night, in_series)
-    snapshot = extract_features(job, feed, night, writer.scratch, basis.features)
+    snapshot = extract_features(job, feed, night, writer.scratch, basis.features, basis.earlier)
     inspection = check_feed(job, feed, snapshot, basis)
 
     why = reason_to_refit(job, snapshot, basis.model, refit, inspection.is_sound)

@@ -6,7 +6,7 @@ from pathlib import Path
 from segmill.job import Job
 from segmill.night import checks
 from segmill.snapshot.feed import Feed, open_feed
-from segmill.snapshot.orders import settle
+from segmill.snapshot.settling import settle
 from segmill.snapshot.snapshot import take_snapshot
 from segmill.tasks.deliver import prefect_blocks
 from segmill.tasks.step import step

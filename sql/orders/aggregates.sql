@@ -6,5 +6,5 @@ select
     {% endfor %}
 from {{ relation }}
 where {{ day }} > {{ window_after | literal }} and {{ day }} <= {{ as_of | literal }}
-    {% if share.of > 1 %}and hash({{ entity }}) % {{ share.of }} = {{ share.number }}{% endif +%}
+    and {{ share.holds(entity) }}
 group by 1

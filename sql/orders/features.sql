@@ -1,19 +1,11 @@
 -- One row per customer with a line on or before the night.
-{% set sums = ["purchases", "spend", "refunded"] + (["discounted_purchases"] if discounts else []) %}
 with customers as (
-    select
-        entity_id,
-        min(first_purchase) as first_purchase,
-        max(last_purchase) as last_purchase,
-        {% for column in sums %}
-        sum(case when day > {{ window_after | literal }} then {{ column }} else 0 end) as {{ column }},
-        {% endfor %}
-    from ({{ ledger }})
-    group by entity_id
+    {% include "orders/totals.sql" %}
+
     {% if still %}
-    union all
+    union all by name
     -- In a backfill, most customers have the same totals on every night of a span.
-    select entity_id, first_purchase, last_purchase, {{ sums | join(", ") }} from {{ still }}
+    from {{ still }}
     {% endif %}
 )
 
@@ -39,4 +31,9 @@ select
 from customers
 {% if aggregates %}
 left join ({{ own }}) as own using (entity_id)
+{% endif %}
+{% if carried %}
+
+union all by name
+from ({{ carried }}) where {{ share.holds("entity_id") }}
 {% endif %}

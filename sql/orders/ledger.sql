@@ -3,8 +3,7 @@ with priced as not materialized (
     -- Sums of decimals are exact, whatever order the threads add them in.
     select entity_id, day, order_id, coalesce(amount, 0)::{{ money }} as amount, discounted
     from ({{ lines }})
-    where entity_id is not null and day <= {{ as_of | literal }}
-        {% if share.of > 1 %}and hash(entity_id) % {{ share.of }} = {{ share.number }}{% endif +%}
+    where has_customer and day <= {{ as_of | literal }} and {{ share.holds("entity_id") }}
 ),
 
 orders as not materialized (

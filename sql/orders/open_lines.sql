@@ -1,15 +1,17 @@
--- One row per line of an order that changes after the first night, up to the last;
+-- One row per line of an order that enters or leaves the window during a span of nights;
 -- or, with `settled`, one row per other line.
-{% set arrives = "day > " ~ (first | literal) ~ " and day <= " ~ (last | literal) %}
+{% set crosses %}{% include "orders/crosses.sql" %}{% endset %}
 {% if grouped %}
 select *
 from ({{ lines }}) as line
-{% if settled %}anti{% else %}semi{% endif %} join (select entity_id, order_id from ({{ lines }}) where {{ arrives }}) as late
-    on line.entity_id = late.entity_id and line.order_id = late.order_id
-{% if not settled %}
+{% if settled %}anti{% else %}semi{% endif %} join (select entity_id, order_id from ({{ lines }}) where {{ crosses }}) as crossing
+    on line.entity_id = crossing.entity_id and line.order_id = crossing.order_id
+{% if settled %}
+where not (order_id is null and {{ crosses }})
+{% else %}
 union all
-select * from ({{ lines }}) where order_id is null and {{ arrives }}
+select * from ({{ lines }}) where order_id is null and {{ crosses }}
 {% endif %}
 {% else %}
-select * from ({{ lines }}) {% if not settled %}where {{ arrives }}{% endif +%}
+select * from ({{ lines }}) where {% if settled %}not {% endif %}{{ crosses }}
 {% endif %}

@@ -9,9 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from segmill import database
 from segmill.job import load_job
+from segmill.snapshot.carrying import Earlier, carry, digest
 from segmill.snapshot.feed import open_feed
-from segmill.snapshot.orders import settle, stage_features
+from segmill.snapshot.orders import stage_features
+from segmill.snapshot.settling import settle
 from tests.project import Project
 
 COLUMNS = ["customer_id", "ordered_at", "amount", "order_id"]
@@ -22,11 +25,18 @@ def lines(rows):
     return frame.assign(ordered_at=pd.to_datetime(frame.ordered_at, format="mixed"))
 
 
-def features(project, as_of, span=None):
+def features(project, as_of, span=None, since=None):
     job, scratch = load_job(project.job), project.folder / "scratch"
     feed = open_feed(job, scratch, None)
     if span:
         feed = settle(job, feed, *span, scratch)
+    if since:
+        (folder := scratch / "earlier").mkdir()
+        table = database.parquet(stage_features(job, feed, since, folder))
+        feed = carry(
+            job, feed, Earlier(since, digest(job, feed, since), 100, table), as_of, scratch
+        )
+        assert feed.carried
     files = stage_features(job, feed, date.fromisoformat(str(as_of)), scratch)
     return {row.pop("entity_id"): row for file in files for row in pq.read_table(file).to_pylist()}
 
@@ -171,3 +181,16 @@ def test_own_features_see_the_same_window(project):
     own = {"window_days": 3, "sql": {"total": "sum(amount)"}}
     project.orders(lines([("ann", *day) for day in days.items()]), features=own)
     assert features(project, "2026-01-04")["ann"]["total"] == 110
+
+
+@settings(max_examples=25)
+@given(st.lists(LINE, min_size=5, max_size=30), st.integers(1, 15), st.integers(0, 9))
+def test_features_carried_forward_match_plain_python(tmp_path_factory, rows, window, days):
+    rows = [("ann", START, 5, "A"), *(row if row[0] else (*row[:3], "Z") for row in rows)]
+    project = Project(tmp_path_factory.mktemp("orders"))
+    project.orders(lines(rows), features={"window_days": window})
+    first = date(2026, 1, 8)
+    as_of = first + timedelta(days)
+    expected = worked_out(rows, as_of, window)
+    found = features(project, as_of, since=first)
+    assert {who: {k: row[k] for k in expected[who]} for who, row in found.items()} == expected

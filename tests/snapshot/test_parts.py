@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from segmill.snapshot import orders, parts
+from segmill.snapshot import parts, shares
 from segmill.snapshot.ids import hash_ids
 from segmill.snapshot.repeats import may_repeat
 from segmill.snapshot.sampling import ID, draw_sample
@@ -49,10 +49,19 @@ def test_customers_in_many_parts_get_the_segments_of_one(project, twin, small_pa
     )
 
 
-def test_orders_in_many_parts_get_the_segments_of_one(project, twin, shop, monkeypatch):
-    project.orders(shop).ok("backfill", "--from", "2026-06-27", "--to", "2026-06-30")
-    monkeypatch.setattr(orders, "BYTES_PER_LINE", 300_000)
-    twin.orders(shop).ok("backfill", "--from", "2026-06-27", "--to", "2026-06-30")
+@pytest.mark.parametrize("most_passes", [1, 100], ids=["dealt out", "in passes"])
+def test_orders_in_many_parts_get_the_segments_of_one(
+    project, twin, shop, monkeypatch, most_passes
+):
+    def five_nights(each):
+        each.orders(shop).run("2026-06-26")
+        each.ok("backfill", "--from", "2026-06-27", "--to", "2026-06-29")
+        each.run("2026-06-30")
+
+    five_nights(project)
+    monkeypatch.setattr(shares, "BYTES_PER_LINE", 300_000)
+    monkeypatch.setattr(shares, "MOST_PASSES", most_passes)
+    five_nights(twin)
     assert (twin.store / "current" / "features.parquet").is_dir()
     for query in (
         "from features order by all",

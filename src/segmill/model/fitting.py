@@ -14,7 +14,7 @@ from segmill.model.preprocessing import Flags, Preprocessing, learn_preprocessin
 from segmill.model.sphere import Sphere, is_placed, learn_sphere
 from segmill.segments.roles import guess_roles
 from segmill.snapshot.feature import Selection
-from segmill.snapshot.orders import EMPTY_MEANS_NEVER
+from segmill.snapshot.orders import AGES
 from segmill.snapshot.selection import require_features
 from segmill.snapshot.snapshot import Snapshot
 
@@ -48,7 +48,7 @@ def standardize(job: Job, snapshot: Snapshot) -> Standardized:
     values = snapshot.sampled(features)
     preprocessing: Preprocessing | Sphere
     if job.source.kind != "locations":
-        never = EMPTY_MEANS_NEVER if job.source.kind == "orders" else ()
+        never = AGES if job.source.kind == "orders" else ()
         preprocessing = learn_preprocessing(values, features, job.features, never)
     elif is_placed(values).any():
         preprocessing = learn_sphere(values, features, job.features)

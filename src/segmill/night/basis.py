@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from segmill.model.model import Model
+from segmill.snapshot.carrying import Earlier
 from segmill.snapshot.feature import Feature
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.run import Run
@@ -32,6 +33,14 @@ class Basis:
     @property
     def features(self) -> tuple[Feature, ...]:
         return self.namesake.features if self.namesake else ()
+
+    @property
+    def earlier(self) -> Earlier | None:
+        """The features that this night may carry forward."""
+        if not (self.baseline and self.run and self.run.digest and self.run.kind == "orders"):
+            return None
+        features = self.store.relation("features", self.baseline)
+        return Earlier(self.run.as_of, self.run.digest, self.run.customers, features)
 
 
 def find_basis(store: Store, manifest: Manifest, as_of: date, in_series: bool) -> Basis:

@@ -15,6 +15,7 @@ from segmill.model.refit import changed_settings
 from segmill.model.sphere import is_placed
 from segmill.night.basis import Basis
 from segmill.night.migrations import Migration, moving
+from segmill.snapshot import carrying
 from segmill.snapshot.distribution import Distribution, distributions, shift
 from segmill.snapshot.feature import Feature
 from segmill.snapshot.feed import Day, Feed
@@ -37,6 +38,7 @@ class Inspection:
     last_row_day: date | None
     history: History | None
     distributions: dict[str, Distribution]
+    digest: str | None
 
     @property
     def is_sound(self) -> bool:
@@ -72,7 +74,8 @@ def check_feed(job: Job, feed: Feed, snapshot: Snapshot, basis: Basis) -> Inspec
             checks.append(_segment_sizes(job, snapshot, before, basis.model, slack))
     # The last day may still be filling up.
     history = _history(days, last - timedelta(1)) if last and job.source.kind == "orders" else None
-    return Inspection(tuple(checks), last, history, tonight)
+    digest = carrying.digest(job, feed, snapshot.as_of) if job.source.kind == "orders" else None
+    return Inspection(tuple(checks), last, history, tonight, digest)
 
 
 def check_movement(

@@ -104,6 +104,7 @@ def check_night(
         history=inspection.history,
         distributions=inspection.distributions,
         usefulness=usefulness,
+        digest=inspection.digest,
     )
     return Checked(run, migrations)
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from segmill import database, machine, storage
+from segmill import machine, storage
 from segmill.algorithms.grid import cell_of
 from segmill.algorithms.interface import Labels
 from segmill.arrays import Floats, small_table, to_numpy, whole
@@ -20,13 +20,12 @@ from segmill.model.model import Model
 from segmill.night.basis import Basis
 from segmill.night.profiling import Profile
 from segmill.night.tables import COUNT, REAL, TEXT, WHOLE
-from segmill.snapshot import expressions
 from segmill.snapshot.feature import Feature
 from segmill.snapshot.feed import Feed
 from segmill.snapshot.ids import hash_ids
+from segmill.snapshot.lines import copy_lines, customer
 from segmill.snapshot.orders import feature_names, stage_features
 from segmill.snapshot.snapshot import Snapshot
-from segmill.snapshot.staging import stage
 from segmill.snapshot.values import Clock, feature_values
 from segmill.store.run import Contender, Outcome, Proof, Run, Unproven
 
@@ -38,7 +37,6 @@ SMALLEST_SAMPLE = 2_000
 FEWEST_CUSTOMERS, FEWEST_BUYERS = 100, 20
 CAPPED_SHARE = 0.01
 _RFM = tuple(Feature(name, name) for name in ("recency_days", "orders", "spend"))
-_AMOUNT = "segmill amount"
 _DAY = pa.date32()
 _SHARED = {"as_of": _DAY, "run_id": TEXT, "model_version": WHOLE, "cut": _DAY, "through": _DAY}
 COLUMNS = {
@@ -232,17 +230,7 @@ def _narrowed(job: Job, feed: Feed, columns: Collection[str], **settings: int) -
 
 def _sampled(job: Job, feed: Feed, share: float, scratch: Path) -> Feed:
     """A feed of all the lines of some customers, so that the source is read only once."""
-    rows = feed.rows
-    query = database.render(
-        "report/sampled_lines",
-        relation=rows.relation,
-        columns=rows.types if job.features.sql else dict.fromkeys(rows.mapped.values()),
-        amount=expressions.amount(rows),
-        alias=_AMOUNT,
-        entity=expressions.key(rows, "id"),
-        ceiling=int(share * 2**64),
-    )
-    files = (stage(job, query, scratch / "proof-lines.parquet"),)
-    rows = replace(rows, files=files, amount=database.name(_AMOUNT), partitioned=False)
+    is_sampled = f"hash({customer(feed.rows)}) < {int(share * 2**64)}::ubigint"
+    rows = copy_lines(job, feed.rows, is_sampled, scratch / "proof-lines.parquet")
     days = tuple(replace(day, lines=int(day.lines * share) + 1) for day in feed.days)
     return replace(feed, rows=rows, days=days)

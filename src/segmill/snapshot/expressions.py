@@ -12,16 +12,22 @@ def is_number(column_type: str) -> bool:
 
 
 def key(rows: Rows, role: str) -> str:
-    """An id column, in which NaN and blank text mean that there is no id."""
+    """An id column, which is null where there is no id."""
+    column = name(rows.mapped[role])
+    is_plain = rows.types[rows.mapped[role]] not in ("FLOAT", "DOUBLE", "VARCHAR")
+    return column if is_plain else f"(case when {has_key(rows, role)} then {column} end)"
+
+
+def has_key(rows: Rows, role: str) -> str:
+    """NaN and blank text are no ids."""
     column, kind = name(rows.mapped[role]), rows.types[rows.mapped[role]]
     if kind in ("FLOAT", "DOUBLE"):
-        return f"(case when not isnan({column}) then {column} end)"
+        return f"({column} is not null and not isnan({column}))"
     if kind == "VARCHAR":
         # Trimming is slow, and only text that sorts before "!" can be blank.
-        return (
-            f"(case when {column} >= '!' or trim({column}, e' \\t\\r\\n') <> '' then {column} end)"
-        )
-    return column
+        unblank = f"trim({column}, e' \\t\\r\\n') <> ''"
+        return f"(case when {column} >= '!' then true else coalesce({unblank}, false) end)"
+    return f"({column} is not null)"
 
 
 def day(rows: Rows, timezone: str) -> str:

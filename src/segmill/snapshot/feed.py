@@ -1,13 +1,18 @@
 """A source, opened and counted by day, from which any night's snapshot can be taken."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
-from segmill import database, storage
+from segmill import database, machine, storage
 from segmill.errors import InputError, TooEarlyError
 from segmill.job import Job
 from segmill.snapshot import expressions
+from segmill.snapshot.lines import order_lines
 from segmill.snapshot.parts import are_handy, into_parts, pieces_of
 from segmill.snapshot.repeats import may_repeat
 from segmill.source.opening import open_rows, open_table
@@ -30,6 +35,8 @@ class Day:
     """The sum of the logs of those amounts' sizes."""
     unpriced: int = 0
     unnumbered: int = 0
+    checksum: int = 0
+    """Of all that features depend on, whatever the order of the lines."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class Settled:
     """Order history, collapsed once for all the nights of a span."""
 
     open_lines: str
-    """The lines of the orders that arrive or change during the span."""
+    """The lines of the orders that enter or leave the window during the span."""
     shares: tuple[tuple[str, str], ...]
     """For each share of customers: the ledger of those who change, and the totals of the rest."""
 
@@ -54,10 +61,15 @@ class Feed:
     multiline: bool = False
     """Whether an order may have several lines."""
     settled: Settled | None = None
+    carried: str = ""
+    """SQL for the features of the customers whom `rows` leaves out, as they have no news."""
 
     def through(self, as_of: date) -> list[Day]:
         """The days on which customers have rows, up to a night."""
         return [d for d in self.days if d.has_customer and d.day and d.day <= as_of]
+
+    def lines_through(self, as_of: date) -> int:
+        return sum(day.lines for day in self.through(as_of))
 
     def has_changed(self) -> bool:
         """Parquet is read in place and in several passes, so a loader can get in between them."""
@@ -79,8 +91,8 @@ def open_feed(job: Job, scratch: Path, as_of: date | None) -> Feed:
     rows = open_rows(job, scratch, as_of)
     stamp = _stamp(rows)
     joined = open_table(job, job.source.join, scratch, as_of) if job.source.join else None
-    days = _count_days(job, rows, scratch) if "time" in rows.mapped else ()
     multiline = "order" in rows.mapped and _multiline(rows, scratch)
+    days = _count_days(job, rows, multiline, scratch) if "time" in rows.mapped else ()
     feed = Feed(rows, joined, days, None, stamp, multiline)
     past = feed.through(job.source.today())
     return replace(feed, last_day=past[-1].day if past else None)
@@ -92,30 +104,34 @@ def varies_by_night(job: Job) -> bool:
     return any("$as_of" in (table.query or "") for table in tables)
 
 
-def order_lines(job: Job, rows: Rows) -> str:
-    return database.render(
-        "orders/lines",
-        relation=rows.relation,
-        entity=expressions.key(rows, "id"),
-        day=expressions.day(rows, job.source.timezone),
-        order=expressions.key(rows, "order") if "order" in rows.mapped else None,
-        amount=expressions.amount(rows),
-        discounted=expressions.discounted(rows),
-    )
-
-
 def _stamp(rows: Rows) -> tuple[object, ...]:
     return tuple(map(storage.stamp, rows.files))
 
 
-def _count_days(job: Job, rows: Rows, scratch: Path) -> tuple[Day, ...]:
+def _count_days(job: Job, rows: Rows, multiline: bool, scratch: Path) -> tuple[Day, ...]:
+    # Only files that are alike give the same types whichever of them are read together.
+    count = min(machine.workers(), len(rows.files)) if rows.uniform and not rows.partitioned else 1
+    lots = [replace(rows, files=rows.files[start::count]) for start in range(count)]
+    counted = machine.spread(partial(_count_lot, job, multiline, scratch), lots)
+    figures = defaultdict(list)
+    for day, has_customer, *own in chain.from_iterable(counted):
+        figures[day, has_customer].append(own)
+    days = (Day(*key, *map(sum, zip(*own, strict=True))) for key, own in figures.items())
+    return tuple(sorted(days, key=lambda day: (day.day or date.max, day.has_customer)))
+
+
+def _count_lot(job: Job, multiline: bool, scratch: Path, rows: Rows) -> list[tuple[Any, ...]]:
     if job.source.kind == "orders":
-        query = database.render("orders/days", lines=order_lines(job, rows))
+        # Order ids that never repeat bear on no feature, and reading them would be in vain.
+        optional = {"order_id": multiline, "discounted": job.source.discount}
+        optional |= {"category": job.source.category}
+        checked = ["entity_id", "amount", *(column for column, on in optional.items() if on)]
+        query = database.render("orders/days", lines=order_lines(job, rows), checked=checked)
     else:
         day = expressions.day(rows, job.source.timezone)
         query = database.render("customers/days", relation=rows.relation, day=day)
     with database.connect(scratch, job.source.timezone) as connection:
-        return tuple(Day(*row) for row in connection.execute(query).fetchall())
+        return connection.execute(query).fetchall()
 
 
 def _multiline(rows: Rows, scratch: Path) -> bool:

@@ -13,6 +13,7 @@ from segmill.arrays import Floats, from_numpy
 from segmill.errors import InputError
 from segmill.job import Job
 from segmill.snapshot import customers, orders
+from segmill.snapshot.carrying import Earlier, carry
 from segmill.snapshot.feature import Feature, Selection
 from segmill.snapshot.feed import Feed
 from segmill.snapshot.ids import mix
@@ -45,10 +46,16 @@ class Snapshot:
 
 
 def take_snapshot(
-    job: Job, feed: Feed, as_of: date, scratch: Path, also: Sequence[Feature] = ()
+    job: Job,
+    feed: Feed,
+    as_of: date,
+    scratch: Path,
+    also: Sequence[Feature] = (),
+    earlier: Earlier | None = None,
 ) -> Snapshot:
     """`also` holds an earlier model's features, sampled too so that it can be compared."""
-    files, id_column, notes = stage_night(job, feed, as_of, scratch)
+    news = carry(job, feed, earlier, as_of, scratch) if job.source.kind == "orders" else feed
+    files, id_column, notes = stage_night(job, news, as_of, scratch)
     files = _spelled_as_before(job, files, also, scratch)
     parts = into_parts(pieces_of(files), id_column)
     if not (rows := sum(part.rows for part in parts)):

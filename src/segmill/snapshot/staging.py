@@ -1,19 +1,51 @@
 """Writes a query's rows as Parquet that the rest of a run can read piece by piece."""
 
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from segmill import database
+from segmill import database, storage
 from segmill.job import Job
 from segmill.snapshot.parts import PIECE_ROWS
 
 # Among DuckDB's choices, the quickest to write and read back that any BI tool can open.
 OPTIONS = f"""
     format parquet, row_group_size {PIECE_ROWS}, compression zstd, compression_level -3,
-    dictionary_size_limit 4096, write_bloom_filter false, use_tmp_file false
+    dictionary_size_limit 4096, write_bloom_filter false
 """
+DEFAULT_ARRAY_BITS = 12
 
 
-def stage(job: Job, query: str, file: Path) -> str:
+def stage(job: Job, query: str, file: Path, array_slots: int = 0) -> str:
+    """Whole numbers whose range fits `array_slots` are grouped in an array, without hashing.
+
+    That is a quarter faster, but each thread has an array of its own, which cannot spill to disk.
+    """
     with database.warm(file.parent, job.source.timezone) as connection:
-        connection.execute(f"copy ({query}) to {database.literal(str(file))} ({OPTIONS})")
+        if (bits := array_slots.bit_length() - 1) > DEFAULT_ARRAY_BITS:
+            connection.execute(f"set session perfect_ht_threshold = {min(bits, 30)}")
+        target = database.literal(str(file))
+        connection.execute(f"copy ({query}) to {target} ({OPTIONS}, use_tmp_file false)")
     return str(file)
+
+
+def stage_apart(job: Job, query: str, column: str, folder: Path) -> dict[int, list[str]]:
+    """The files for each value of a column of whole numbers, on a local disk."""
+    with database.warm(folder.parent, job.source.timezone) as connection:
+        target = database.literal(folder)
+        connection.execute(f"copy ({query}) to {target} ({OPTIONS}, partition_by {column})")
+    return {
+        int(heap.name.removeprefix(f"{column}=")): sorted(map(str, heap.iterdir()))
+        for heap in folder.glob(f"{column}=*")
+    }
+
+
+@contextmanager
+def passing_folder(folder: Path) -> Iterator[Path]:
+    """A place for `stage_apart`, whose files are as large as the source and so go at once."""
+    try:
+        yield folder
+    finally:
+        if not storage.is_remote(folder):
+            shutil.rmtree(folder, ignore_errors=True)

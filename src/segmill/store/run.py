@@ -160,6 +160,8 @@ class Run:
     distributions: dict[str, Distribution] = field(repr=False)
     usefulness: Proof | Unproven | None = field(default=None, repr=False)
     """For orders."""
+    digest: str | None = field(default=None, repr=False)
+    """Of what the features were made from. A later night uses it to tell what has changed."""
 
     @property
     def held_because(self) -> str | None:

@@ -1,0 +1,71 @@
+"""A source's order lines: under our names, and as copies that hold only some customers."""
+
+from dataclasses import replace
+from datetime import date, timedelta
+from pathlib import Path
+
+from segmill import database
+from segmill.job import Job
+from segmill.snapshot import expressions
+from segmill.snapshot.staging import stage, stage_apart
+from segmill.source.rows import Rows
+
+_AMOUNT, _HEAP = "segmill amount", "segmill_heap"
+
+
+def order_lines(job: Job, rows: Rows) -> str:
+    return database.render(
+        "orders/lines",
+        relation=rows.relation,
+        entity=customer(rows),
+        has_customer=expressions.has_key(rows, "id"),
+        day=expressions.day(rows, job.source.timezone),
+        order=expressions.key(rows, "order") if "order" in rows.mapped else None,
+        amount=expressions.amount(rows),
+        discounted=expressions.discounted(rows),
+        category=expressions.key(rows, "category") if "category" in rows.mapped else None,
+    )
+
+
+def window_after(job: Job, as_of: date) -> date:
+    """The last day before a night's window."""
+    return as_of - timedelta(job.features.window_days)
+
+
+def span(job: Job, first: date, last: date) -> dict[str, date]:
+    """What `crosses.sql` needs."""
+    windows = {"first_after": window_after(job, first), "last_after": window_after(job, last)}
+    return {"first": first, "last": last, **windows}
+
+
+def customer(rows: Rows) -> str:
+    return database.name(rows.mapped["id"])
+
+
+def copy_lines(job: Job, rows: Rows, condition: str, file: Path) -> Rows:
+    return _over(rows, [stage(job, _copying(job, rows, condition), file)])
+
+
+def deal_lines(job: Job, rows: Rows, heaps: int, folder: Path) -> dict[int, Rows]:
+    """The lines by their customer's hash modulo `heaps`, in one pass. Empty heaps are left out."""
+    heap = f"hash({customer(rows)}) % {heaps} as {_HEAP}"
+    query = _copying(job, rows, expressions.has_key(rows, "id"), heap)
+    dealt = stage_apart(job, query, _HEAP, folder)
+    return {number: _over(rows, files) for number, files in dealt.items()}
+
+
+def _copying(job: Job, rows: Rows, condition: str, extra: str = "") -> str:
+    return database.render(
+        "orders/copied_lines",
+        relation=rows.relation,
+        # The job's own SQL may use any column.
+        columns=rows.types if job.features.sql else dict.fromkeys(rows.mapped.values()),
+        amount=expressions.amount(rows),
+        alias=_AMOUNT,
+        condition=condition,
+        extra=extra,
+    )
+
+
+def _over(rows: Rows, files: list[str]) -> Rows:
+    return replace(rows, files=tuple(files), amount=database.name(_AMOUNT), partitioned=False)

@@ -1,0 +1,61 @@
+"""Collapses the history that the nights of a backfill have in common."""
+
+from dataclasses import replace
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+from segmill import database, machine
+from segmill.job import Job
+from segmill.snapshot.feed import Feed, Settled
+from segmill.snapshot.lines import order_lines, span, window_after
+from segmill.snapshot.orders import array_slots, ledger, money
+from segmill.snapshot.shares import Share, shares_for, with_rows
+from segmill.snapshot.staging import passing_folder, stage
+from segmill.source.rows import Rows
+
+
+def settle(job: Job, feed: Feed, first: date, last: date, scratch: Path) -> Feed:
+    query = _lines(job, feed, feed.rows, first, last, settled=False)
+    open_lines = stage(job, query, scratch / "open-lines.parquet")
+    with passing_folder(scratch / "dealt") as folder:
+        shares = with_rows(job, feed.rows, shares_for(feed.lines_through(last)), folder)
+        work = partial(_settle_share, job, feed, open_lines, first, last, scratch)
+        return replace(feed, settled=Settled(open_lines, tuple(machine.spread(work, shares))))
+
+
+def _lines(job: Job, feed: Feed, rows: Rows, first: date, last: date, settled: bool) -> str:
+    return database.render(
+        "orders/open_lines",
+        lines=order_lines(job, rows),
+        grouped=feed.multiline,
+        settled=settled,
+        **span(job, first, last),
+    )
+
+
+def _settle_share(
+    job: Job,
+    feed: Feed,
+    open_lines: str,
+    first: date,
+    last: date,
+    scratch: Path,
+    portion: tuple[Share, Rows],
+) -> tuple[str, str]:
+    share, rows = portion
+    query = database.render(
+        "orders/settled",
+        ledger=ledger(feed, _lines(job, feed, rows, first, last, settled=True), first, share),
+        money=money(feed, first),
+        window_after=window_after(job, last),
+        last=last,
+    )
+    file = scratch / f"settled-{share.number}.parquet"
+    settled = stage(job, query, file, array_slots(job, feed, first))
+    files = {"settled": database.parquet([settled]), "open_lines": database.parquet([open_lines])}
+    split = partial(database.render, "orders/changing", **files)
+    return (
+        stage(job, split(still=False), scratch / f"changing-{share.number}.parquet"),
+        stage(job, split(still=True), scratch / f"still-{share.number}.parquet"),
+    )
