@@ -69,6 +69,12 @@ def test_kinds_of_buyer(centre, name):
     assert names(shop(centre, LOYAL, MIDDLING, MIDDLING))[0] == name
 
 
+def test_a_segment_is_not_new_while_many_of_its_members_are_old_hands():
+    portrait = shop((15, 30, 2, 200, 100), LOYAL, MIDDLING, MIDDLING)
+    portrait.sample[:90, 1] = 500
+    assert "New" not in names(portrait, earlier={0: "New customers"})[0]
+
+
 def test_nobody_is_new_or_lapsed_in_a_shop_five_days_old():
     found = names(shop((0, 0, 1, 50, 50), (4, 4, 1, 50, 50), (1, 4, 3, 300, 100)))
     assert not any(word in " ".join(found).lower() for word in ("new", "lapsed", "risk"))
@@ -181,7 +187,7 @@ def test_an_outcome_is_told_and_acted_on_but_names_nobody():
 def test_an_action_follows_the_name_rather_than_a_side_fact():
     portrait = groups(["classes", "age"], (90, 42), (5, 38), (5, 38))
     assert names(portrait)[0] == "Many classes"
-    assert "older" not in namings(portrait)[0].action
+    assert "their age" not in namings(portrait)[0].action
 
 
 def test_spend_on_goods_names_what_they_buy():

@@ -13,7 +13,7 @@ from segmill.arrays import Floats
 from segmill.segments.portrait import Portrait
 from segmill.segments.roles import GOODS, OUTCOMES
 from segmill.segments.subsample import ROWS_OF_EVERYONE, Subsample, spread_out
-from segmill.segments.wording import DAYS_IN, Term, term_for, yes_level
+from segmill.segments.wording import DAYS_IN, Term, readable, term_for, yes_level
 from segmill.snapshot.column import stand_in
 from segmill.snapshot.feature import Feature
 
@@ -92,6 +92,10 @@ class Outcome:
     share: Floats
     lift: Floats
     """The share over everyone's, or 1 where chance would explain the difference."""
+
+    @property
+    def noun(self) -> str:
+        return readable(self.feature.name)
 
 
 class Attributes:

@@ -9,7 +9,7 @@ from segmill.segments.attributes import Attributes
 @np.errstate(divide="ignore", invalid="ignore")
 def facts_of(attributes: Attributes) -> dict[str, Floats]:
     """Each has an entry per label."""
-    facts = _purchases(attributes)
+    facts = _members(attributes)
     if outcome := attributes.outcome:
         facts |= {f"{outcome.role}.share": outcome.share, f"{outcome.role}.lift": outcome.lift}
     for role, attribute in attributes.by_role.items():
@@ -29,7 +29,7 @@ def facts_of(attributes: Attributes) -> dict[str, Floats]:
     return facts
 
 
-def _purchases(attributes: Attributes) -> dict[str, Floats]:
+def _members(attributes: Attributes) -> dict[str, Floats]:
     recency, tenure, orders = map(attributes.by_role.get, ("recency", "tenure", "frequency"))
     portrait, facts = attributes.portrait, {}
     if recency:
@@ -39,6 +39,8 @@ def _purchases(attributes: Attributes) -> dict[str, Floats]:
             [recent[rows] for rows in attributes.subsample.members]
         )
         facts["members.without_purchase"] = recency.empty
+    if tenure:
+        facts["members.joined_lately"] = _means([t * tenure.days <= 122 for t in tenure.members])
     if orders and orders.term.is_plain_total:
         if portrait.window_days is None and not orders.term.period:
             facts["members.bought_once"] = _means([count == 1 for count in orders.members])

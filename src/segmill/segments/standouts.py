@@ -97,7 +97,7 @@ def outcome_evidence(attributes: Attributes, label: int) -> str:
     outcome = attributes.outcome
     if not outcome or 0.75 < outcome.lift[label] < 1.33:
         return ""
-    return _evidence(f'{readable(outcome.feature.name)} is "yes"', *outcome.share[[label, -1]])
+    return _evidence(f'{outcome.noun} is "yes"', *outcome.share[[label, -1]])
 
 
 def _telling(attributes: Attributes) -> list[Attribute]:

@@ -39,6 +39,7 @@ class Kind:
 class Kinds:
     def __init__(self, attributes: Attributes) -> None:
         self._attributes = attributes
+        self._outcome = attributes.outcome and attributes.outcome.noun
         self._facts = {name: fact.tolist() for name, fact in facts_of(attributes).items()}
 
     def of(self, label: int, lenient: bool = False) -> list[Kind]:
@@ -57,7 +58,7 @@ class Kinds:
             name = entry.get("name", "")
             for goods in self._favourites(label, lenient) if "{goods}" in name else [()]:
                 words = listed([noun.removeprefix("spend on ") for noun in goods])
-                action = entry["action"].format(goods=words)
+                action = entry["action"].format(goods=words, outcome=self._outcome)
                 about, is_vague = roles.union(goods), entry.get("vague", False)
                 kinds.append(Kind(name.format(goods=words) or None, action, about, is_vague))
         return kinds
