@@ -53,8 +53,31 @@ def test_the_heat_map_equals_the_customers_own_averages(shop, view):
         "from current_features join current_assignments using (entity_id) "
         "group by rollup (segment_id) order by segment_id nulls last"
     )
-    assert [*map(figure, shown["Spend"])] == pytest.approx(list(truth.spend), rel=5e-3)
-    assert [*map(figure, shown["Recency (days)"])] == pytest.approx(list(truth.recency), rel=5e-3)
+    assert [*map(figure, shown["Spend"])] == pytest.approx(list(truth.spend), abs=0.5)
+    assert [*map(figure, shown["Recency (days)"])] == pytest.approx(list(truth.recency), abs=0.5)
+
+
+def test_the_heat_map_fits_a_phone(shop, view):
+    panel = view(shop, 390).locator("#profiles .panel")
+    assert panel.evaluate("panel => panel.scrollWidth <= panel.clientWidth")
+
+
+def test_an_outcome_is_a_finding_and_one_row_of_the_heat_map(job_for, view):
+    churn = [1] * 30 + [0] * 10 + [1] * 4 + [0] * 36
+    run_job(job := job_for(blobs(2, 2) | {"churn": churn}, "[model]\nk = 2"))
+    page = view(job)
+    assert "The “Churn” rate runs from 10% to 75%" in page.inner_text("#findings")
+    labels = [row[0] for row in cells(page, ".heat tbody tr")]
+    assert labels == ["Trait 0", "Trait 1", "Churn: yes\xa0*"]
+
+
+def test_a_filled_value_is_not_drawn(job_for):
+    columns = blobs(2, 2, each=100)
+    columns["trait_0"][:30] = np.nan
+    run_job(job := job_for(columns, "[model]\nk = 2"))
+    picture = json.loads((job.folder / "segments/current/glimpse.json").read_bytes())["picture"]
+    in_cells = {(column, row): n for column, row, _, n in reversed(picture["cells"])}
+    assert 140 < sum(in_cells.values()) <= 170
 
 
 def test_moves_outcomes_and_the_sweep_equal_their_tables(shop, view):
@@ -166,7 +189,7 @@ def test_it_holds_up_for(shape, job_for, view):
         "all => all.map(card => card.style.borderTopColor)"
     )
     assert len(borders) == len(set(borders)) == cards
-    assert "This is the first night" in page.inner_text("#findings")
+    assert "Can they be trusted?" in page.inner_text("#findings")
     assert not re.search(r"\b(nan|None|inf)\b", page.content())
     assert len(page.content()) < 300_000
 

@@ -21,7 +21,7 @@ Marks = Callable[[Callable[[float, float], Point]], Iterable[ET.Element]]
 """Draws elements, given the way from data to pixels."""
 
 
-def by_k(sweep: Sequence[dict[str, Any]], measure: str, title: str) -> Markup | None:
+def by_k(sweep: Sequence[dict[str, Any]], measure: str, title: str, group: str) -> Markup | None:
     """One measure for each k that was tried, with the chosen one ringed."""
     points = [(row["k"], row[measure]) for row in sweep if row[measure] is not None]
     if len(points) < 2:
@@ -30,7 +30,8 @@ def by_k(sweep: Sequence[dict[str, Any]], measure: str, title: str) -> Markup | 
     marked = range(ks[0], ks[-1] + 1, ceil((ks[-1] - ks[0]) / 10))
     margin = (ks[-1] - ks[0]) / 25
     ticks = tuple((k, str(k)) for k in marked)
-    plot = _Plot(Axis("k", ks[0] - margin, ks[-1] + margin, ticks), _from_zero(values), 190)
+    across = Axis(f"Number of {group}s (k)", ks[0] - margin, ks[-1] + margin, ticks)
+    plot = _Plot(across, _from_zero(values), 190)
     plot.line(points, INK)
     plot.dots(points, INK, 3.5)
     chosen = [point for point in points for row in sweep if row["chosen"] and row["k"] == point[0]]

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from datetime import date
 
 from segmill.algorithms.choice import STABLE
+from segmill.report.heat import Heat
 from segmill.report.material import Material
 from segmill.report.movement import Movement
 from segmill.report.picture import FEWEST_IN_SEGMENT
-from segmill.segments.wording import capitalized, listed, percent
+from segmill.segments.wording import capitalized, listed, number, percent
 from segmill.store.run import Proof, SegmentSummary, Standing
 
+MOST_FINDINGS = 4
 STANDINGS: dict[Standing, str] = {
     "The segments win": "The segments predict spend better than simple rules",
     "It is a tie": "A simple rule predicts spend about as well",
@@ -25,10 +27,14 @@ class Finding:
     detail: str
 
 
-def findings(material: Material, movement: Movement) -> list[Finding]:
-    found = [_weight(material), _trust(material), _change(material, movement)]
+def findings(material: Material, movement: Movement, heat: Heat | None) -> list[Finding]:
+    found = [_weight(material), _trust(material)]
+    if material.run.previous_as_of:
+        found.append(_change(material, movement, material.run.previous_as_of))
     if isinstance(proof := material.run.usefulness, Proof):
         found.append(_use(proof))
+    if len(found) < MOST_FINDINGS:
+        found[1:1] = _reach(material) if material.zones else _contrast(heat)
     return found
 
 
@@ -59,35 +65,68 @@ def _weight(material: Material) -> Finding:
     )
 
 
+def _contrast(heat: Heat | None) -> list[Finding]:
+    if not heat or not (row := heat.outcome or heat.clearest) or row.lowest == row.highest:
+        return []
+    low, high = row.cells[row.lowest][0], row.cells[row.highest][0]
+    lowest, highest = heat.keys[row.lowest].name, heat.keys[row.highest].name
+    topic, subject = "What sets them apart?", row.label
+    if heat.outcome:
+        topic, subject = "How do outcomes differ?", f"The “{subject.removesuffix(': yes')}” rate"
+    detail = f"Those are the averages of “{lowest}” and “{highest}”, against {row.overall} overall."
+    return [Finding(topic, f"{subject} runs from {low} to {high}", detail)]
+
+
+def _reach(material: Material) -> list[Finding]:
+    told = [s for s in _segments(material) if s.size >= FEWEST_IN_SEGMENT]
+    radii = sorted((s.zone.radius_km, s.segment_name) for s in told if s.zone)
+    if len(radii) < 2:
+        return []
+    (least, tightest), *_, (most, widest) = radii
+    return [
+        Finding(
+            "How far do they reach?",
+            f"The widest zone reaches {number(most, 2)} km from its centre",
+            f"That is “{widest}”. The tightest, “{tightest}”, reaches {number(least, 2)} km.",
+        )
+    ]
+
+
 def _trust(material: Material) -> Finding:
-    groups, nouns = f"{material.group}s", f"{material.noun}s"
-    if material.run.clear_groups:
-        headline = f"The {groups} are distinct groups"
-        detail = f"The {nouns} thin out between them."
-    else:
-        headline = f"The {groups} are slices, not natural groups"
-        detail = f"The {nouns} form a continuum, so those near a border could be on either side."
+    group = material.group
     measured = {s.segment_name: s.stability for s in _segments(material) if s.stability is not None}
     shaky = [f"“{name}”" for name, stability in measured.items() if stability < STABLE]
+    some = listed(shaky) if len(shaky) <= 2 else f"{len(shaky)} of them"
     if shaky:
-        some = listed(shaky) if len(shaky) <= 2 else f"{len(shaky)} of them"
-        detail += f" The borders of {some} move when the data are resampled."
+        verdict, detail = (
+            "not all stable",
+            f"The borders of {some} move when the data are resampled.",
+        )
     elif measured:
-        detail += f" Each {material.group} is found again when the data are resampled."
-    return Finding("Can they be trusted?", headline, detail)
+        verdict, detail = "stable", f"Each {group} is found again when the data are resampled."
+    else:
+        verdict, detail = "untested", "Their stability was not measured."
+    # Zones divide the ground, and are no worse for dividing one town.
+    if not material.zones:
+        shape = "distinct groups" if material.run.clear_groups else "slices of a continuum"
+        verdict = f"stable {shape}" if verdict == "stable" else shape
+        detail += (
+            " The customers thin out between them."
+            if material.run.clear_groups
+            else " With no natural groups, a customer near a border could be on either side."
+        )
+    return Finding("Can they be trusted?", f"The {group}s are {verdict}", detail)
 
 
 def _use(proof: Proof) -> Finding:
     ours, *rules = proof.contenders
     others = listed([f"{rule.said} for {rule.method}" for rule in rules]).replace("RFM", "the RFM")
-    detail = f"They explain {ours.said} of what customers spent over the next {proof.days} days"
+    detail = f"They explain {ours.said} of the differences in spend over the next {proof.days} days"
     return Finding("Are they useful?", STANDINGS[proof.standing], f"{detail}, against {others}.")
 
 
-def _change(material: Material, movement: Movement) -> Finding:
-    run, topic = material.run, "What changed?"
-    if run.previous_as_of is None:
-        return Finding(topic, "This is the first night", "The next will show who moved where.")
+def _change(material: Material, movement: Movement, previous: date) -> Finding:
+    run = material.run
     parts = []
     if movement.flows:
         top = movement.flows[0]
@@ -95,13 +134,16 @@ def _change(material: Material, movement: Movement) -> Finding:
             f"The largest move was {top.size:,} from “{top.old.name}” to “{top.new.name}”."
         )
     if movement.arrived or movement.departed:
-        parts.append(f"{movement.arrived:,} arrived and {movement.departed:,} left.")
+        arrived, left = (f"{n:,}" if n else "none" for n in (movement.arrived, movement.departed))
+        parts.append(capitalized(f"{arrived} arrived and {left} left."))
     if run.refit_reason:
         parts.append(f"The model was refitted, as {run.refit_reason}.")
-    since = f"since {long_date(run.previous_as_of)}"
+    since = f"since {long_date(previous)}"
     if run.moved_share is None:
         headline = f"no {material.noun} has stayed {since}"
     else:
         who = f"{run.moved_share:.1%}" if run.moved_share else f"no {material.noun}"
         headline = f"{who} changed {material.group} {since}"
-    return Finding(topic, capitalized(headline), " ".join(parts) or "The model is the same too.")
+    return Finding(
+        "What changed?", capitalized(headline), " ".join(parts) or "The model is the same too."
+    )

@@ -36,6 +36,7 @@ def _render(material: Material) -> bytes:
     movement, lines = trace_movement(material), followed(material)
     summaries = {segment.segment_id: segment for segment in run.segments}
     zones = [zone for zone in material.zones if zone["id"] in glimpse.picture.middles]
+    heat = None if material.zones else heat_map(material.profiles, legend.keys, glimpse.terms)
     page = _template().render(
         run=run,
         noun=material.noun,
@@ -43,14 +44,14 @@ def _render(material: Material) -> bytes:
         glimpse=glimpse,
         keys=legend.by_id,
         segments=[(key, summaries[key.id]) for key in legend.keys],
-        findings=findings(material, movement),
-        heat=None if material.zones else heat_map(material.profiles, legend.keys, glimpse.terms),
+        findings=findings(material, movement, heat),
+        heat=heat,
         scatter=charts.scatter(glimpse.picture, legend, zones),
         proof=run.usefulness if isinstance(run.usefulness, Proof) else None,
         standings=STANDINGS,
         sweep=material.sweep,
-        elbow=charts.by_k(material.sweep, "inertia", "Elbow chart"),
-        silhouette=charts.by_k(material.sweep, "silhouette", "Silhouette chart"),
+        elbow=charts.by_k(material.sweep, "inertia", "Elbow chart", material.group),
+        silhouette=charts.by_k(material.sweep, "silhouette", "Silhouette chart", material.group),
         movement=movement,
         lines=lines,
         sizes=charts.sizes_over_time(material.nights, lines) if material.nights[1:] else None,

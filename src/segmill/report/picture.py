@@ -124,7 +124,9 @@ def _clearest_plane(
     def along(at: int) -> tuple[Floats, Axis]:
         scaling = preprocessing.scalings[at]
         column = scaling.transform(values[:, at])
-        return column, _feature_axis(scaling, terms[scaling.feature.name], column[is_member])
+        axis = _feature_axis(scaling, terms[scaling.feature.name], column[is_member])
+        # The value that the model fills in is nobody's own.
+        return np.where(np.isfinite(values[:, at]), column, np.nan), axis
 
     if len(columns) == 1 and numbers:
         column, axis = along(0)
@@ -138,14 +140,21 @@ def _clearest_plane(
     scatter = (means * sizes) @ means.T + 0.05 * centred @ centred.T
     directions = np.linalg.eigh(scatter)[1][:, [-1, -min(2, len(columns))]]
     directions *= np.sign(directions[np.abs(directions).argmax(axis=0), [0, 1]])
+    # A value that many share, such as 1 order, draws them as a stripe.
+    stripes = {
+        n: 0.3 * np.unique(columns[n[1]], return_counts=True)[1].max() / len(group)
+        for n in numbers[:CANDIDATES]
+    }
     purities = {
         (first[0], second[0]): _purity(columns[[first[1], second[1]]].T, group)
+        - stripes[first]
+        - stripes[second]
         for first, second in combinations(numbers[:CANDIDATES], 2)
     }
-    to_beat = _purity(columns.T @ directions, group) - 0.15 if len(columns) > 2 else 0
+    to_beat = _purity(columns.T @ directions, group) - 0.15 if len(columns) > 2 else -1
     if max(purities.values(), default=-1) > to_beat:
         (across, x), (up, y) = map(along, max(purities, key=purities.__getitem__))
-        caption = "The axes are the two features that best tell the segments apart."
+        caption = "The axes are the two features that show the segments most clearly."
         return np.column_stack([across, up]), x, y, caption
 
     points = preprocessing.standardize(values)[0].T @ directions
@@ -209,6 +218,9 @@ def _globe(values: Floats) -> _Plane:
     """A plain grid of degrees, in which a kilometre is as long across as up."""
     latitude, longitude = values.T
     meridian = np.degrees(np.angle(np.exp(1j * np.radians(longitude)).sum()))
+    # A map of the whole world is centred as people know it.
+    if np.ptp(_reach(around(longitude, meridian))) > 180:
+        meridian = 0
     points = np.column_stack([around(longitude, meridian), latitude])
     (west, east), (south, north) = map(_reach, points.T)
     squeeze = max(np.cos(np.radians((south + north) / 2)), 0.2)
@@ -223,8 +235,10 @@ def _globe(values: Floats) -> _Plane:
         )
 
     x = axis("Longitude", (west + east) / 2, height * ASPECT / squeeze, 360)
-    across = number(np.radians(height * ASPECT) * EARTH_RADIUS_KM, 2)
-    caption = f"The map is about {across} km across, and its outlines are coarsened."
+    across = np.radians(height * ASPECT) * EARTH_RADIUS_KM
+    # Over a continent, the scale differs too much from place to place to be stated.
+    scale = f"The map is about {number(float(f'{across:.2g}'))} km across. " * bool(across < 5_000)
+    caption = f"{scale}Outlines are coarsened."
     return points, x, axis("Latitude", (south + north) / 2, height, 90), caption
 
 
