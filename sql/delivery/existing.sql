@@ -1,7 +1,7 @@
 -- One row per column of each table or view in the schema; one empty row if it has none.
 select
     relname::text,
-    obj_description(pg_class.oid, 'pg_class') = {{ mark | literal }} as is_ours,
+    strpos(obj_description(pg_class.oid, 'pg_class'), {{ mark | literal }}) > 0 as is_ours,
     attname::text,
     atttypid::regtype::text
 from pg_namespace

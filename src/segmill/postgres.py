@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 CONNECT_SECONDS = 15
 # Without keepalives of our own, a server that vanishes is noticed only after two hours.
 _DEFAULTS = "fallback_application_name=segmill&keepalives_idle=60&keepalives_interval=10"
+# The driver takes all text for UTF-8, but leaves the session in the database's own encoding.
+_ENCODING = "client_encoding=UTF8"
 
 # What libpq says when connecting fails can hold any part of the URL, so only our words are shown.
 _REFUSALS = {
@@ -32,10 +35,11 @@ _OUTAGES = {
     r"timeout expired|timed out": "the server did not answer in time",
     r"database system is": "the server is starting or stopping",
     r"too many|remaining connection slots": "the server has no free connection",
+    r"FATAL:": "the server turned the connection down, and its log says why",
     r"": "the server cannot be reached",
 }
-# Lost connections, deadlocks, exhausted resources, locks that did not clear, and shutdowns.
-_PASSING_STATES = ("08", "40", "53", "55P03", "57", "58")
+# Lost or idle connections, deadlocks, exhausted resources, locks that did not clear, and shutdowns.
+_PASSING_STATES = ("08", "25P03", "40", "53", "55P03", "57", "58")
 _BROKEN_OFF = re.compile(
     r"FATAL:|canceling statement|\A(?!.*ERROR:).*(?:connection|SSL|COPY)", re.S
 )
@@ -89,7 +93,13 @@ def fetch(cursor: "Cursor", query: str) -> list[tuple[Any, ...]]:
 def execute(cursor: "Cursor", script: str) -> None:
     """Several statements in the open transaction. The driver's `executescript` would commit it."""
     cursor.adbc_statement.set_sql_query(script)
-    cursor.adbc_statement.execute_update()
+    # It may wait minutes for a lock, and Python sees no signal while it is inside the driver.
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            pool.submit(cursor.adbc_statement.execute_update).result()
+        except KeyboardInterrupt:
+            cursor.adbc_cancel()
+            raise
 
 
 def _failure(error: "Error | OSError", label: str) -> SegmillError:
@@ -121,7 +131,8 @@ def _url(settings: Postgres, label: str) -> str:
         )
     timeout = "" if "PGCONNECT_TIMEOUT" in os.environ else f"connect_timeout={CONNECT_SECONDS}"
     # Of two settings with one name the later counts, so the user's win.
-    return f"postgresql://{shape[1]}?{'&'.join(filter(None, [_DEFAULTS, timeout, shape[2]]))}"
+    options = _DEFAULTS, timeout, *(shape[2] or "").split("&"), _ENCODING
+    return f"postgresql://{shape[1]}?{'&'.join(filter(None, options))}"
 
 
 def _holder(settings: Postgres) -> str:

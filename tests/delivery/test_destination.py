@@ -184,6 +184,62 @@ def test_another_stores_nights_are_replaced_only_on_request(project, server):
     assert nights(server) == [MARCH[1]]
 
 
+def test_text_keeps_its_letters_in_a_database_that_is_not_utf8(project, server, monkeypatch):
+    server.execute("drop database if exists latin")
+    server.execute("create database latin encoding 'LATIN1' template template0")
+    monkeypatch.setenv("WAREHOUSE_URL", server.url.replace("/postgres", "/latin"))
+    small_job(project, [f"é{row}" for row in range(40)])
+    project("run")
+    query = (
+        "select chr(252) || ascii(entity_id) || entity_id as id, distance from segmill.assignments"
+    )
+    source = f'postgres.url_env = "WAREHOUSE_URL"\nid = "id"\nquery = "{query}"'
+    project.job.write_text(f'store = "back"\n[source]\n{source}')
+    project("run")
+    ids = duckdb.sql("select entity_id from 'back/current/assignments.parquet'").fetchall()
+    assert set(ids) == {(f"ü233é{row}",) for row in range(40)}
+
+
+def test_edits_by_hand_neither_double_a_night_nor_stop_a_delivery(project, server):
+    small_job(project, range(40))
+    project("run", "--as-of", MARCH[0])
+    server.execute(
+        "truncate segmill.delivered_nights; "
+        "comment on table segmill.segments is 'Ask marketing. Delivered by segmill.'"
+    )
+    project("deliver")
+    assert_agrees_with_catalog(project, server)
+    server.execute("insert into segmill.assignments (entity_id, as_of) values (1, '2020-01-01')")
+    project("deliver", "--replace")
+    assert_agrees_with_catalog(project, server)
+
+
+def test_a_respelt_feature_keeps_its_history(project, server):
+    for night, name, more in zip(
+        MARCH, ["top", "other", "Top"], ["", "", DESTINATION], strict=True
+    ):
+        project.shop(f'{more}[features.sql]\n{name} = "max(amount)"')
+        project("run", "--as-of", night)
+    assert nights(server, 'features where "Top" is not null') == [MARCH[0], MARCH[2]]
+
+
+def test_a_delivery_that_waits_for_a_lock_can_be_stopped(project, server):
+    small_job(project, range(40))
+    project("run")
+    with server.connect(autocommit=False) as connection, connection.cursor() as cursor:
+        cursor.execute("lock table segmill.segments")
+        with project.start("deliver", "--replace") as delivery:
+            try:
+                while not server.rows("select 1 from pg_locks where not granted"):
+                    assert delivery.poll() is None
+                    time.sleep(0.02)
+                delivery.terminate()
+                assert "stopped" in delivery.communicate(timeout=30)[1]
+            finally:
+                delivery.kill()
+    assert_agrees_with_catalog(project, server)
+
+
 TRACKED = """
 import os
 from prefect.blocks.system import Secret

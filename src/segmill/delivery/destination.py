@@ -93,7 +93,8 @@ def _bring_up_to_date(
     removed = sorted(day for run_id, day in there.items() if run_id not in kept)
     added = [night for night in nights if night.run_id not in kept]
 
-    target.forget(removed)
+    # The added nights too, whose rows are there already if somebody has emptied the ledger.
+    target.forget(None if replace else {*removed, *(night.as_of for night in added)})
     for table in dict.fromkeys(table for night in nights for table in night.tables):
         having = [night for night in nights if table in night.tables]
         columns = _columns(connection, store.relation(table, *having))
@@ -124,11 +125,12 @@ def _send(
     table: str,
     columns: Mapping[str, _Column],
 ) -> None:
-    present = database.column_types(connection, relation)
+    # The catalog joins columns whose names differ only in case, as when a feature is respelt.
+    present = {name.lower() for name in database.column_types(connection, relation)}
     listed = ", ".join(
         f"{column.sent_as.format(database.name(column.name))} as {database.name(short)}"
         for short, column in columns.items()
-        if column.name in present
+        if column.name.lower() in present
     )
     rows = connection.sql(f"select {listed} from {relation}").to_arrow_reader(PIECE_ROWS)
     target.cursor.adbc_ingest(table, rows, "append", db_schema_name=target.name)
@@ -147,7 +149,7 @@ class _Schema:
         self._run("lock", milliseconds=min(max(round(wait_seconds * 1000), 1), 2**31 - 1))
         found = self._ask("existing")
         if not found:
-            self.cursor.execute(f"create schema {database.name(self.name)}")
+            postgres.execute(self.cursor, f"create schema {database.name(self.name)}")
         for relation, is_ours, column, kind in found:
             if is_ours:
                 self.ours.setdefault(relation, {})[column] = kind
@@ -160,11 +162,11 @@ class _Schema:
     def nights(self) -> dict[str, date]:
         return dict(postgres.fetch(self.cursor, f"select run_id, as_of from {self._path(LEDGER)}"))
 
-    def forget(self, days: Sequence[date]) -> None:
-        listed = ", ".join(map(database.literal, days))
-        for table in dict.fromkeys([LEDGER, *self.ours] if days else []):
-            if not table.startswith("current_"):
-                self.cursor.execute(f"delete from {self._path(table)} where as_of in ({listed})")
+    def forget(self, days: set[date] | None) -> None:
+        """Delete the rows of these nights, or of all."""
+        tables = [table for table in self.ours if not table.startswith("current_")]
+        if tables and (days is None or days):
+            self._run("forget", tables=tables, days=days)
 
     def record(self, nights: Sequence[Entry]) -> None:
         if nights:
@@ -195,7 +197,8 @@ class _Schema:
         for relation in self.taken.intersection(relations):
             raise InputError(
                 f'The schema "{self.name}" has a table or view "{relation}" that segmill did not '
-                "make. Choose another schema_name under [destination]."
+                f'make, or whose comment has lost the words "{_MARK}" Choose another schema_name '
+                "under [destination], or put the words back."
             )
 
     def _path(self, relation: str) -> str:
