@@ -3,8 +3,12 @@
 {% if sticky %}
 -- The job sets stickiness, which is not applied here: each row gets its nearest segment.
 {% endif %}
+{% for column, other in renamed.items() %}
+-- entity_id is the id, so the feature {{ column | name }} is read from the column {{ other | name }}.
+{% endfor %}
 {% macro read(feature) %}
-{% set column = feature.column | name %}
+{# Unqualified, a missing column called x1 would be taken for the alias below. #}
+{% set column = "features." ~ renamed.get(feature.column, feature.column) | name %}
 {% if feature.kind == "category" %}
 case {{ column }}::text
             {% for level in feature.levels %}

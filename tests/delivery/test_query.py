@@ -124,3 +124,21 @@ def test_a_model_of_stored_points_is_refused(project):
     run_on(project, table, '[model]\nalgorithm = "dbscan"')
     assert "A dbscan model has no form in SQL" in project("sql", status=2)
     assert project.last.out == ""
+
+
+@pytest.mark.parametrize("name", ["entity_id", "Entity_ID"])
+def test_features_named_like_the_querys_own_columns(project, server, name):
+    names = [name, "x3", "x1", "features", "segment_id", "label", "place", "centre"]
+    columns = dict(zip(names, np.random.default_rng(5).normal(size=(8, 300)), strict=True))
+    project.write(pa.table({"id": range(300), **columns}), "rows.parquet")
+    source = '[source]\npath = "rows.parquet"\nid = "id"'
+    project.job.write_text(f"{source}\n[features]\nuse = {names}\n[model]\nk = 4")
+    project("run")
+    documented = duckdb.sql("from (select id as entity_id, * from 'rows.parquet')")
+    assert_both_agree(project, server, features := documented.to_arrow_table())
+
+    with duckdb.connect() as connection, pytest.raises(duckdb.BinderException, match="x1"):
+        connection.register("features", features.drop_columns("x1")).execute(project("sql"))
+    project.write(pa.table(columns), "nameless.parquet")
+    project("assign", "nameless.parquet", "-o", "scored.parquet")
+    assert pq.read_table("scored.parquet")["entity_id"].to_pylist() == list(range(1, 301))

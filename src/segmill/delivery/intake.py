@@ -48,7 +48,9 @@ def take_in(
     elif missing and source.join and names.find(source.id or "", columns):
         return _like_source(job.model_copy(update={"source": source}), night, as_of, scratch)
 
-    key = names.find(source.id or "", columns) or names.find("entity_id", columns)
+    used = {names.find(feature.column, columns) for feature in model.features}
+    others = [column for column in columns if column not in used]
+    key = names.find(source.id or "", columns) or names.find("entity_id", others)
     rows = open_table(
         job,
         source.model_copy(update={"id": key}),

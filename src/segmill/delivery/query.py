@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -71,6 +72,7 @@ def model_query(model: Model, as_of: date, dialect: str = "duckdb", sticky: bool
         timezone=model.settings["source.timezone"],
         dialect=dialect,
         sticky=sticky,
+        renamed=_renamed(model.features),
         real=_real,
         spellings=_spellings,
         farthest=f"{FARTHEST:g}",
@@ -78,6 +80,14 @@ def model_query(model: Model, as_of: date, dialect: str = "duckdb", sticky: bool
         earth_radius=EARTH_RADIUS_KM,
         **steps,
     )
+
+
+def _renamed(features: Sequence[Feature]) -> dict[str, str]:
+    """In `features`, entity_id is the id. A feature of that name is numbered, as DuckDB does it."""
+    taken = {feature.column.lower(): feature.column for feature in features}
+    if (column := taken.get("entity_id")) is None:
+        return {}
+    return {column: next(f"{column}_{n}" for n in count(1) if f"entity_id_{n}" not in taken)}
 
 
 def _real(value: float) -> str:
@@ -90,8 +100,8 @@ def _minus(column: str, value: str) -> str:
     return f"({column} - {value})"
 
 
-def _items(array: str, start: int, count: int) -> list[str]:
-    return [f"{array}[{start + at + 1}]" for at in range(count)]
+def _items(array: str, start: int, length: int) -> list[str]:
+    return [f"{array}[{start + at + 1}]" for at in range(length)]
 
 
 def _sum(terms: Iterable[str], longest: int, joint: str = "\n            + ") -> str:
