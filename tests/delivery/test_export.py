@@ -54,9 +54,21 @@ def test_segments_and_movers_are_chosen_by_id_or_name(moved):
         (["--segment", "OBrien"], 'Did you mean "O\'Brien"?'),
         (["--control", 10], "between 0 and 1"),
         (["--since", "2026-03-02"], "a night before"),
+        (["--since", "2026-02-01"], "first night, 2026-03-01"),
         (["--run", "2026-03-01", "--moved-to", 1], "no night before"),
     ]:
         assert message in moved("export", "-o", "out.csv", *options, status=2)
+
+
+def test_a_name_in_the_job_finds_its_segment_on_earlier_nights(moved):
+    found = exported(moved, "--as-of", "2026-03-01", "--segment", "O'Brien")
+    assert found == [f"{n:03}" for n in range(50, 100)]
+
+
+def test_moves_since_a_day_between_nights_count_from_the_night_before(moved):
+    moved("run", "--as-of", "2026-03-09")
+    summary = moved.ok("export", "-o", "out.csv", "--since", "2026-03-05")
+    assert (summary["moved_since"], summary["rows"]) == ("2026-03-02", 0)
 
 
 def test_a_spreadsheet_holds_text_as_text(moved):

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from segmill import records
 from segmill.cli import tracking
+from segmill.cli.summary import held_as_json
 from segmill.cli.terminal import progress, say, show_json
 from segmill.flows.nights import run_backfill
 from segmill.job import load_job
@@ -12,13 +13,14 @@ from segmill.job import load_job
 def main(arguments: Namespace) -> None:
     job = load_job(arguments.config)
     nights = arguments.start, arguments.end, arguments.every, arguments.force
-    if tracking.is_wanted(arguments.prefect):
-        from segmill.flows.backfill import backfill
+    with held_as_json(arguments.json):
+        if tracking.is_wanted(arguments.prefect):
+            from segmill.flows.backfill import backfill
 
-        outcome = backfill(*nights, arguments.config.absolute())
-    else:
-        with progress():
-            outcome = run_backfill(job, *nights)
+            outcome = backfill(*nights, arguments.config.absolute())
+        else:
+            with progress():
+                outcome = run_backfill(job, *nights)
     if arguments.json:
         show_json(records.plain(outcome))
         return

@@ -57,7 +57,4 @@ def main(arguments: Namespace) -> None:
     run = run_tracked(job_file, refit=True)
     say("")
     show_published(job, run)
-    say(
-        "",
-        f"To see the flow in Prefect's UI: segmill serve -c {job_file}",
-    )
+    say("", f"To see the flow in Prefect's UI: segmill serve -c {job_file}")

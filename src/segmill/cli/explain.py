@@ -4,7 +4,7 @@ from argparse import Namespace
 from itertools import groupby
 
 from segmill import machine, records
-from segmill.cli.terminal import say, show_json, show_table
+from segmill.cli.terminal import paragraph, say, show_json, show_table
 from segmill.delivery.explain import Explanation, Reason, Value, explain
 from segmill.job import load_job
 from segmill.segments.wording import number, percent
@@ -39,14 +39,16 @@ def main(arguments: Namespace) -> None:
 
 
 def _show_segment(found: Explanation) -> None:
-    say(*filter(None, [found.description, found.action and f"Next: {found.action}"]))
+    for label, text in ("The segment", found.description), ("Next", found.action):
+        if text:
+            paragraph(f"{label}: {text}")
     if found.rule and found.rule_precision is not None and found.rule_coverage is not None:
-        say(
+        paragraph(
             f"Rule of thumb: {found.rule}. It fits {percent(found.rule_coverage)} of the segment, "
             f"and {percent(found.rule_precision)} of those whom it fits are in it."
         )
     if found.is_outlier and found.segment_id and found.segment_id > 0:
-        say("They are an outlier: assigned, but far from everyone whom the model learned from.")
+        say("This one is an outlier: assigned, but far from everyone whom the model learned from.")
     if second := found.runner_up:
         ratio = f", {second.distance_ratio:.2f} times as far" if second.distance_ratio else ""
         say(f"Runner-up: {_segment(second.segment_id, second.segment_name)}{ratio}.")

@@ -1,6 +1,7 @@
 """`segmill init`"""
 
 from argparse import Namespace
+from pathlib import Path
 
 from segmill.cli.terminal import say
 from segmill.starter.propose import write_starter
@@ -8,3 +9,5 @@ from segmill.starter.propose import write_starter
 
 def main(arguments: Namespace) -> None:
     say(*write_starter(arguments.source, arguments.config))
+    option = "" if arguments.config == Path("segmill.toml") else f" -c {arguments.config}"
+    say("", f"Wrote {arguments.config}. Look it over, then: segmill run{option}")

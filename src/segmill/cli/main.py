@@ -5,7 +5,7 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 from importlib import import_module
 from pathlib import Path
@@ -59,92 +59,72 @@ def parser() -> argparse.ArgumentParser:
         epilog=EXIT_STATUS,
     )
     top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    top.add_argument("-c", "--config", default=Path("segmill.toml"), **_CONFIG)
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, *shared: str) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, *shared: str) -> Callable[..., object]:
         one = commands.add_parser(name, help=summary, description=summary, epilog=EXIT_STATUS)
-        one.add_argument(
-            "-c", "--config", type=Path, default=Path("segmill.toml"), metavar="FILE",
-            help="the job (default: segmill.toml)",
-        )  # fmt: skip
+        # Without a default of its own, it leaves standing a -c that came before the command.
+        one.add_argument("-c", "--config", default=argparse.SUPPRESS, **_CONFIG)
         for option in shared:
-            one.add_argument(option, **_SHARED[option])
-        return one
+            flags, settings = _SHARED[option]
+            one.add_argument(*flags, **settings)
+        return one.add_argument
 
-    add = command("demo", "generate a shop's orders and run the real flow on them").add_argument
+    add = command("demo", "generate a shop's orders and run the real flow on them")
     add("folder", nargs="?", type=Path, default=Path("demo"), metavar="DIR")
 
-    add = command("init", "read a file and write a job for it").add_argument
-    add("source", type=Path, metavar="SOURCE")
+    add = command("init", "read a file and write a job for it")
+    add("source", type=Path, metavar="SOURCE", help="Parquet, DuckDB, CSV or xlsx")
 
-    add = command("run", "segment one night", "--as-of", "--prefect", "--json").add_argument
+    add = command("run", "segment one night", "night", "prefect", "json")
     add("--refit", action="store_true", help="fit a new model even if the active one would do")
 
-    add = command(
-        "backfill", "segment the missing nights of a range", "--prefect", "--json"
-    ).add_argument
+    add = command("backfill", "segment the missing nights of a range", "prefect", "json")
     add("--from", dest="start", type=_date, required=True, metavar="DATE")
     add("--to", dest="end", type=_date, required=True, metavar="DATE")
     add("--every", choices=["day", "week", "month"], default="day")
     add("--force", action="store_true", help="compute published nights again too")
 
-    command("status", "show the latest night, its model and any held runs", "--json")
+    command("status", "show the latest night, its model and any held runs", "json")
 
-    add = command("publish", "release a held run", "--json").add_argument
-    add("run", metavar="RUN")
+    add = command("publish", "release a held run, or undo a rollback", "json")
+    add("run", metavar="RUN", help="the run's id")
 
-    add = command("rollback", "return tables and model to the run before", "--json").add_argument
+    add = command("rollback", "return tables and model to the run before", "json")
     add("--to", metavar="RUN", help="a run's id or a night's date to go back to")
 
-    add = command("prune", "delete runs that are no longer needed", "--json").add_argument
+    add = command("prune", "delete runs that are no longer needed", "json")
     add("--keep-days", type=_positive, metavar="N", help="also delete nights older than this")
     add("--dry-run", action="store_true", help="only say what would go")
 
-    add = command(
-        "assign", "score new rows with a stored model", "--run", "--as-of", "--json"
-    ).add_argument
+    add = command("assign", "score new rows with a stored model", "output", "json")
     add("file", type=Path, metavar="FILE", help="features, or orders shaped like the source")
-    add("-o", "--output", type=Path, required=True, metavar="OUT", help=".csv, .xlsx or .parquet")
+    add("--run", metavar="RUN", help="the run or night whose model to use (default: the latest)")
+    add("--as-of", type=_date, metavar="DATE", help="the day to count ages and recency up to")
 
-    add = command("report", "write a run's report as one HTML file", "--run", "--json").add_argument
-    add("-o", "--output", type=Path, metavar="OUT")
+    add = command("report", "write a run's report as one HTML file", "run", "json")
+    add("-o", "--output", type=Path, metavar="OUT", help="default: report-DATE.html")
 
-    command("compare", "try the suitable algorithms, publishing nothing", "--as-of", "--json")
+    command("compare", "try the suitable algorithms, publishing nothing", "night", "json")
 
-    add = command(
-        "explain", "say why a customer is in their segment", "--run", "--json"
-    ).add_argument
+    add = command("explain", "say why a customer is in their segment", "run", "json")
     add("id", metavar="ID")
 
-    add = command(
-        "export", "write customers and their segments to a file", "--run", "--json"
-    ).add_argument
-    add("-o", "--output", type=Path, required=True, metavar="OUT", help=".csv, .xlsx or .parquet")
+    add = command("export", "write customers and their segments to a file", "output", "run", "json")
     add("--segment", action="append", metavar="ID|NAME", help="only this segment; may be repeated")
     add("--moved-from", metavar="ID|NAME", help="only those who have left this segment")
     add("--moved-to", metavar="ID|NAME", help="only those who have come to this segment")
-    add(
-        "--since",
-        type=_date,
-        metavar="DATE",
-        help="the night to count moves from (default: the one before)",
-    )
-    add(
-        "--control",
-        type=float,
-        metavar="SHARE",
-        help="mark this share, such as 0.1, as a control group",
-    )
+    add("--since", type=_date, metavar="DATE", help="count moves from here, not the night before")
+    add("--control", type=float, metavar="SHARE", help="mark a control group, such as 0.1")
 
-    add = command("sql", "print the model as one query over `features`", "--run").add_argument
+    add = command("sql", "print the model as one query over `features`", "run", "json")
     add("--dialect", choices=["duckdb", "postgres"], default="duckdb")
 
-    add = command(
-        "deliver", "bring the destination database up to date with the store", "--json"
-    ).add_argument
+    add = command("deliver", "bring the destination database up to date with the store", "json")
     add("--replace", action="store_true", help="send every night again, over whatever is there")
 
-    add = command("serve", "run the nightly schedule and Prefect's UI").add_argument
+    add = command("serve", "run the nightly schedule and Prefect's UI")
     add("--port", type=_positive, default=4200)
     return top
 
@@ -179,13 +159,20 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-_SHARED: dict[str, dict] = {
-    "--json": {"action": "store_true", "help": "print JSON instead of text"},
-    "--as-of": {
-        "type": _date,
-        "metavar": "DATE",
-        "help": "the night to compute as of",
-    },
-    "--run": {"metavar": "RUN", "help": "a run's id or a night's date (default: the latest night)"},
-    "--prefect": {"action": "store_true", "help": "track it as a Prefect flow run"},
+_CONFIG: dict = {"type": Path, "metavar": "FILE", "help": "the job (default: segmill.toml)"}
+_SHARED: dict[str, tuple[list[str], dict]] = {
+    "json": (["--json"], {"action": "store_true", "help": "print JSON instead of text"}),
+    "prefect": (["--prefect"], {"action": "store_true", "help": "track it as a Prefect flow run"}),
+    "night": (
+        ["--as-of"],
+        {"type": _date, "metavar": "DATE", "help": "the night (default: the data's last day)"},
+    ),
+    "run": (
+        ["--run", "--as-of"],
+        {"metavar": "RUN", "help": "a run's id or a night's date (default: the latest night)"},
+    ),
+    "output": (
+        ["-o", "--output"],
+        {"type": Path, "required": True, "metavar": "OUT", "help": ".csv, .xlsx or .parquet"},
+    ),
 }

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from segmill.cli.summary import identity
 from segmill.cli.terminal import progress, say, show_json
 from segmill.job import load_job
 from segmill.store.steering import release
@@ -13,6 +14,6 @@ def main(arguments: Namespace) -> None:
     with progress(), delivering(job):
         run = release(job, arguments.run)
     if arguments.json:
-        show_json({"run_id": run.run_id, "as_of": run.as_of, "model_version": run.model_version})
+        show_json(identity(run))
     else:
         say(f"Published run {run.run_id}: the night of {run.as_of}, model v{run.model_version}.")

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
+from segmill.cli.summary import identity
 from segmill.cli.terminal import say, show_json
 from segmill.errors import InputError
 from segmill.job import load_job
@@ -23,7 +24,6 @@ def main(arguments: Namespace) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_bytes(page)
     if arguments.json:
-        facts = {"run_id": entry.run_id, "as_of": entry.as_of, "status": entry.status}
-        show_json({"path": file.absolute(), **facts})
+        show_json({"path": file.absolute(), **identity(entry), "status": entry.status})
     else:
         say(f"Wrote the report of run {entry.run_id} ({entry.status.replace('_', ' ')}) to {file}.")

@@ -2,17 +2,23 @@
 
 from argparse import Namespace
 
-from segmill.cli.terminal import progress, say, show_json
+from segmill.cli.summary import identity
+from segmill.cli.terminal import paragraph, progress, say, show_json
 from segmill.job import load_job
 from segmill.store.steering import roll_back
+from segmill.store.store import Store
 from segmill.tasks.deliver import delivering
 
 
 def main(arguments: Namespace) -> None:
     job = load_job(arguments.config)
+    before = Store.of(job).manifest().nights
     with progress(), delivering(job):
         run = roll_back(job, arguments.to)
+    undone = [n.run_id for n in before if n.as_of >= run.as_of and n.run_id != run.run_id]
     if arguments.json:
-        show_json({"run_id": run.run_id, "as_of": run.as_of, "model_version": run.model_version})
-    else:
-        say(f"Back at run {run.run_id}: the night of {run.as_of}, model v{run.model_version}.")
+        show_json({**identity(run), "taken_back": undone})
+        return
+    say(f"Back at run {run.run_id}: the night of {run.as_of}, model v{run.model_version}.")
+    if undone:
+        paragraph(f"Took back {', '.join(undone)}. `segmill publish RUN` restores a run.")

@@ -6,9 +6,8 @@ from datetime import date
 from pathlib import Path
 
 from segmill.cli import tracking
-from segmill.cli.summary import as_json, show_run
+from segmill.cli.summary import as_json, held_as_json, show_run
 from segmill.cli.terminal import progress, say, show_json
-from segmill.errors import HeldError
 from segmill.flows.night import run_job
 from segmill.job import Job, load_job
 from segmill.store.run import Run
@@ -17,22 +16,18 @@ from segmill.store.store import Store
 
 def main(arguments: Namespace) -> None:
     job = load_job(arguments.config)
-    try:
+    with held_as_json(arguments.json):
         if tracking.is_wanted(arguments.prefect):
             run = run_tracked(arguments.config, arguments.as_of, arguments.refit)
         else:
             with progress():
                 run = run_job(job, arguments.as_of, arguments.refit)
-    except HeldError as held:
-        if arguments.json:
-            show_json(as_json(held.run, "held"))
-        raise
     if arguments.json:
         show_json(as_json(run, "published"))
     else:
         show_published(job, run)
         if not arguments.as_of and (age := (job.source.today() - run.as_of).days) > 2:
-            say(f"The data ended {age:,} days ago. Name a night with --as-of to have that checked.")
+            say(f"The data ended {age:,} days ago. With --as-of, a feed that has stopped is held.")
 
 
 def run_tracked(job_file: Path, as_of: date | None = None, refit: bool = False) -> Run:
@@ -48,10 +43,7 @@ def show_published(job: Job, run: Run) -> None:
     if "://" not in root:
         root = min(os.path.relpath(store.root), str(store.root), key=len)
     folder = "current" if current.run_id == run.run_id else f"runs/{run.run_id}"
-    say(
-        "",
-        f"Passed its checks and published run {run.run_id}.",
-    )
+    say("", f"Passed its checks and published run {run.run_id}.")
     if folder != "current":
         say(f"The latest night is still {current.as_of}.")
     say(f"  Tables:  {root}/{folder}/", f"  Report:  {root}/{folder}/report.html")

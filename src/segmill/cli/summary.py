@@ -1,17 +1,35 @@
 """A run, for people and for programs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from segmill import records
-from segmill.cli.terminal import paragraph, say, show_table
+from segmill.cli.terminal import paragraph, say, show_json, show_table
+from segmill.errors import HeldError
+from segmill.store.manifest import Entry
 from segmill.store.run import Run
+
+
+def identity(entry: Entry) -> dict[str, Any]:
+    return {"run_id": entry.run_id, "as_of": entry.as_of, "model_version": entry.model_version}
 
 
 def as_json(run: Run, status: str) -> dict[str, Any]:
     summary = records.plain(run)
-    del summary["distributions"], summary["history"]
+    del summary["distributions"], summary["history"], summary["digest"], summary["changed_on"]
     summary["segments"].sort(key=lambda segment: segment["segment_id"])
     return {"status": status, "held_because": run.held_because, **summary}
+
+
+@contextmanager
+def held_as_json(is_wanted: bool) -> Iterator[None]:
+    try:
+        yield
+    except HeldError as held:
+        if is_wanted:
+            show_json(as_json(held.run, "held"))
+        raise
 
 
 def show_run(run: Run, in_full: bool = True) -> None:

@@ -55,7 +55,7 @@ def export(
     entry = store.entry(run)
     earlier = _earlier(store, entry, audience.since) if audience.is_of_movers else None
     with output_to(path, job) as output, database.connect(output.scratch) as connection:
-        query = _query(connection, store, entry, earlier, audience)
+        query = _query(connection, job, entry, earlier, audience)
         [(rows,)] = connection.execute(f"select count(*) from ({query})").fetchall()
         held_out = 0
 
@@ -77,25 +77,27 @@ def export(
 
 
 def _earlier(store: Store, entry: Entry, since: date | None) -> Entry:
-    if since:
-        if since >= entry.as_of:
-            raise InputError(f"--since must be a night before {entry.as_of}.")
-        return store.entry(since)
+    """A date on which no night was run stands for the last night before it."""
+    if since and since >= entry.as_of:
+        raise InputError(f"--since must be a night before {entry.as_of}.")
     before = [night for night in store.manifest().nights if night.as_of < entry.as_of]
     if not before:
         raise InputError(f"Nobody has moved yet: the store has no night before {entry.as_of}.")
-    return before[-1]
+    if since and since < before[0].as_of:
+        raise InputError(f"--since {since} is before the store's first night, {before[0].as_of}.")
+    return [night for night in before if not since or night.as_of <= since][-1]
 
 
 def _query(
     connection: database.Connection,
-    store: Store,
+    job: Job,
     entry: Entry,
     earlier: Entry | None,
     audience: Audience,
 ) -> str:
+    store = Store.of(job)
     after, run = store.relation("assignments", entry), store.run(entry)
-    wanted = {_segment_id(segment, run) for segment in audience.segments}
+    wanted = {_segment_id(segment, job, run) for segment in audience.segments}
     moves = None
     if earlier:
         before = store.relation("assignments", earlier)
@@ -104,18 +106,20 @@ def _query(
         moves = {
             "before": before,
             "same_id": same_id("old.entity_id", old, "new.entity_id", new),
-            "left": None if left is None else _segment_id(left, store.run(earlier), run),
-            "reached": None if reached is None else _segment_id(reached, run),
+            "left": None if left is None else _segment_id(left, job, store.run(earlier), run),
+            "reached": None if reached is None else _segment_id(reached, job, run),
         }
     return database.render("delivery/export", after=after, segments=sorted(wanted), moves=moves)
 
 
-def _segment_id(wanted: str, *runs: Run) -> int:
-    known = {str(number): number for run in runs for number in run.names}
-    for run in runs:
-        known = {name: number for number, name in run.names.items()} | known
-    if (found := names.find(wanted, known)) is None:
+def _segment_id(wanted: str, job: Job, *runs: Run) -> int:
+    """A name in the job counts at once, and also for nights that ran before it was given."""
+    ids = {str(number): number for run in runs for number in run.names}
+    named = {s.name: number for number, s in job.segments.items() if s.name and str(number) in ids}
+    for run in reversed(runs):
+        named |= {name: number for number, name in run.names.items()}
+    if (found := names.find(wanted, known := named | ids)) is None:
         raise InputError(
-            f'The night of {runs[0].as_of} has no segment "{wanted}". {suggestion(wanted, known)}'
+            f'The night of {runs[0].as_of} has no segment "{wanted}". {suggestion(wanted, named)}'
         )
     return known[found]
