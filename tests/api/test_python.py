@@ -36,6 +36,49 @@ def test_labels_line_up_with_a_pandas_index():
     assert result.model.assign(rows).index.equals(rows.index)
 
 
+def test_labels_line_up_where_rows_are_left_out_or_repeat_a_customer():
+    rows = ROWS.sample(frac=1, random_state=0).reset_index(drop=True)
+    rows["group"], rows["id"] = rows.id // 300, rows.id.where(rows.index >= 5)
+    result = segmill.segment(rows, id="id", use=["x", "y"], n_clusters=3)
+    rows = rows.assign(label=result.labels, name=result.names, row=result.assignments.entity_id)
+    assert rows.label.isna().tolist() == [True] * 5 + [False] * 895
+    assert rows.row.equals(rows.id)
+    assert len(rows.groupby(["group", "label", "name"])) == 3
+
+    twice = pd.concat([ROWS.assign(day=pd.Timestamp(2026, month, 1)) for month in (1, 2)])
+    labels = segmill.segment(twice, id="id", time="day", k=3).labels
+    assert adjusted_rand_score(twice.id // 300, labels) == 1
+    with pytest.raises(segmill.InputError, match="give id"):
+        segmill.segment(twice, time="day", use=["x", "y"], k=3)
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
+def test_each_order_line_gets_its_customers_label(shop, convert):
+    result = segmill.segment(convert(shop), **ORDERS, k=3, as_of=np.datetime64("2026-03-31"))
+    expected = shop.customer_id.map(result.assignments.set_index("entity_id").segment_id)
+    np.testing.assert_array_equal(result.labels.astype(float), expected)
+
+
+def test_an_id_may_be_the_index():
+    rows = ROWS.assign(id=ROWS.id + 7).set_index("id")
+    assignments = segmill.segment(rows, id="id", k=3).assignments
+    assert assignments.entity_id.tolist() == assignments.index.tolist() == list(range(7, 907))
+
+
+def test_categories_of_polars_and_bins_of_pandas():
+    rows = ROWS.assign(band=pd.cut(ROWS.x, [-9, 4, 20]))
+    polars = pl.from_pandas(rows.astype({"band": str})).cast({"band": pl.Categorical})
+    for frame in rows, polars:
+        profiles = segmill.segment(frame, id="id", k=3).profiles
+        assert set(profiles.level.dropna()) == {"(-9, 4]", "(4, 20]"}
+
+
+def test_settings_may_hold_paths(project):
+    project.write(ROWS)
+    job = {"store": project.store, "source": {"path": project.folder / "data.parquet"}}
+    assert segmill.run(job).customers == 900
+
+
 def test_orders_in_a_frame(shop):
     result = segmill.segment(shop, **ORDERS, as_of="2026-03-31", window_days=1_000)
     past = shop[shop.ordered_at < "2026-04-01"].groupby("customer_id").amount.sum()

@@ -7,7 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from segmill.api.jobs import run
@@ -16,6 +19,7 @@ from segmill.frames import as_arrow, as_pandas
 from segmill.job import Compute, Features, ModelSettings, Section, Source
 from segmill.model.model import Model
 from segmill.snapshot.parts import PIECE_ROWS
+from segmill.source.names import find
 from segmill.store.run import Run
 from segmill.store.store import Store
 
@@ -25,12 +29,14 @@ _SECTIONS: dict[str, type[Section]] = {
     "model": ModelSettings,
     "compute": Compute,
 }
-_FOR_STORES = {"path", "table", "postgres", "refit", "max_age_days", "stickiness", "scheduler"}
+_FOR_FILES = {"path", "table", "query", "postgres", "encoding", "delimiter"}
+_FOR_STORES = {"refit", "max_age_days", "stickiness", "scheduler"}
+_ALIASES = {"features": "use", "n_clusters": "k", "random_state": "seed"}
 _SECTION_OF = {
     key: section
     for section, settings in _SECTIONS.items()
     for key in settings.model_fields
-    if key not in _FOR_STORES
+    if key not in _FOR_FILES | _FOR_STORES
 }
 
 
@@ -38,8 +44,10 @@ _SECTION_OF = {
 class Segmentation:
     """The tables of a night, as pandas frames."""
 
+    labels: pd.Series
+    """The segment id for each row of the frame, under its index. Empty where a row was left out."""
     assignments: pd.DataFrame
-    """For a customer table, in its order, and with its index if it was a pandas frame."""
+    """A row per customer. Where the frame has one row for each, they keep its order and index."""
     segments: pd.DataFrame
     profiles: pd.DataFrame
     centroids: pd.DataFrame
@@ -56,8 +64,10 @@ class Segmentation:
         return len(self.model.segments)
 
     @property
-    def labels(self) -> pd.Series:
-        return self.assignments["segment_id"]
+    def names(self) -> pd.Series:
+        """`labels`, as the segments' names."""
+        by_id = self.segments.set_index("segment_id")["segment_name"]
+        return self.labels.map(by_id).rename("segment_name")
 
     def __repr__(self) -> str:
         table = self._shown().drop(columns=["description", "action"]).to_string(index=False)
@@ -81,16 +91,21 @@ def segment(frame: Any, *, as_of: date | str | None = None, **settings: Any) -> 
     """Segment a pandas, Polars or Arrow table of customers, orders or locations.
 
     The settings are a job file's keys, without their sections:
-    `segment(frame, id="customer", use=["age", "spend"], k=4)`. `features` is accepted for `use`.
+    `segment(frame, id="customer", use=["age", "spend"], k=4)`.
     It runs the nightly job in a temporary folder, so the two always agree.
     """
     job: dict[str, Any] = {section: {} for section in _SECTIONS}
     for key, value in settings.items():
-        key = "use" if key == "features" else key
+        key = _ALIASES.get(key, key)
         if key not in _SECTION_OF:
             raise InputError(f'segment() has no setting "{key}". {suggestion(key, _SECTION_OF)}')
         job[_SECTION_OF[key]][key] = value
-    table = as_arrow(frame)
+    index = frame.index if isinstance(frame, pd.DataFrame) else None
+    if index is not None:
+        # As after a groupby, the id or the time may be in the index.
+        mapped = [name for name in index.names if name and name in job["source"].values()]
+        frame = frame.reset_index([name for name in mapped if name not in frame])
+    table = _plain(as_arrow(frame))
     with TemporaryDirectory(prefix="segmill-") as folder:
         job["source"]["path"] = str(file := Path(folder, "frame"))
         pq.write_table(table, file, PIECE_ROWS, compression="none", use_dictionary=False)
@@ -102,20 +117,51 @@ def segment(frame: Any, *, as_of: date | str | None = None, **settings: Any) -> 
             night = held.run
         files = store.folder(entry := store.entry(night.run_id))
 
-        def read(name: str, index_of: Any = None) -> pd.DataFrame:
+        def read(name: str) -> pa.Table:
             rows = pq.read_table(files / f"{name}.parquet")
             bookkeeping = {"run_id", "model_version"}.intersection(rows.column_names)
-            return as_pandas(rows.drop_columns(list(bookkeeping)), index_of)
+            return rows.drop_columns(list(bookkeeping))
 
-        is_aligned = night.kind != "orders" and night.customers == table.num_rows
+        assigned = read("assignments")
+        index = pd.RangeIndex(len(table)) if index is None else index
+        places = _places(table, job["source"].get("id"), assigned["entity_id"], night.kind)
+        labels = as_pandas(assigned.select(["segment_id"]).take(places))["segment_id"]
+        assignments = as_pandas(assigned)
+        if night.kind != "orders" and len(places) - places.null_count == len(assigned):
+            assignments.index = index[np.asarray(places.is_valid())] if places.null_count else index
         return Segmentation(
-            assignments=read("assignments", frame if is_aligned else None),
-            segments=read("segments"),
-            profiles=read("profiles"),
-            centroids=read("centroids"),
-            k_sweep=read("k_sweep"),
-            features=read("features") if "features" in entry.tables else None,
+            labels=labels.set_axis(index),
+            assignments=assignments,
+            segments=as_pandas(read("segments")),
+            profiles=as_pandas(read("profiles")),
+            centroids=as_pandas(read("centroids")),
+            k_sweep=as_pandas(read("k_sweep")),
+            features=as_pandas(read("features")) if "features" in entry.tables else None,
             model=store.model(entry),
             run=night,
             report=(files / "report.html").read_text(encoding="utf-8"),
         )
+
+
+def _plain(table: pa.Table) -> pa.Table:
+    """Parquet cannot hold Polars' categories as they come, nor the intervals of `pandas.cut`."""
+    for place, (field, column) in enumerate(zip(table.schema, table.columns, strict=True)):
+        levels = field.type.value_type if pa.types.is_dictionary(field.type) else None
+        if levels == pa.string_view() or isinstance(levels, pa.ExtensionType):
+            texts = [
+                pa.array(chunk.dictionary.to_pandas().map(str), pa.string()).take(chunk.indices)
+                for chunk in column.chunks
+            ]
+            table = table.set_column(place, field.name, pa.chunked_array(texts, pa.string()))
+    return table
+
+
+def _places(table: pa.Table, key: str | None, ids: pa.ChunkedArray, kind: str) -> pa.Array:
+    """For each row of the frame, where its customer is among `ids`."""
+    if kind != "orders" and len(ids) == len(table):
+        return pa.arange(0, len(ids))
+    if key is None:
+        raise InputError("The frame holds several snapshots, so give id to tell who is who.")
+    theirs = table[find(key, table.column_names)]
+    plain = getattr(ids.type, "storage_type", ids.type)
+    return pc.index_in(theirs.cast(plain), ids.cast(plain).combine_chunks())

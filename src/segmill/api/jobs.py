@@ -25,7 +25,7 @@ def run(
     Raises `HeldError` if a check holds the night, and `InputError` for bad settings or data.
     """
     if not isinstance(job, Job):
-        job = parse_job(job) if isinstance(job, Mapping) else load_job(job)
+        job = parse_job(_with_paths_as_text(job)) if isinstance(job, Mapping) else load_job(job)
     with _in_full():
         return run_job(job, _night(as_of), refit)
 
@@ -50,12 +50,18 @@ def load_model(path: Path | str) -> Model:
         raise InputError(f"{found} is not a store, a model's folder or a model.json.") from None
 
 
+def _with_paths_as_text(setting: Any) -> Any:
+    if isinstance(setting, Mapping):
+        return {key: _with_paths_as_text(value) for key, value in setting.items()}
+    return str(setting) if isinstance(setting, Path) else setting
+
+
 def _night(as_of: date | str | None) -> date | None:
+    """By way of text, which serves pandas' and NumPy's times too."""
     try:
-        night = date.fromisoformat(as_of) if isinstance(as_of, str) else as_of
+        return None if as_of is None else datetime.fromisoformat(str(as_of)).date()
     except ValueError:
         raise InputError(f'as_of: "{as_of}" is not a date such as 2026-03-31.') from None
-    return night.date() if isinstance(night, datetime) else night
 
 
 @contextmanager
