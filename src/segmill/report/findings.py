@@ -107,14 +107,12 @@ def _trust(material: Material) -> Finding:
     else:
         verdict, detail = "untested", "Their stability was not measured."
     # Zones divide the ground, and are no worse for dividing one town.
-    if not material.zones:
-        shape = "distinct groups" if material.run.clear_groups else "slices of a continuum"
-        verdict = f"stable {shape}" if verdict == "stable" else shape
-        detail += (
-            " The customers thin out between them."
-            if material.run.clear_groups
-            else " With no natural groups, a customer near a border could be on either side."
-        )
+    if not material.zones and material.run.clear_groups:
+        verdict = "distinct and stable" if verdict == "stable" else f"distinct, but {verdict}"
+        detail += " The customers thin out between them."
+    elif not material.zones:
+        verdict = "stable " * (verdict == "stable") + "slices of a continuum"
+        detail += " With no natural groups, a customer near a border could be on either side."
     return Finding("Can they be trusted?", f"The {group}s are {verdict}", detail)
 
 

@@ -105,7 +105,7 @@ def _two_sided(profile: Rows) -> tuple[set[int], list[int]]:
 def _row(profile: dict[str, Any], term: Term, means: Floats, shades: Floats) -> Row:
     level = profile["level"]
     # A row's figures have the same decimals, so that they can be compared at a glance.
-    largest = np.nanmax(np.abs(means))
+    largest = np.abs(means[np.isfinite(means)]).max()
     decimals = max(0, 2 - int(np.floor(np.log10(largest)))) if largest else 0
 
     def figure(mean: float | None) -> str:
