@@ -9,7 +9,6 @@ select
     old.segment_id as from_segment_id,
     new.segment_id as to_segment_id,
     count(*) as customers
-from {{ before }} as old
-full join {{ after }} as new on {{ same_id }}
+from (from {{ before }} where {{ share.holds("entity_id") }}) as old
+full join (from {{ after }} where {{ share.holds("entity_id") }}) as new on {{ same_id }}
 group by all
-order by all

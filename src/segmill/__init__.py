@@ -31,6 +31,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("segmill")
     for module, names in _MODULES.items():
         if name in names:
             return getattr(import_module(f"segmill.{module}"), name)

@@ -116,7 +116,7 @@ class Source(Table):
         for key in ("amount", "order", "category", "discount", "latitude", "longitude", "weight"):
             if getattr(self, key) is not None and key not in needs + also_takes:
                 raise ValueError(f'{key} has no meaning with kind = "{self.kind}".')
-        if self.table and self.query:
+        if self.table and self.query and not (self.path or "").endswith(".xlsx"):
             raise ValueError("give table or query, not both.")
         return self
 
@@ -134,6 +134,11 @@ class Features(Section):
     pca: PositiveInt | Annotated[float, Field(gt=0, lt=1)] | None = None
     sql: dict[str, str] = {}
     roles: dict[str, str] = {}
+
+    @field_validator("use", "describe", mode="before")
+    @classmethod
+    def _as_list(cls, columns: Any) -> Any:
+        return [columns] if isinstance(columns, str) else columns
 
 
 class ModelSettings(Section):

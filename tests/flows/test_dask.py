@@ -70,7 +70,15 @@ def test_orders_do_too_even_if_a_worker_dies_in_the_middle(cluster, project, twi
     doomed = min(cluster.nthreads())
     cluster.register_plugin(DiesAtWork())
     project.orders(shop).ok(*BACKFILL)
-    twin.orders(shop, compute=on(cluster)).ok(*BACKFILL)
+    twin.orders(shop, source={"path": "lines"}, compute=on(cluster))
+    twin.write(shop[::2], "lines/even.parquet").write(shop[1::2], "lines/odd.parquet").ok(*BACKFILL)
+    for each in project, twin:
+        each.run("2026-07-01")
     assert doomed not in cluster.nthreads()
     assert twin.query(EVERYTHING) == project.query(EVERYTHING)
-    assert twin.query("from features order by all") == project.query("from features order by all")
+    for query in (
+        "from features order by all",
+        "select * exclude run_id from migrations order by all",
+        "select as_of, name, round(value, 9) from checks order by all",
+    ):
+        assert twin.query(query) == project.query(query)

@@ -80,3 +80,19 @@ def test_another_window_is_a_change_of_settings(project, shop):
     project.orders(shop).run()
     run = project.set(features={"window_days": 90}).run()
     assert run["refit_reason"] == "the settings changed (features.window_days)"
+
+
+def test_roles_and_a_joined_table_shape_the_model(running):
+    run = running.set(features={"roles": {"x": "recency"}}).run("2026-01-02")
+    assert run["refit_reason"] == "the settings changed (features.roles)"
+    running.write(blobs([(0, 0, 0), (0, 0, 5), (0, 0, 9)])[["id", "z"]], "more.parquet")
+    run = running.set(source={"join": {"path": "more.parquet"}}).run("2026-01-03")
+    assert run["refit_reason"] == "the settings changed (source.join)"
+    assert "z" in set(running.table("centroids").feature)
+
+
+def test_respelling_one_of_the_jobs_own_features_refits(project, shop):
+    project.orders(shop, features={"sql": {"largest": "max(amount)"}}).run("2026-06-29")
+    run = project.set(features={"sql": {"Largest": "max(amount)"}}).run("2026-06-30")
+    assert run["refit_reason"] == "the settings changed (features.sql)"
+    assert "Largest" in set(project.table("centroids").feature)

@@ -191,3 +191,25 @@ def test_a_customer_table_that_doubles_overnight_is_held(project):
 def test_max_quiet_days_is_the_last_number_that_passes(project, shop):
     project.orders(shop, checks={"max_quiet_days": 3}).run("2026-07-03")
     assert held(project, "--as-of", "2026-07-04") == {"freshness"}
+
+
+def test_a_night_whose_new_orders_have_lost_their_customers_is_held(project, shop):
+    project.orders(shop[shop.ordered_at < NEXT]).run(GOOD)
+    broken = shop.assign(customer_id=shop.customer_id.where(shop.ordered_at < NEXT))
+    assert held(project.write(broken), "--as-of", NEXT) == {"empty_lines"}
+
+
+def test_a_table_without_dates_is_held_once_it_stops_changing(project, twin):
+    rows = blobs([(0, 0), (8, 0), (0, 8)]).assign(joined=pd.Timestamp("2025-01-01"))
+    rows["joined"] += pd.to_timedelta(rows.id % 300, "D")
+    for day in range(1, 8):
+        rows.loc[day, "x"] += 0.1
+        project.customers(rows).run(f"2026-06-0{day}")
+    # The loader goes on writing the file, but with the same customers in it.
+    project.write(rows[::-1]).run("2026-06-09")
+    assert held(project, "--as-of", "2026-06-10") == {"freshness"}
+    project.write(rows.assign(y=rows.y + 0.01)).run("2026-06-10")
+
+    twin.customers(rows).run("2026-06-01")
+    assert twin.run("2026-06-30")["status"] == "published"
+    assert held(twin.set(checks={"max_quiet_days": 14}), "--as-of", "2026-07-01") == {"freshness"}

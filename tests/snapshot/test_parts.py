@@ -7,10 +7,11 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from segmill.job import load_job
 from segmill.snapshot import parts, shares
 from segmill.snapshot.ids import hash_ids
 from segmill.snapshot.repeats import may_repeat
-from segmill.snapshot.sampling import ID, draw_sample
+from segmill.snapshot.sampling import ID, draw_by_values, draw_sample
 from tests.project import blobs
 
 GROUPS = [(0, 0), (8, 0), (0, 8)]
@@ -132,5 +133,27 @@ def test_a_repeat_is_found_wherever_its_hash_lies(project, small_parts):
         assert may_repeat(parts_of(project, np.append(ids, repeated)), project.folder)
 
 
-def test_rising_ids_that_repeat_only_across_two_row_groups_are_found(project):
-    assert may_repeat(parts_of(project, [*range(500), *range(499, 999)]), project.folder)
+@pytest.mark.parametrize("at", [500, 1_000], ids=["row groups", "parts"])
+def test_rising_ids_that_repeat_only_across_a_border_are_found(project, small_parts, at):
+    small_parts()
+    assert may_repeat(parts_of(project, [*range(at), *range(at - 1, 1_999)]), project.folder)
+
+
+def test_rows_without_an_id_do_not_shrink_the_sample(project):
+    ids = pa.array(range(4_000), mask=np.arange(4_000) % 2 == 1)
+    assert len(draw_sample(parts_of(project, ids), [], 1_500, None).rows) == 1_500
+
+
+def test_a_table_without_ids_gives_the_same_model_in_any_order(project, twin):
+    # A third of the rows are one and the same, and must keep that share of the sample.
+    rows = blobs(GROUPS, 1_500, spread=2).drop(columns="id")
+    rows[:1_500] = 0.0
+    for each, ordered in (project, rows), (twin, rows.sample(frac=1, random_state=0)):
+        counted = ordered.reset_index(drop=True).reset_index(names="Unnamed: 0")
+        each.write(counted).set(model={"sample_size": 1_000}).run()
+    query = "select segment_id, feature, value from centroids order by all"
+    assert twin.query(query) == project.query(query)
+    job = load_job(project.job)
+    drawn = draw_by_values(job, [job.locate("data.parquet")], ["x", "y"], ["x"], project.folder)
+    assert len(drawn) == 1_000
+    assert drawn["x"].to_pylist().count(0) == pytest.approx(333, abs=45)

@@ -124,3 +124,11 @@ def test_a_rollback_to_a_date_between_nights_keeps_the_night_before_it(running):
     running.run("2026-01-09")
     running.ok("rollback", "--to", "2026-01-06")
     assert seen(running) == (3, 1)
+
+
+def test_a_rollback_does_not_revive_a_held_run_that_was_overtaken(running):
+    hold(running, "2026-01-04")
+    mended = running.write(blobs(GROUPS)).run("2026-01-04")["run_id"]
+    running.ok("rollback")
+    assert running.query("from held_runs") == []
+    assert mended in running.refusal("publish", "2026-01-04")

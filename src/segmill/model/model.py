@@ -88,7 +88,7 @@ class Model:
     def scorer(self) -> Scorer:
         return load_scorer(self.parameters)
 
-    def assign(self, frame: Any, as_of: date | None = None) -> "pandas.DataFrame":
+    def assign(self, frame: Any, as_of: date | str | None = None) -> "pandas.DataFrame":
         """Score a pandas, Polars or Arrow table of features: a row for each of its rows.
 
         Dates become ages as of `as_of`, by default today.
@@ -96,7 +96,8 @@ class Model:
         from segmill.frames import as_arrow, as_pandas
 
         table = self.feature_columns(as_arrow(frame), "The frame")
-        clock = Clock(as_of or date.today(), self.settings["source.timezone"])
+        night = date.fromisoformat(str(as_of)[:10]) if as_of else date.today()
+        clock = Clock(night, self.settings["source.timezone"])
         scored = self.score(feature_values(table, self.features, clock))
         return as_pandas(pa.table(self.columns(scored)), index_of=frame)
 

@@ -20,7 +20,7 @@ _SHAPING = {
         *("kind", "time", "timezone", "order", "amount", "amount_per", "category", "discount"),
         *("latitude", "longitude", "weight"),
     ),
-    "features": ("use", "window_days", "transform", "scale", "outliers", "pca", "sql"),
+    "features": ("use", "window_days", "transform", "scale", "outliers", "pca", "sql", "roles"),
     "model": (
         *("algorithm", "k", "seed", "sample_size"),
         *("metric", "radius", "min_size", "balance", "max_load"),
@@ -31,7 +31,8 @@ _SHAPING = {
 def shaping_settings(job: Job) -> dict[str, Any]:
     """The settings that a model depends on. Where the source lies is not one of them."""
     settings = job.model_dump(mode="json")
-    return {f"{part}.{key}": settings[part][key] for part, keys in _SHAPING.items() for key in keys}
+    shaping = {f"{part}.{k}": settings[part][k] for part, keys in _SHAPING.items() for k in keys}
+    return shaping | {"source.join": job.source.join is not None}
 
 
 def changed_settings(job: Job, model: Model) -> list[str]:

@@ -1,6 +1,6 @@
 """The checks that stand between a night and its readers. docs/operating.md explains each."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import pairwise, takewhile
@@ -18,12 +18,13 @@ from segmill.night.migrations import Migration, moving
 from segmill.snapshot import carrying
 from segmill.snapshot.distribution import Distribution, distributions, shift
 from segmill.snapshot.feature import Feature
-from segmill.snapshot.feed import Day, Feed
+from segmill.snapshot.feed import Day, Feed, varies_by_night
 from segmill.snapshot.snapshot import Snapshot
 from segmill.source.names import find
 from segmill.store.run import Check, History, Run
 
-RECENT_DAYS = 28
+RECENT_DAYS, USUAL_DAYS = 28, 100
+FEWEST_CHANGES = 5
 CHANGE_PER_DAY = 0.01
 UNIT_ERROR = 10.0
 FURTHEST_AHEAD = 31
@@ -39,6 +40,7 @@ class Inspection:
     history: History | None
     distributions: dict[str, Distribution]
     digest: str | None
+    changed_on: tuple[date, ...]
 
     @property
     def is_sound(self) -> bool:
@@ -55,7 +57,8 @@ def check_feed(job: Job, feed: Feed, snapshot: Snapshot, basis: Basis) -> Inspec
         # A geocoder that fails writes 0, 0 rather than nothing.
         values[~is_placed(values)] = np.nan
     tonight = distributions(values, features)
-    checks = [freshness(job, feed, snapshot.as_of)]
+    digest, changed_on = _changes(job, feed, snapshot, basis.run)
+    checks = [freshness(job, feed, snapshot.as_of, changed_on)]
     if (before := basis.run) and basis.model and before.kind == job.source.kind:
         slack = _slack(job, feed, before.as_of, snapshot.as_of)
         # Orders bring new customers at any pace; that the old rows are intact is checked below.
@@ -66,16 +69,15 @@ def check_feed(job: Job, feed: Feed, snapshot: Snapshot, basis: Basis) -> Inspec
             _steady("customer_count", subject, before.customers, snapshot.customers, shrink, growth)
         )
         if before.history:
-            checks += _history_checks(job, days, before.history, shrink)
-            checks.append(_empty_lines(job, days, before.history))
+            checks += _history_checks(job, feed, days, before.history, shrink)
+            checks.append(_empty_lines(job, feed, snapshot.as_of, before.history))
         if kept:
             checks += _feature_checks(job, snapshot, before, kept, tonight, slack)
         if not _features_changed(job, basis.model):
             checks.append(_segment_sizes(job, snapshot, before, basis.model, slack))
     # The last day may still be filling up.
-    history = _history(days, last - timedelta(1)) if last and job.source.kind == "orders" else None
-    digest = carrying.digest(job, feed, snapshot.as_of) if job.source.kind == "orders" else None
-    return Inspection(tuple(checks), last, history, tonight, digest)
+    history = _history(feed, last - timedelta(1)) if last and job.source.kind == "orders" else None
+    return Inspection(tuple(checks), last, history, tonight, digest, changed_on)
 
 
 def check_movement(
@@ -116,34 +118,54 @@ def _slack(job: Job, feed: Feed, before: date, as_of: date) -> float:
     return slack
 
 
-def freshness(job: Job, feed: Feed, as_of: date) -> Check:
+def _changes(
+    job: Job, feed: Feed, snapshot: Snapshot, before: Run | None
+) -> tuple[str | None, tuple[date, ...]]:
+    """Tonight's digest and, for a table without dates, the nights on which it changed."""
+    if job.source.kind == "orders":
+        return carrying.digest(job, feed, snapshot.as_of), ()
+    if feed.days or varies_by_night(job):
+        return None, ()
+    digest, nights = snapshot.digest(), before.changed_on if before else ()
+    if not before or before.digest != digest:
+        nights = tuple(sorted({*nights, snapshot.as_of}))[-USUAL_DAYS:]
+    return digest, nights
+
+
+def freshness(job: Job, feed: Feed, as_of: date, changed_on: Sequence[date] = ()) -> Check:
     if (ahead := (as_of - job.source.today()).days) > FURTHEST_AHEAD:
         # Published, it would stay the latest night until that date had passed.
         return _at_most("freshness", ahead, FURTHEST_AHEAD, f"{as_of} is {ahead} days from now.")
     active = [day.day for day in feed.through(as_of) if day.day]
+    news = "last row is from"
+    # A table that has hardly ever changed is a fixed one, not a feed that stopped.
+    if not active and (len(changed_on) > FEWEST_CHANGES or job.checks.max_quiet_days is not None):
+        active, news = list(changed_on), "last change was on"
     if not active:
         return Check("freshness", True, None, None, "The source has no dates to judge by.")
     quiet = (as_of - active[-1]).days
     if not quiet:
         return Check("freshness", True, 0, None, f"The source has rows for {as_of}.")
     gap = "the day" if quiet == 1 else f"{quiet} days"
-    message = f"The source's last row is from {active[-1]}, {gap} before {as_of}"
+    message = f"The source's {news} {active[-1]}, {gap} before {as_of}"
     if feed.last_day and feed.last_day > as_of:
         return Check("freshness", True, quiet, None, f"{message}, but later rows follow.")
     limit = job.checks.max_quiet_days
     if limit is None:
-        gaps = [(later - earlier).days - 1 for earlier, later in pairwise(active[-100:])]
+        gaps = [(later - earlier).days - 1 for earlier, later in pairwise(active[-USUAL_DAYS:])]
         limit = max(2, ceil(1.25 * np.quantile(gaps or [0], 0.95, method="lower")) + 1)
     return _at_most("freshness", quiet, limit, f"{message}; up to {limit} quiet days are usual.")
 
 
-def _history(days: list[Day], through: date) -> History:
-    past = [day for day in days if day.day and day.day <= through]
+def _history(feed: Feed, through: date) -> History:
+    past = feed.through(through)
     recent = [day for day in past if day.day and (through - day.day).days < RECENT_DAYS]
     lines, recent_lines = (sum(day.lines for day in part) for part in (past, recent))
     charged = sum(day.charged for day in recent) / max(recent_lines, 1)
     numbered = sum(day.lines - day.unnumbered for day in recent) / max(recent_lines, 1)
-    return History(through, lines, recent_lines, _typical(recent), charged, numbered)
+    anonymous = feed.anonymous_lines(through - timedelta(RECENT_DAYS), through)
+    known = recent_lines / max(recent_lines + anonymous, 1)
+    return History(through, lines, recent_lines, _typical(recent), charged, numbered, known)
 
 
 def _typical(days: list[Day]) -> float | None:
@@ -152,8 +174,10 @@ def _typical(days: list[Day]) -> float | None:
     return exp(sum(day.log_total for day in days) / charged) if charged >= 10 else None
 
 
-def _history_checks(job: Job, days: list[Day], before: History, shrink: float) -> Iterator[Check]:
-    now, limits = _history(days, before.through), (job.checks.max_shrink, job.checks.max_growth)
+def _history_checks(
+    job: Job, feed: Feed, days: list[Day], before: History, shrink: float
+) -> Iterator[Check]:
+    now, limits = _history(feed, before.through), (job.checks.max_shrink, job.checks.max_growth)
     rows = f"The number of rows up to {before.through}"
     yield _steady("row_count", rows, before.lines, now.lines, shrink, limits[1])
     rows = f"The number of rows in the {RECENT_DAYS} days up to {before.through}"
@@ -170,15 +194,23 @@ def _history_checks(job: Job, days: list[Day], before: History, shrink: float) -
             yield _at_most("new_amounts", max(ratios[-1], 1 / ratios[-1]), UNIT_ERROR, message)
 
 
-def _empty_lines(job: Job, days: list[Day], before: History) -> Check:
+def _empty_lines(job: Job, feed: Feed, as_of: date, before: History) -> Check:
     """A column that stops being filled changes features too slowly for any other check to see."""
-    gaps = [("an amount", before.charged_share, takewhile(lambda d: not d.charged, days[::-1]))]
+    days = feed.through(as_of)
+
+    def latest(lacks: Callable[[Day], bool]) -> int:
+        return sum(day.lines for day in takewhile(lacks, days[::-1]))
+
+    gaps = [
+        ("a customer", before.known_share, feed.anonymous_lines(days[-1].day or as_of, as_of)),
+        ("an amount", before.charged_share, latest(lambda day: not day.charged)),
+    ]
     if job.source.order:
-        unnumbered = takewhile(lambda day: day.unnumbered == day.lines, days[::-1])
+        unnumbered = latest(lambda day: day.unnumbered == day.lines)
         gaps.append(("an order id", before.numbered_share, unnumbered))
     lacking, message = 0.0, "The latest rows are filled in as before."
-    for what, share, latest in gaps:
-        if share * (lines := sum(day.lines for day in latest)) > lacking:
+    for what, share, lines in gaps:
+        if share * lines > lacking:
             lacking = share * lines
             message = f"None of the latest {lines:,} rows has {what}, though {share:.0%} used to."
     return _at_most("empty_lines", lacking, MOST_LINES_LACKING, message)

@@ -105,6 +105,7 @@ def check_night(
         distributions=inspection.distributions,
         usefulness=usefulness,
         digest=inspection.digest,
+        changed_on=inspection.changed_on,
     )
     return Checked(run, migrations)
 

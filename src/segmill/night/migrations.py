@@ -1,18 +1,21 @@
 """Who was where on an earlier night, and who has moved since."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from segmill import database
+from segmill import database, machine
 from segmill.arrays import to_numpy
 from segmill.job import Job
 from segmill.snapshot import expressions
 from segmill.snapshot.parts import into_parts, pieces_of
 from segmill.snapshot.sampling import ID
+from segmill.snapshot.shares import Share, split
 from segmill.snapshot.snapshot import Snapshot
 from segmill.snapshot.staging import stage
 
@@ -30,9 +33,24 @@ class Migration:
 def count_migrations(before: str, after: str, scratch: Path) -> list[Migration]:
     """`before` and `after` are relations of assignments."""
     with database.warm(scratch) as connection:
-        same_id = _same_id(connection, ("old", before, "entity_id"), ("new", after, "entity_id"))
-        query = database.render("night/migrations", before=before, after=after, same_id=same_id)
-        return [Migration(*row) for row in connection.execute(query).fetchall()]
+        old, new = (database.column_types(connection, r)["entity_id"] for r in (before, after))
+    same_id = expressions.same_id("old.entity_id", old, "new.entity_id", new)
+    # Ids of two types can be the same and yet hash differently.
+    shares = split(machine.workers() if old == new else 1)
+    counts = machine.spread(partial(_count_share, before, after, same_id, scratch), shares)
+    # No segment has the id 0, so it can stand for none.
+    rows = sorted(sum(counts, Counter()).items(), key=lambda row: [each or 0 for each in row[0]])
+    return [Migration(*movement, customers) for movement, customers in rows]
+
+
+def _count_share(
+    before: str, after: str, same_id: str, scratch: Path, share: Share
+) -> Counter[tuple[Any, Any, Any]]:
+    query = database.render(
+        "night/migrations", before=before, after=after, same_id=same_id, share=share
+    )
+    with database.warm(scratch) as connection:
+        return Counter({row[:3]: row[3] for row in connection.execute(query).fetchall()})
 
 
 def moving(migrations: list[Migration], *movements: str) -> int:
@@ -61,19 +79,16 @@ def with_earlier_segments(
 
 
 def _members(connection: database.Connection, customers: str, key: str, assignments: str) -> str:
-    sides = ("customer", customers, key), ("earlier", assignments, "entity_id")
+    same_id = expressions.same_id(
+        f"customer.{database.name(key)}",
+        database.column_types(connection, customers)[key],
+        "earlier.entity_id",
+        database.column_types(connection, assignments)["entity_id"],
+    )
     return database.render(
         "night/members",
         customers=customers,
         assignments=assignments,
         alias=EARLIER,
-        same_id=_same_id(connection, *sides),
+        same_id=same_id,
     )
-
-
-def _same_id(connection: database.Connection, *sides: tuple[str, str, str]) -> str:
-    """A join condition for two relations, each given as its alias, its SQL and its id column."""
-    terms = []
-    for alias, relation, key in sides:
-        terms += [f"{alias}.{database.name(key)}", database.column_types(connection, relation)[key]]
-    return expressions.same_id(*terms)

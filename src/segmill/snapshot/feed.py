@@ -71,6 +71,10 @@ class Feed:
     def lines_through(self, as_of: date) -> int:
         return sum(day.lines for day in self.through(as_of))
 
+    def anonymous_lines(self, after: date, last: date) -> int:
+        days = (d for d in self.days if not d.has_customer and d.day and after < d.day <= last)
+        return sum(day.lines for day in days)
+
     def has_changed(self) -> bool:
         """Parquet is read in place and in several passes, so a loader can get in between them."""
         return _stamp(self.rows) != self.stamp

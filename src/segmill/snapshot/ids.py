@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from segmill.arrays import to_numpy
+from segmill.arrays import Floats, to_numpy
 
 Hashes = NDArray[np.uint64]
 
@@ -41,6 +41,13 @@ def hash_ids(ids: pa.Array) -> Hashes:
     _, offsets, data = texts.buffers()
     ends = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
     return mix(fold_bytes(read_only(np.frombuffer(data or b"", np.uint8)), read_only(ends)))
+
+
+def hash_rows(values: Floats) -> Hashes:
+    hashes = np.zeros(len(values), np.uint64)
+    for column in values.T:
+        hashes = mix(hashes ^ np.where(np.isfinite(column), column + 0.0, np.inf).view(np.uint64))
+    return hashes
 
 
 def mix(numbers: NDArray[Any]) -> Hashes:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,9 @@ from segmill import machine
 from segmill.arrays import to_numpy
 from segmill.snapshot.ids import Hashes, hash_ids
 from segmill.snapshot.parts import Batches, Part
+
+Rise = tuple[int, int] | None
+"""The first and the last of some ids, if each is higher than the one before."""
 
 
 @dataclass(frozen=True)
@@ -63,20 +65,27 @@ def may_repeat(parts: Sequence[Part], scratch: Path) -> bool:
 
 def _count_upwards(parts: Sequence[Part]) -> bool:
     """Order numbers mostly rise with the rows, which proves them distinct far more cheaply."""
+    return _joined(machine.spread(_rise, parts)) is not None
 
-    def ends(batches: Batches) -> tuple[int, int] | None:
+
+def _rise(part: Part) -> Rise:
+    def of_piece(batches: Batches) -> Rise:
         arrays = [ids for ids, _ in batches]
         if not pa.types.is_integer(arrays[0].type):
             return None
         ids = np.concatenate(list(map(to_numpy, arrays)))
         return (ids[0], ids[-1]) if len(ids) and (ids[1:] > ids[:-1]).all() else None
 
-    last = None
-    for piece in chain.from_iterable(part.map([], ends) for part in parts):
-        if piece is None or (last is not None and piece[0] <= last):
-            return False
-        last = piece[1]
-    return True
+    return _joined(part.map([], of_piece))
+
+
+def _joined(rises: Iterable[Rise]) -> Rise:
+    whole: Rise = None
+    for rise in rises:
+        if rise is None or (whole and rise[0] <= whole[1]):
+            return None
+        whole = (whole or rise)[0], rise[1]
+    return whole
 
 
 def _see(parts: int, scratch: Path, part: Part) -> Seen:

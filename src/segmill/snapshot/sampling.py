@@ -11,11 +11,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from segmill import machine
+from segmill import database, machine
 from segmill.arrays import from_numpy, to_numpy
+from segmill.job import Job
 from segmill.snapshot.ids import Hashes, hash_ids
-from segmill.snapshot.parts import Batches, Part
+from segmill.snapshot.parts import Batches, Part, into_parts, pieces_of
 from segmill.snapshot.repeats import Seen, any_repeat, remember
+from segmill.snapshot.staging import stage
 
 ID, _HASH = "segmill id", "segmill hash"
 
@@ -32,8 +34,30 @@ def draw_sample(
     parts: Sequence[Part], columns: Sequence[str], size: int, scratch: Path | None
 ) -> Draw:
     """With a `scratch` folder, the same pass looks for repeated ids."""
+    draw = _draw_among(sum(part.rows for part in parts), parts, columns, size, scratch)
+    if len(draw.rows) < min(size, draw.customers) and not draw.may_repeat:
+        # Rows without an id took up some of the chances.
+        return _draw_among(draw.customers, parts, columns, size, None)
+    return draw
+
+
+def draw_by_values(
+    job: Job, files: Sequence[str], keys: Sequence[str], columns: Sequence[str], scratch: Path
+) -> pa.Table:
+    """For a table without ids, where the row numbers would tie the sample to the rows' order."""
+    size, relation = job.model.sample_size, database.parquet(files)
+    query = database.render(
+        "customers/drawn", relation=relation, keys=keys, columns=columns, size=size
+    )
+    drawn = pieces_of([stage(job, query, scratch / "drawn.parquet")])
+    return draw_sample(into_parts(drawn, None), columns, size, None).rows
+
+
+def _draw_among(
+    customers: int, parts: Sequence[Part], columns: Sequence[str], size: int, scratch: Path | None
+) -> Draw:
     # Hashes are uniform, so this ceiling lets slightly more than `size` rows through.
-    share = (size + 6 * size**0.5) / sum(part.rows for part in parts)
+    share = (size + 6 * size**0.5) / customers
     ceiling = min(int(share * 2**64), 2**64 - 1)
     drawn = machine.spread(partial(_draw, columns, ceiling, len(parts), scratch), parts)
     rows = pa.concat_tables([table for tables, _ in drawn for table in tables])

@@ -16,10 +16,10 @@ from segmill.snapshot import customers, orders
 from segmill.snapshot.carrying import Earlier, carry
 from segmill.snapshot.feature import Feature, Selection
 from segmill.snapshot.feed import Feed
-from segmill.snapshot.ids import mix
+from segmill.snapshot.ids import hash_rows
 from segmill.snapshot.joining import join_key, require_unique_ids
 from segmill.snapshot.parts import Part, into_parts, pieces_of, schema_of
-from segmill.snapshot.sampling import ID, draw_sample
+from segmill.snapshot.sampling import draw_by_values, draw_sample
 from segmill.snapshot.selection import candidate_columns, select_features
 from segmill.snapshot.staging import stage
 from segmill.snapshot.values import Clock, feature_values
@@ -43,6 +43,11 @@ class Snapshot:
 
     def sampled(self, features: Sequence[Feature]) -> Floats:
         return feature_values(self.sample, features, self.clock)
+
+    def digest(self) -> str:
+        """Equal on two nights if the sampled customers' values are. Dates do not age in it."""
+        values = feature_values(self.sample, self.selection.used, Clock())
+        return f"{self.customers:x}-{hash_rows(values).sum():x}"
 
 
 def take_snapshot(
@@ -76,9 +81,16 @@ def take_snapshot(
     if draw.customers < rows:
         notes.append(f"Left out {rows - draw.customers:,} rows without an id.")
 
-    selection = _select(job, feed, draw.rows.drop_columns(ID).select(candidates))
-    clock = Clock(as_of, job.source.timezone)
-    sample = _in_order_of_values(draw.rows, feature_values(draw.rows, selection.used, clock))
+    sample, clock = draw.rows, Clock(as_of, job.source.timezone)
+    selection = _select(job, feed, sample.select(candidates))
+    if id_column is None and draw.customers > len(sample) and selection.used:
+        # Only now is it known which columns are no row counters.
+        keys = list(dict.fromkeys(feature.column for feature in selection.features))
+        sample = draw_by_values(job, files, keys, columns, scratch)
+        selection = _select(job, feed, sample.select(candidates))
+    # A shuffle that neither the source's order nor the ids affect, so the fit ignores both.
+    order = np.argsort(hash_rows(feature_values(sample, selection.used, clock)), kind="stable")
+    sample = sample.take(from_numpy(order))
     return Snapshot(
         feed.rows.label, clock, tuple(files), parts, draw.customers, selection, sample, tuple(notes)
     )
@@ -107,23 +119,17 @@ def _spelled_as_before(
 ) -> list[str]:
     """A header that changes its case or spacing is still the model's feature."""
     columns = schema_of(files[0]).names if features else []
+    # A feature that the job itself respells is a new one.
+    built = orders.feature_names(job) if job.source.kind == "orders" else ()
     renames = [
         f"{database.name(found)} as {database.name(column)}"
         for column in {feature.column for feature in features}
-        if (found := names.find(column, columns)) and found != column
+        if (found := names.find(column, columns)) and found not in (column, *built)
     ]
     if not renames:
         return files
     query = f"select * rename ({', '.join(renames)}) from {database.parquet(files)}"
     return [stage(job, query, scratch / "respelled.parquet")]
-
-
-def _in_order_of_values(sample: pa.Table, values: Floats) -> pa.Table:
-    """A shuffle that neither the source's order nor the ids affect, so the fit ignores both."""
-    hashes = np.zeros(len(values), np.uint64)
-    for column in values.T:
-        hashes = mix(hashes ^ np.where(np.isfinite(column), column + 0.0, np.inf).view(np.uint64))
-    return sample.take(from_numpy(np.argsort(hashes, kind="stable")))
 
 
 def _candidates(job: Job, feed: Feed, schema: pa.Schema) -> list[str]:

@@ -67,7 +67,7 @@ class Manifest:
     @property
     def awaiting(self) -> list[Entry]:
         """The held runs that no later run of the same night has overtaken."""
-        last = {run.as_of: run for run in self.runs if run.status in ("published", "held")}
+        last = {run.as_of: run for run in self.runs}
         return [run for run in last.values() if run.status == "held"]
 
     def night(self, as_of: date) -> Entry | None:
@@ -77,6 +77,12 @@ class Manifest:
         """A run by its id, or a published night by its date."""
         known = {str(entry.as_of): entry for entry in self.nights}
         known |= {entry.run_id: entry for entry in self.runs}
+        if run not in known and (tries := [r for r in self.runs if str(r.as_of) == run]):
+            status = tries[-1].status.replace("_", " ")
+            raise InputError(
+                f"The night of {run} is not published: its last run was {status}. "
+                f"Name that run by its id, {tries[-1].run_id}."
+            )
         if run not in known:
             raise InputError(f'The store has no run "{run}". {suggestion(run, known)}')
         return known[run]

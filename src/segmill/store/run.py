@@ -30,6 +30,8 @@ class History:
     """The share of the recent lines that have an amount other than zero."""
     numbered_share: float = 0.0
     """The share of them that have an order id."""
+    known_share: float = 0.0
+    """The share of all the recent lines that have a customer."""
 
 
 @dataclass(frozen=True)
@@ -162,6 +164,8 @@ class Run:
     """For orders."""
     digest: str | None = field(default=None, repr=False)
     """Of what the features were made from. A later night uses it to tell what has changed."""
+    changed_on: tuple[date, ...] = field(default=(), repr=False)
+    """For a table without dates: the latest nights on which it differed from the night before."""
 
     @property
     def held_because(self) -> str | None:

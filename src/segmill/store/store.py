@@ -41,7 +41,8 @@ class Store:
         """A run by its id, a published night by its date, or else the latest night."""
         manifest = self.manifest()
         if run is not None:
-            return manifest.find(str(run))
+            # A date that was read from a table comes as a timestamp.
+            return manifest.find(f"{run:%Y-%m-%d}" if isinstance(run, date) else run)
         if manifest.current is None:
             raise InputError(
                 f"{self.root} has no published night yet. Make one with `segmill run`."
