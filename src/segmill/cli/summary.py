@@ -10,14 +10,15 @@ from segmill.errors import HeldError
 from segmill.store.manifest import Entry
 from segmill.store.run import Run
 
+_BOOKKEEPING = {"distributions", "history", "digest", "changed_on"}
+
 
 def identity(entry: Entry) -> dict[str, Any]:
     return {"run_id": entry.run_id, "as_of": entry.as_of, "model_version": entry.model_version}
 
 
 def as_json(run: Run, status: str) -> dict[str, Any]:
-    summary = records.plain(run)
-    del summary["distributions"], summary["history"], summary["digest"], summary["changed_on"]
+    summary = {key: value for key, value in records.plain(run).items() if key not in _BOOKKEEPING}
     summary["segments"].sort(key=lambda segment: segment["segment_id"])
     return {"status": status, "held_because": run.held_because, **summary}
 
