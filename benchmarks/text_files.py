@@ -2,8 +2,9 @@
 
     python benchmarks/text_files.py [MEGABYTES]
 
-Each reader runs in a process of its own, three times, and its best time counts. DuckDB is timed
-both reading into a table in memory and reading into the Parquet file that staging also writes.
+Each reader runs in a process of its own, three times, and its best time counts. DuckDB is told how
+the file is written, and is timed both reading into a table in memory and reading into the Parquet
+file that staging also writes. It cannot skip a footer, so there it is told to ignore errors.
 """
 
 import resource
@@ -30,14 +31,40 @@ select
     round(hash(i + 2) % 100000 / 100, 2) as price
 from range({lines}) t(i)
 """
+EUROPEAN = f"""
+select * replace (
+    strftime(ordered_at, '%d.%m.%Y %H:%M') as ordered_at,
+    replace(price::varchar, '.', ',') as price
+)
+from ({ORDERS})
+"""
+# For each way of saving the lines: their query, the options that write them, and those that read.
+WAYS = {
+    "plain": (ORDERS, "header", "header = true"),
+    "european": (
+        EUROPEAN,
+        "delimiter ';'",
+        "decimal_separator = ',', timestampformat = '%d.%m.%Y %H:%M'",
+    ),
+    "titled": (
+        ORDERS,
+        "header false, suffix e'\\nExported on 3 Feb 2026\\n', "
+        "prefix e'Orders\\n\\norder_id,customer_id,ordered_at,category,quantity,price\\n'",
+        "skip = 2, ignore_errors = true",
+    ),
+}
+
+
+def typed_read(file: Path) -> str:
+    return f"from read_csv({literal(file)}, {WAYS[file.stem][2]})"
 
 
 def into_memory(file: Path, scratch: Path) -> None:
-    duckdb.execute(f"create table lines as from read_csv({literal(file)})")
+    duckdb.execute(f"create table lines as {typed_read(file)}")
 
 
 def into_parquet(file: Path, scratch: Path) -> None:
-    duckdb.execute(f"copy (from read_csv({literal(file)})) to {literal(scratch / 'a.parquet')}")
+    duckdb.execute(f"copy ({typed_read(file)}) to {literal(scratch / 'a.parquet')}")
 
 
 def staging(file: Path, scratch: Path) -> None:
@@ -62,12 +89,12 @@ def measure(reader: str, file: str) -> None:
         print(time.perf_counter() - wall, time.process_time() - cpu, peak)
 
 
-def main(megabytes: str = "100") -> None:
+def compare(way: str, lines: int) -> None:
+    query, options, _ = WAYS[way]
     with TemporaryDirectory() as folder:
-        file = Path(folder, "orders.csv")
-        lines = int(megabytes) * 10**6 // BYTES_PER_LINE
-        duckdb.execute(f"copy ({ORDERS.format(lines=lines)}) to {literal(file)}")
-        print(f"{file.stat().st_size / 1e6:,.0f} MB, {lines:,} lines")
+        file = Path(folder, f"{way}.csv")
+        duckdb.execute(f"copy ({query.format(lines=lines)}) to {literal(file)} ({options})")
+        print(f"{way}: {file.stat().st_size / 1e6:,.0f} MB, {lines:,} lines")
         runs: dict[str, list[list[float]]] = {reader: [] for reader in READERS}
         for _ in range(3):
             for reader in READERS:
@@ -76,6 +103,11 @@ def main(megabytes: str = "100") -> None:
     for reader, figures in runs.items():
         wall, cpu, peak = zip(*figures, strict=True)
         print(f"{reader:13} {min(wall):6.2f} s {min(cpu):6.2f} CPU s {max(peak):6,.0f} MB")
+
+
+def main(megabytes: str = "100") -> None:
+    for way in WAYS:
+        compare(way, int(megabytes) * 10**6 // BYTES_PER_LINE)
 
 
 if __name__ == "__main__":

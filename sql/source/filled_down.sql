@@ -1,25 +1,31 @@
--- One row per line, with the customer, time and order that only its order's first line states.
-{% set keys = [roles.id, roles.time] + ([roles.order] if "order" in roles else []) %}
+-- One row per line, with the customer, time, order or status that only a line above it states.
 with numbered as (
     select {{ columns | join(", ") }}, row_number() over () as "line number" from {{ relation }}
 ),
 
-{% if by_position %}
--- A line with none of them continues the line above, unless it is the sum of all the others.
+{% if blank %}
+{% set is_blank = blank | join(" is null and ") ~ " is null" %}
+-- A line in which these are blank continues the line above, unless it is the grand total.
+marked as (
+    select
+        *,
+        not ({{ is_blank }}) or (
+            "line number" > greatest(2, count(*) over () - 6)
+            and abs(2 * {{ amount }} - sum({{ amount }}) over (order by "line number")) <= 0.5
+        ) is true as "stands alone"
+    from numbered
+),
+
 continued as (
-    select * replace (
-{% for key in keys %}
-        if(
-            {{ keys | join(" is null and ") }} is null
-                and not ("line number" = count(*) over () and abs(2 * {{ amount }} - sum({{ amount }}) over ()) < 0.01),
-            last_value(
-                case when {{ keys | join(" is not null or ") }} is not null then [{{ key }}] end ignore nulls
-            ) over (order by "line number")[1],
-            {{ key }}
+    select * exclude ("stands alone") replace (
+{% for key in blank + (texts if blank | length > 1 else []) %}
+        coalesce(
+            {{ key }},
+            last_value(case when "stands alone" then [{{ key }}] end ignore nulls) over (order by "line number")[1]
         ) as {{ key }},
 {% endfor %}
     )
-    from numbered
+    from marked
 )
 {% else %}
 continued as (from numbered)
@@ -28,11 +34,12 @@ continued as (from numbered)
 select * exclude ("line number")
 {% if "order" in roles %}
 replace (
-{% for key in keys[:2] %}
+{% for key in [roles.id, roles.time] + texts %}
     coalesce(
         {{ key }},
         case
             when {{ roles.order }} is not null and min({{ roles.id }}) over its_order is not distinct from max({{ roles.id }}) over its_order
+                {{ "and " ~ roles.time ~ " is null" if key in texts }}
             then min({{ key }}) over its_order
         end
     ) as {{ key }},

@@ -18,7 +18,6 @@ orders as (
         count(customer) as n_customers,
         count(moment) as n_moments,
         count(amount) as n_amounts,
-        count(*) filter (customer is null and moment is null and amount is not null) as n_bare,
         min(customer) is not distinct from max(customer) as one_customer,
         min(amount) as lowest,
         max(amount) as highest
@@ -27,12 +26,12 @@ orders as (
 )
 
 select
-    coalesce(sum(n_bare) filter (order_id is null), 0) as lines_with_only_an_amount,
+    count(*) filter (least(n_customers, n_moments) < n_lines) as with_gaps,
     count(*) filter (
         order_id is not null and one_customer
         and (n_customers between 1 and n_lines - 1 or n_moments between 1 and n_lines - 1)
     ) as partly_filled,
     count(*) filter (order_id is not null and one_customer and lowest <> highest) as varied,
-    count(*) filter (order_id is not null and one_customer and n_amounts > 1 and highest <> 0) as repeated,
+    count(*) filter (order_id is not null and one_customer and n_amounts > 1 and lowest = highest and highest <> 0) as equal,
     count(distinct highest) filter (order_id is not null and one_customer and n_amounts > 1 and highest <> 0) as totals
 from orders

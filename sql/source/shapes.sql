@@ -4,7 +4,14 @@ with cells as (
     select
         unnest(range({{ columns | length }})) as position,
         unnest([{% for column in columns %}trim({{ column | name }}::varchar), {% endfor %}]) as value
-    from (from {{ relation }}{% if limit %} limit {{ limit }}{% endif %})
+{% if limit %}
+    from (
+        from (select {{ columns | map("name") | join(", ") }} from {{ relation }} limit {{ limit }})
+        using sample reservoir(10000 rows) repeatable (0)
+    )
+{% else %}
+    from {{ relation }}
+{% endif %}
 ),
 
 shaped as (

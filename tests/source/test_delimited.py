@@ -30,6 +30,15 @@ SAVED_AS = {
     "sep line": lambda text: "sep=;\n" + text.replace(",", ";"),
     "total": lambda text: text + "Total,,24.5\n",
     "footnote": lambda text: text + "\nExported on 3 Feb 2026\n",
+    "summary": lambda text: text + "\nSummary\nCustomers,3\nAverage,,8.2\nMax,1,20\n",
+    "total on top": lambda text: text.replace("\n", "\nTotal,,24.5\n", 1),
+    "title of two lines": lambda text: '"Customers\n2026"\r\n' + text.replace("\n", "\r\n"),
+    "header again": lambda text: text.replace("\n7,", "\n\ufeffid,city,spend\n7,"),
+    "markdown": lambda text: f"```\n{text.replace(',', ' | ')}```\n".replace(
+        "spend\n", "spend\n:-- | --- | --:\n"
+    ),
+    "tabs after cells": lambda text: text.replace("n,", "n\t,"),
+    "ids from pandas": lambda text: text.replace("\n7,", "\n7.0,"),
     "other case": lambda text: text.replace("id,city,spend", " ID ,City,SPEND "),
     "cp1252": lambda text: text.encode("cp1252"),
     "utf-16": lambda text: text.replace(",", "\t").encode("utf-16"),
@@ -50,7 +59,39 @@ def test_what_was_skipped_or_guessed_is_noted(opened):
     notes = " ".join(opened(f"Customers\n{CLEAN}Total,,24.5\n".encode("cp1252"), id="id").notes)
     assert "cp1252" in notes
     assert "header is row 2" in notes
-    assert "row 6, a total" in notes
+    assert "a row of totals" in notes
+
+
+@pytest.mark.parametrize("last", ["bo,2,\n\nTotal,3,\n", 'bo,2,"ring\nat the back door"\n'])
+def test_a_large_file_with_a_title_and_a_footer_needs_no_tidying(opened, select, monkeypatch, last):
+    monkeypatch.delattr("segmill.source.grid._tidied")
+    rows = opened("Sales\n\nid,spend,note\n" + "ann,1,\n" * 100_000 + last, id="id")
+    assert select(rows, "count(*), sum(spend)") == [(100_001, 100_002)]
+
+
+@pytest.mark.parametrize("lines", [5, 50_000])
+def test_headings_and_subtotals_among_dates_are_skipped(opened, select, lines):
+    month = "March 2026,,\n" + "2026-03-01,ann,1\n" * lines + f"March total,,{lines}\n"
+    rows = opened("day,id,amount\n" + month * 2, id="id", time="day", amount="amount")
+    assert select(rows, "sum(amount)") == [(2 * lines,)]
+
+
+def test_a_last_customer_called_max_is_no_statistic(opened, select):
+    assert select(opened("id,a,b\nAnn,1,2\nMax,3,4\n", id="id"), "id") == [("Ann",), ("Max",)]
+
+
+def test_a_space_in_a_header_matches_an_underscore(opened):
+    assert opened("Address Id,x\na,1\n", id="address_id").mapped == {"id": "Address Id"}
+
+
+def test_exports_of_overlapping_periods_are_refused(opened, select, tmp_path):
+    for name, days in ("a", range(1, 21)), ("b", range(9, 31)):
+        lines = "".join(f"ann,2026-01-{day:02},1\n" for day in days)
+        (tmp_path / f"{name}.csv").write_text(f"id,day,amount\n{lines}")
+    source = {"path": "*.csv", "id": "id", "time": "day", "amount": "amount"}
+    with pytest.raises(InputError, match=r"b\.csv begins with rows that are also in a\.csv"):
+        opened(**source)
+    assert select(opened(**source, query="select distinct * from source"), "count(*)") == [(30,)]
 
 
 def test_an_accent_after_megabytes_of_ascii_is_read(opened, select):
@@ -80,9 +121,9 @@ def test_one_column_of_decimal_commas_is_not_two(opened, select):
 
 
 def test_words_for_no_customer_are_not_a_customer(opened, select):
-    lines = "".join(f"{who},2026-01-01,1\n" for who in ["", " ", "NULL", "NA", "ann"])
+    lines = "".join(f"{who},2026-01-01,1\n" for who in ["", " ", "NULL", "NA", "Guest", "ann"])
     rows = opened(f"id,day,amount\n{lines}", id="id", time="day", amount="amount")
-    assert select(rows, "id") == [(None,)] * 4 + [("ann",)]
+    assert select(rows, "id") == [(None,)] * 5 + [("ann",)]
 
 
 def test_codes_stay_text(opened, select):
@@ -126,6 +167,7 @@ def test_several_files_are_one_table_whatever_their_layout(opened, select, tmp_p
         (gzip.compress(CLEAN.encode())[:-9], "cut off"),
         (bytes(range(256)) * 4, "not Parquet"),
         ('{"id": 1}', "JSON"),
+        ('"id,a,b"\n"1,2,3"\n', "Text to Columns"),
         (",".join(f"c{i}" for i in range(MAX_COLUMNS + 1)), "limit is 2,000"),
         ("id,a\n1," + "x" * 2 * MAX_LINE_BYTES, "longer than the limit"),
     ],

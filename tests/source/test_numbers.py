@@ -42,6 +42,8 @@ def through_sql(values):
         (["CHF 1'234.50", "CHF 2"], [1234.5, 2]),
         (["Rs. 1,23,456.50", "Rs. 12"], [123456.5, 12]),
         (["EUR 12", "EUR -3"], [12, -3]),
+        (["26,-", "1.200,--", "-3,-", "4,50-"], [26, 1200, -3, -4.5]),
+        (["'-1.50", "2"], [-1.5, 2]),
         (["1.5e3", ".5", "2E-2"], [1500, 0.5, 0.02]),
         (["1E3", "20"], [1000, 20]),
         (["1,5E-03", "2,5"], [0.0015, 2.5]),
@@ -81,6 +83,16 @@ def test_another_column_vouches_for_a_decimal_point(opened, select):
 def test_coordinates_are_never_thousands(opened, select):
     rows = opened("lat;lon\n48,137;11,575\n", latitude="lat", longitude="lon")
     assert select(rows) == [(48.137, 11.575)]
+
+
+def test_coordinates_may_have_degree_signs_and_compass_points(opened, select):
+    place = {"latitude": "lat", "longitude": "lon"}
+    assert select(opened("lat,lon\n33.9° S,18.4°E\n-1°,70 W\n", **place)) == [
+        (-33.9, 18.4),
+        (-1, -70),
+    ]
+    with pytest.raises(InputError, match='row 3: the value in "lon"'):
+        opened("lat,lon\n1,2\n3,west\n", **place)
 
 
 @pytest.mark.parametrize("good_rows", [3, 50_000])

@@ -46,6 +46,11 @@ def test_cells_keep_their_meaning_under_a_title_and_above_a_total(workbook, open
     ]
 
 
+def test_remarks_beside_the_table_do_not_hide_its_header(workbook, opened, select):
+    sheet = [["id", "x"], *([f"c{i}", i, *["call back", "urgent"] * (i > 3)] for i in range(6))]
+    assert select(opened(path=workbook(Sheet=sheet), id="id"), "count(*), sum(x)") == [(6, 15)]
+
+
 def test_an_error_cell_is_refused_with_its_row(workbook, opened):
     with pytest.raises(InputError, match='row 5: the value in "x"'):
         opened(path=workbook(Sheet=[[], ["x"], [1], [2], ["#DIV/0!"]]))

@@ -18,7 +18,6 @@ from segmill.source.needs import Meaning, Needs
 from segmill.source.raw import Raw, copy_of
 from segmill.source.reading import (
     NO_VALUE,
-    NULLS,
     VALUE,
     Ambiguous,
     Examples,
@@ -29,9 +28,14 @@ from segmill.source.reading import (
 )
 
 FIRST_ROWS = 1_000
-_MORE_ROWS = (10_000, 100_000, 1_000_000)
+_MORE_ROWS = (100_000, 1_000_000, 10_000_000)
+"""Stretches to take samples from. A file in date order may take long to reach a 13th."""
 _MISFIT = "a value does not fit its column"
-_NO_ID = (*NULLS, "NA", "NaN", "nan", "None", "<NA>", "-")
+_NO_ID = (
+    *("na", "nan", "none", "<na>", "-", "?", '"', "unknown", "anonymous", "(blank)", "(not set)"),
+    *("guest", "guest customer", "guest user", "walk-in", "walk-in customer", "walk in"),
+    *("walk in customer", "cash", "cash customer", "cash sale"),
+)
 _NO_COUPON = (*sorted(NO_VALUE), "0", "0.0", "0.00", "0,00", "0%", "false", "no", "n", "f")
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\)")
 _DATE_NAME = re.compile(
@@ -135,14 +139,13 @@ class _Reader:
         if meaning in (Meaning.ID, Meaning.KEY):
             if rounded := next(filter(_ROUNDED_ID.fullmatch, examples), None):
                 raise Misfit(rounded, "is an id that a spreadsheet has rounded. Export it as text")
-            return text(_NO_ID if meaning is Meaning.ID else NULLS)
+            return text(_NO_ID if meaning is Meaning.ID else ())
         if meaning is Meaning.TEXT:
             return text()
         if meaning is Meaning.DATE:
             return dates.read_dates(examples, column, self.table.date_format)
         if meaning is Meaning.COORDINATE:
-            # No latitude or longitude reaches a thousand, so any mark is the decimal one.
-            return replace(numbers.read_numbers(examples, lambda mark: mark), note="")
+            return numbers.read_degrees()
         if meaning is Meaning.NUMBER:
             return self._numbers(column, examples, codes_too=True)
 

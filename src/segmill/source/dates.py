@@ -30,7 +30,24 @@ _CODES = {
     "offset": "%z",
 }
 _ORDERS = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
+_OTHERWISE = "If it is one, set date_format to how it is written, in strptime's codes"
 _SETTING = 'Set date_format, for example "%d/%m/%Y" or "%m/%d/%Y"'
+# Only names that mean one offset. CST and IST mean several.
+_ZONES = {"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CDT": -5, "EST": -5, "EDT": -4}
+_ZONES |= {"BST": 1, "CET": 1, "CEST": 2, "JST": 9, "AEST": 10, "AEDT": 11}
+# What strptime cannot read, and what it can read instead. These run both here and in DuckDB.
+_SPELLINGS = (
+    (r"([.,]\d{6})\d+", r"\1"),
+    (r"(?i)\b(sep)t\b", r"\1"),
+    (r"(?i)([ap])\.m\.", r"\1m"),
+    (r" - (\d\d?:)", r" \1"),
+    (r"年(\d\d?)月(\d\d?)日", r"-\1-\2"),
+    (r"(\d) \([A-Za-z ]+\) *$", r"\1"),
+    (r"(GMT|UTC)\+(\d)\b", r"\1+0\2"),
+    (r"(GMT|UTC)-(\d)\b", r"\1-0\2"),
+    *((f" {zone} *$", f" {hours:+03}00") for zone, hours in _ZONES.items()),
+)
+_RESPELLINGS = [(re.compile(pattern), instead) for pattern, instead in _SPELLINGS]
 
 # Dates kept as counts: the range in which each is believable, its SQL, and its name.
 _COUNT = f"try_cast({VALUE} as double)"
@@ -74,9 +91,12 @@ def read_dates(examples: Examples, column: str, date_format: str | None) -> Read
             formats[_formats(value)[order]] += rows
         if order != "ymd" and not date_format and not any(map(_names_month, formats)):
             note = f"was read {_ORDERS[order]}"
-    long_fractions = any(re.search(r"[.,]\d{7}", value) for value in examples)
+    text = VALUE
+    for pattern, instead in _RESPELLINGS:
+        if any(map(pattern.search, others)):
+            text = f"regexp_replace({text}, {literal(pattern.pattern)}, {literal(instead)})"
     commonest_first = [form for form, _ in formats.most_common()] or ["%Y-%m-%d"]
-    return Reading(_sql(commonest_first, column, long_fractions), "a date", note)
+    return Reading(_sql(text, commonest_first, column), "a date", note)
 
 
 def _as_counts(examples: Examples) -> Reading | None:
@@ -99,10 +119,10 @@ def _day_order(examples: Examples, date_format: str | None) -> str:
     for value in examples:
         if fitting[0] not in _formats(value):
             odd = f"is a date in another order than the other rows or date_format. {_SETTING}"
-            raise Misfit(value, odd if _formats(value) else "is not a date")
+            raise Misfit(value, odd if _formats(value) else f"is not a date. {_OTHERWISE}")
 
     def dates(order: str) -> list[datetime]:
-        parsed = (_parse(value, _formats(value)[order]) for value in examples)
+        parsed = (_parse(_respelled(value), _formats(value)[order]) for value in examples)
         return [moment.replace(tzinfo=None) for moment in parsed if moment]
 
     if len({tuple(_formats(value)[order] for value in examples) for order in fitting}) == 1:
@@ -121,7 +141,9 @@ def _day_order(examples: Examples, date_format: str | None) -> str:
 @lru_cache(maxsize=10_000)
 def _formats(value: str) -> dict[str, str]:
     """A value's strptime format under each order of day, month and year that makes it a date."""
-    parts = _PARTS.fullmatch(value) if len(value) < 70 else None
+    if len(value) > 100:
+        return {}
+    parts = _PARTS.fullmatch(value := _respelled(value))
     if not parts or (
         (parts["utc"] or parts["offset"]) and not (parts["hour"] or parts["packed_time"])
     ):
@@ -163,8 +185,13 @@ def _names_month(form: str) -> bool:
     return "%b" in form.lower()
 
 
+def _respelled(value: str) -> str:
+    for pattern, instead in _RESPELLINGS:
+        value = pattern.sub(instead, value, count=1)
+    return value
+
+
 def _parse(value: str, form: str) -> datetime | None:
-    value = re.sub(r"([.,]\d{6})\d+", r"\1", value)
     if form.endswith("%z") and re.search(r"[-+]\d\d$", value):
         value += "00"
     try:
@@ -173,15 +200,14 @@ def _parse(value: str, form: str) -> datetime | None:
         return None
 
 
-def _sql(formats: list[str], column: str, long_fractions: bool) -> str:
-    value = f"regexp_replace({VALUE}, '([.,]\\d{{6}})\\d+', '\\1')" if long_fractions else VALUE
+def _sql(value: str, formats: list[str], column: str) -> str:
     by_text: dict[tuple[str, bool], list[str]] = {}
     for form in formats:
         timed = "%H" in form or "%I" in form
         if "%z" in form:
             by_text.setdefault((f"replace({value}, 'Z', '+00')", True), []).append(form)
         elif timed and (form.upper().endswith(("Z", "UTC", "GMT")) or "utc" in names.words(column)):
-            by_text.setdefault((f"trim({value}) || ' +00'", True), []).append(f"{form} %z")
+            by_text.setdefault((f"{value} || ' +00'", True), []).append(f"{form} %z")
         else:
             by_text.setdefault((value, False), []).append(form)
     attempts = []

@@ -4,13 +4,15 @@ import codecs
 import csv
 import gzip
 import io
+import os
 import re
 import shutil
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from itertools import islice
+from itertools import islice, pairwise, permutations, takewhile
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import IO, cast
 
@@ -18,7 +20,7 @@ from segmill.errors import InputError
 from segmill.job import Table
 from segmill.limits import MAX_LINE_BYTES
 from segmill.source import numbers
-from segmill.source.grid import Grid, Record, is_footer
+from segmill.source.grid import FOOTER_ROWS, Grid, Record, is_filled
 from segmill.source.raw import scratch_file
 
 _DELIMITERS = ("\t", ";", "|", ",")
@@ -43,13 +45,29 @@ def read(file: Path, table: Table, scratch: Path) -> Grid:
     grid = Grid(file.name, records, delimiter[0])
     if not table.encoding and not encoding.startswith("utf"):
         grid.notes.append(f"{file.name} was read as {encoding}. If that is wrong, set encoding.")
-    width = len(grid.columns)
     if " " not in delimiter and (file.stat().st_size > _SMALL_FILE or _is_gzip(file)):
         with _explaining(file):
-            plain = _as_utf8(file, encoding, scratch)
-        if not _ends_in_footer(plain, delimiter, width):
-            grid.file = plain
+            grid.file = _plain(grid, file, encoding, delimiter, scratch)
     return grid
+
+
+def refuse_overlap(grids: Mapping[Path, Grid]) -> None:
+    """Exports of overlapping periods would count their shared orders twice.
+
+    One of two such files begins inside the other, and their names put them side by side.
+    """
+    for pair in pairwise(file for file, grid in grids.items() if grid.delimiter and grid.top[10:]):
+        for one, other in permutations(pair):
+            with one.open("rb") as stream:
+                above = grids[one].above
+                first_rows = b"".join(islice(stream, above, above + 10))
+            with other.open("rb") as stream, mmap(stream.fileno(), 0, access=ACCESS_READ) as whole:
+                if first_rows and whole.find(first_rows) >= 0:
+                    raise InputError(
+                        f"{one.name} begins with rows that are also in {other.name}, so their "
+                        "orders would count twice. Remove the overlap, or drop every repeated row "
+                        'with query = "select distinct * from source" under [source].'
+                    )
 
 
 def _given(delimiter: str | None) -> str | None:
@@ -162,23 +180,42 @@ def _delimiter(lines: list[str]) -> str:
     return best
 
 
-def _as_utf8(file: Path, encoding: str, scratch: Path) -> Path:
-    if encoding == "utf-8-sig" and not _is_gzip(file):
+def _plain(grid: Grid, file: Path, encoding: str, delimiter: str, scratch: Path) -> Path:
+    """The file, or a copy of it in UTF-8 without what stands above and below its rows."""
+    # DuckDB takes the first line break for the file's own, even one in a column's name.
+    one_line = grid.above == 1 and "\n" not in "".join(grid.top[0][1])
+    as_it_is = one_line and encoding == "utf-8-sig" and not _is_gzip(file)
+    if as_it_is and not _footer_bytes(grid, file, delimiter):
         return file
-    plain = scratch_file(scratch, ".csv")
+    copy = scratch_file(scratch, ".csv")
     with (
         io.TextIOWrapper(_open(file), encoding, newline="") as source,
-        plain.open("w", encoding="utf-8", newline="") as copy,
+        copy.open("w", encoding="utf-8", newline="") as target,
     ):
-        shutil.copyfileobj(source, copy)
-    return plain
+        list(islice(_split(source, delimiter, file.name), grid.above))
+        ending = source.newlines if isinstance(source.newlines, str) else "\r\n"
+        target.write(delimiter.join("x" * len(grid.columns)) + ending)
+        shutil.copyfileobj(source, target, 1 << 20)
+    os.truncate(copy, copy.stat().st_size - _footer_bytes(grid, copy, delimiter))
+    return copy
 
 
-def _ends_in_footer(file: Path, delimiter: str, width: int) -> bool:
+def _footer_bytes(grid: Grid, file: Path, delimiter: str) -> int:
     with file.open("rb") as stream:
-        stream.seek(max(0, file.stat().st_size - 10_000))
-        last = stream.read().decode(errors="ignore").rstrip(f"{delimiter} \r\n").splitlines()[-1:]
-    return any(is_footer(cells, width) for cells in csv.reader(last, delimiter=delimiter))
+        stream.seek(max(0, file.stat().st_size - 100_000))
+        lines = stream.read().splitlines(keepends=True)[1:]
+    last: list[tuple[int, list[str]]] = []
+    size = 0
+    # A line with an odd number of quotes is only part of a row.
+    for line in takewhile(lambda line: line.count(b'"') % 2 == 0, reversed(lines)):
+        size += len(line)
+        cells = next(csv.reader([line.decode(errors="replace")], delimiter=delimiter))
+        if is_filled(cells := [cell.strip() for cell in cells]):
+            last.insert(0, (size, cells))
+        if len(last) == FOOTER_ROWS:
+            break
+    footer = grid.footer(last)
+    return footer[0][0] if footer else 0
 
 
 @contextmanager

@@ -8,11 +8,14 @@ from segmill import database
 from segmill.database import Connection
 from segmill.errors import InputError
 from segmill.job import Source
-from segmill.source import names
+from segmill.source import blanks, names, sqltext
+from segmill.source.conversion import is_numeric
 from segmill.source.needs import Needs
 from segmill.source.raw import Raw, copy_of
 
 _FIRST_ROWS = 10_000
+_MOSTLY = 10
+"""How many times more orders must repeat one amount than not. A refund adds a line of another."""
 _FIRST_LINE = "is the first line of its order"
 _ORDER_TOTAL = re.compile(r"\b(order|grand|invoice) (total|amount|value)|\btotal (order|paid)")
 _OF_A_LINE = re.compile(r"\b(line|lineitem|item|product|quantity|qty|unit)\b")
@@ -26,39 +29,52 @@ def one_total_per_order(
     if source.amount_per == "order" and "order" not in needs.mapped:
         raise InputError('amount_per = "order" needs order, the column of order ids.')
     roles = {key: database.name(column) for key, column in needs.mapped.items()}
+    operands = sqltext.columns_in(amount, raw.types)
 
-    def ask(query: str, **values: object) -> tuple:
-        sql = database.render(
+    def render(query: str, **values: object) -> str:
+        return database.render(
             f"source/{query}", relation=raw.relation, amount=amount, roles=roles, **values
         )
-        return connection.execute(sql).fetchall()[0]
+
+    def layout(limit: int | None) -> tuple[int, ...]:
+        return connection.execute(render("order_layout", limit=limit)).fetchall()[0]
 
     def rewrite(query: str, note: str, **values: object) -> Raw:
-        sql = database.render(
-            f"source/{query}",
-            relation=raw.relation,
-            amount=amount,
-            roles=roles,
-            columns=[database.name(column) for column in needs.meanings],
-            **values,
-        )
+        sql = render(query, columns=list(map(database.name, needs.meanings)), **values)
         copy = copy_of(connection, sql, len(needs.meanings), raw.label, scratch)
         return replace(copy, notes=(*raw.notes, f"{raw.label}: {note}."))
 
-    if raw.files and source.order is None and not raw.files[0].startswith(str(scratch)):
+    if source.order is None and not raw.files[0].startswith(str(scratch)):
         return raw, amount
-    blank, partial, varied, repeated, totals = ask("order_layout", limit=_FIRST_ROWS)
+    gaps, partial, varied, equal, totals = layout(_FIRST_ROWS)
+    blank: tuple[str, ...] = ()
+    if gaps:
+        lines = connection.execute(render("sample_lines", limit=_FIRST_ROWS)).fetchall()
+        first = min(("id", "time"), key=lambda key: list(raw.types).index(needs.mapped[key]))
+        blank = blanks.as_above([blanks.Line(*line) for line in lines], first)
     if blank or partial:
-        note = "lines with no customer or date took those of their order's first line"
-        raw = rewrite("filled_down", note, by_position=blank > 0)
-        _, _, varied, repeated, totals = ask("order_layout", limit=_FIRST_ROWS)
+        # A status or a currency belongs to the whole order.
+        texts = [database.name(c) for c in operands if raw.types[c] == "VARCHAR"]
+        raw = rewrite(
+            "filled_down",
+            "lines with no customer or date took those of their order or of the line above",
+            blank=[roles[key] for key in blank if key in roles],
+            texts=[column for column in texts if column not in roles.values()],
+        )
+        _, _, varied, equal, totals = layout(_FIRST_ROWS)
+    name = " ".join(names.phrase(c) for c in operands if is_numeric(raw.types[c]))
+    if "order" not in roles and _ORDER_TOTAL.search(name):
+        # The lines of an order still share its customer and its time.
+        roles["order"] = f"({roles['id']} || ' ' || {roles['time']})"
+        _, _, varied, equal, totals = layout(_FIRST_ROWS)
+        varied += 1  # So that a customer who ordered the same thing twice is not enough.
     if source.amount_per == "line" or "order" not in roles:
         return raw, amount
     if source.amount_per is None:
-        if varied or not repeated:
+        if equal <= _MOSTLY * varied or _OF_A_LINE.search(name):
             return raw, amount
-        _, _, varied, repeated, totals = ask("order_layout", limit=None)
-        if varied or not _is_order_total(amount, repeated, totals, raw.label):
+        _, _, varied, equal, totals = layout(None)
+        if equal <= _MOSTLY * varied or not _is_order_total(name, varied, totals, raw.label):
             return raw, amount
     note = (
         "amount is the order's total on each of its lines, so it counts once for each order. "
@@ -68,18 +84,15 @@ def one_total_per_order(
     return raw, f"(case when {database.name(_FIRST_LINE)} then {amount} end)"
 
 
-def _is_order_total(amount: str, repeated: int, totals: int, label: str) -> bool:
-    """What it means that no order has lines of different amounts."""
-    name = names.phrase(amount)
-    if _OF_A_LINE.search(name):
-        return False
-    if _ORDER_TOTAL.search(name) or ("total" in name and totals > 1):
+def _is_order_total(name: str, varied: int, totals: int, label: str) -> bool:
+    """What it means that hardly any order has lines of different amounts."""
+    if _ORDER_TOTAL.search(name) or ("total" in name and totals > 1 and not varied):
         return True
     # A few equal lines are chance, and a few prices a flat tariff.
     if totals < 3 and "total" not in name:
         return False
     raise InputError(
-        f"{label}: in all {repeated:,} orders of several lines, every line has the same amount. "
-        'Under [source], set amount_per = "order" if that is the order\'s total, or '
+        f"{label}: in {'nearly ' * bool(varied)}all orders of several lines, every line has the "
+        'same amount. Under [source], set amount_per = "order" if that is the order\'s total, or '
         'amount_per = "line" if the lines add up.'
     )

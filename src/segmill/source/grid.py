@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby, islice
 from pathlib import Path
+from statistics import median
 
 from segmill import database
 from segmill.errors import InputError
@@ -19,9 +20,18 @@ Record = tuple[int, list[str]]
 """A row's number in its file, and its cells."""
 
 _LOOK_AHEAD = 100
-_FOOTER_ROWS = 6
-_TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|sum(me)?:?|gesamt(summe)?:?|totaal|average", re.I)
+FOOTER_ROWS = 12
+_SUM = re.compile(r"((grand|sub) ?)?totals?( \(.*\)| (sales|orders|revenue|customers))?:?", re.I)
+_TOTAL = re.compile(
+    rf"{_SUM.pattern}|(sum|summary|(gesamt|zwischen)?summe|gesamt|totaal|count|average|avg|mean"
+    r"|median|std|st ?dev|minimum|maximum):?",
+    re.I,
+)
 _FOOTNOTE = re.compile(r"\S+ \S+ \S|.*: |[#*(©]\D|\(?\d+ (rows|records)|end of|-{3}", re.I)
+
+
+class Untidy(Exception):
+    """DuckDB met a row that tidying would have skipped."""
 
 
 @dataclass(eq=False)
@@ -33,7 +43,7 @@ class Grid:
     delimiter: str | None = None
     """None for a sheet, whose cells cannot slip sideways."""
     file: Path | None = None
-    """The same records as UTF-8 that DuckDB may read directly."""
+    """A header line and the rows as UTF-8, which spares the tidying if DuckDB finds it regular."""
     notes: list[str] = field(default_factory=list)
 
     @cached_property
@@ -46,18 +56,30 @@ class Grid:
         filled = [sum(map(bool, cells[1:])) + 1 for _, cells in records]
         usual = sorted(filled)[-2:][0]
         at = next(i for i, count in enumerate(filled) if count >= 0.75 * usual)
-        if filled[at + 1 :] and filled[at + 1] > filled[at] and not _values_in(records[at + 1][1]):
+        worded = [not _values_in(cells) for _, cells in records[: at + 2]]
+        if filled[at + 1 :] and filled[at + 1] > filled[at] and worded[at + 1]:
             at += 1
+        elif not worded[at]:
+            # Remarks beside the table can make a few rows wider than the header.
+            headers = (i for i in range(at) if worded[i] and not worded[i + 1])
+            at = next((i for i in headers if filled[i] >= median(filled)), at)
         header = records[at][1]
         if 2 * len(_values_in(header)) >= sum(map(bool, header)):
             raise InputError(
                 f"{self.label}, row {records[at][0]}: these are values, where the names of the "
                 "columns should be. Add a header row."
             )
+        if all(len(cells) == 1 and re.search("[,;].*[,;]", cells[0]) for _, cells in records):
+            raise InputError(
+                f"{self.label}: each row is all in one cell. In a spreadsheet, split it with Text "
+                "to Columns and save it again."
+            )
         if at:
             self.notes.append(
                 f"{self.label}: the header is row {records[at][0]}; what is above it was skipped."
             )
+        if records[at + 2 :] and _is_total(records[at + 1][1], _SUM):
+            self.notes.append(f"{self.label}: skipped row {records.pop(at + 1)[0]}, a total.")
         return records[at:]
 
     @cached_property
@@ -68,24 +90,31 @@ class Grid:
         for position, cell in enumerate(header[:width]):
             name = plain = " ".join(cell.lstrip("\ufeff").split()) or f"Unnamed: {position}"
             copies = 1
-            while name.casefold() in columns:
+            while names.folded(name) in columns:
                 copies += 1
                 name = f"{plain}_{copies}"
             if copies > 1:
                 self.notes.append(f'{self.label}: a second column "{plain}" is called "{name}".')
-            columns[name.casefold()] = name
+            columns[names.folded(name)] = name
         return list(columns.values())
+
+    @cached_property
+    def above(self) -> int:
+        """How many of the file's rows come before the table's first."""
+        return self.top[1][0] - 1 if self.top[1:] else self.top[0][0]
 
     def body(self) -> Iterator[Record]:
         """The table's rows, each as wide as the header."""
-        (start, header), width = self.top[0], len(self.columns)
+        header, width = self.top[0][1], len(self.columns)
         # Some programs drop a row's empty cells at the end. One short row alone is damage.
         pads = self.delimiter != " " and sum(len(cells) < width for _, cells in self.top[:-1]) > 1
         waiting: deque[Record] = deque()
+        dated = [at for at in range(width) if self._holds_dates(at)]
+        asides = 0
 
         def fitted(row: int, cells: list[str]) -> Record:
             if len(cells) != width:
-                if any(cells[width:]) or (len(cells) < width and not pads):
+                if self.delimiter and (any(cells[width:]) or (len(cells) < width and not pads)):
                     raise InputError(
                         f"{self.label}, row {row}: the header has {width} cells and this row "
                         f"{len(cells)}. Is the row cut off, or does a value hold the delimiter "
@@ -95,32 +124,63 @@ class Grid:
             return row, cells
 
         for row, cells in self._filled_records():
-            if row > start and cells != header:
-                waiting.append((row, cells))
-                if len(waiting) > _FOOTER_ROWS:
-                    yield fitted(*waiting.popleft())
-        while waiting and is_footer(waiting[-1][1], width):
-            self.notes.append(
-                f"{self.label}: row {waiting.pop()[0]}, a total or footnote, was skipped."
-            )
-        yield from (fitted(*record) for record in waiting)
+            if row <= self.above or cells == header or cells[1:] == header[1:] != []:
+                continue
+            if "" in cells and any(_interrupts(cells, at) for at in dated):
+                asides += 1
+                continue
+            waiting.append((row, cells))
+            if len(waiting) > FOOTER_ROWS:
+                yield fitted(*waiting.popleft())
+        if asides:
+            self.notes.append(f"{self.label}: skipped {asides:,} rows of headings or subtotals.")
+        last = list(waiting)
+        yield from (fitted(*record) for record in last[: len(last) - len(self.footer(last))])
+
+    def footer(self, last: list[Record]) -> list[Record]:
+        """The totals and footnotes among a table's last rows."""
+        width, start = len(self.columns), len(last)
+        for at, (_, cells) in reversed(list(enumerate(last))):
+            first, *rest = filter(None, cells)
+            alone = width > 1 and cells[0] and (not rest or 2 * len(cells) <= width)
+            if _is_total(cells, _TOTAL) or (alone and _FOOTNOTE.match(first) and start == at + 1):
+                start = at
+            elif (len(rest) > 1 or width < 3) and first.lower() not in ("min", "max"):
+                # These may stand under a total, but alone they are names. Fuller rows are data.
+                break
+        if footer := last[start:]:
+            rows = f"{len(footer)} rows" if footer[1:] else "a row"
+            self.notes.append(f"{self.label}: skipped {rows} of totals or footnotes at the end.")
+        return footer
+
+    def _holds_dates(self, at: int) -> bool:
+        values = [cells[at] for _, cells in self.top[1:20] if cells[at:] and cells[at]]
+        return 2 * sum(map(dates.is_date, values)) > len(values)
 
     def _filled_records(self) -> Iterator[Record]:
         for row, cells in self.records():
             if any(cells[MAX_COLUMNS:]):
                 check_width(self.label, len(cells))
-            cells = [cell.strip() for cell in cells[:MAX_COLUMNS]]
-            # Dashes alone are a rule under the header, except in one column, where they are a gap.
-            if "".join(cells).strip("-+ ") or cells == ["-"]:
+            if is_filled(cells := list(map(str.strip, cells[:MAX_COLUMNS]))):
                 yield row, cells
 
 
-def is_footer(cells: Sequence[str], width: int) -> bool:
-    first, *rest = [cell.strip() for cell in cells if cell.strip()] or [""]
-    if _TOTAL.fullmatch(first):
-        return all(map(numbers.is_number, rest))
-    alone = width > 1 and bool(cells and cells[0]) and (not rest or 2 * len(cells) <= width)
-    return alone and bool(_FOOTNOTE.match(first))
+def is_filled(cells: list[str]) -> bool:
+    """Dashes alone are a rule under the header, except in one column, where they are a gap."""
+    return bool("".join(cells).strip("-+=:` ")) or cells == ["-"]
+
+
+def _is_total(cells: list[str], label: re.Pattern[str]) -> bool:
+    first, *rest = filter(None, cells)
+    return bool(label.fullmatch(first)) and all(map(numbers.is_number, rest))
+
+
+def _interrupts(cells: list[str], date_at: int) -> bool:
+    """Whether a row has a subtotal's label, or a heading by itself, in place of its date."""
+    label = cells[date_at] if cells[date_at:] else ""
+    if "total" in label.lower():
+        return True
+    return label != "" and sum(map(bool, cells)) == 1 and not dates.is_date(label)
 
 
 def _values_in(cells: list[str]) -> list[str]:
@@ -133,16 +193,16 @@ def _values_in(cells: list[str]) -> list[str]:
     ]
 
 
-def raw_of(grids: Sequence[Grid], label: str, scratch: Path, rewrite: bool) -> Raw:
-    """The grids, one under another, as a relation of text. `rewrite` tidies even regular files."""
+def raw_of(grids: Sequence[Grid], label: str, scratch: Path) -> Raw:
+    """The grids, one under another, as a relation of text."""
     spelling: dict[str, str] = {}
     parts = []
     for grid in grids:
         columns = [spelling.setdefault(names.folded(name), name) for name in grid.columns]
-        if grid.file and not rewrite and [row for row, _ in grid.top[:2]] == [1, 2]:
+        if grid.file:
             parts.append((columns, grid.delimiter, grid.file))
         else:
-            parts.append((columns, ",", _rewritten(grid, scratch)))
+            parts.append((columns, ",", _tidied(grid, scratch)))
     layouts = [
         {"columns": columns, "delimiter": delimiter, "files": unglobbed(p[2] for p in run)}
         for (columns, delimiter), run in groupby(parts, key=lambda part: part[:2])
@@ -155,6 +215,8 @@ def raw_of(grids: Sequence[Grid], label: str, scratch: Path, rewrite: bool) -> R
                 for row, cells in grid.body():
                     if cells[at] == value.strip():
                         return f"{grid.label}, row {row}"
+        if any(grid.file for grid in grids):
+            raise Untidy
         return label
 
     query = database.render("source/delimited", layouts=layouts, longest=MAX_LINE_BYTES)
@@ -173,7 +235,7 @@ def raw_of(grids: Sequence[Grid], label: str, scratch: Path, rewrite: bool) -> R
     )
 
 
-def _rewritten(grid: Grid, scratch: Path) -> Path:
+def _tidied(grid: Grid, scratch: Path) -> Path:
     file = scratch_file(scratch, ".csv")
     with file.open("w", encoding="utf-8", newline="") as stream:
         writer = csv.writer(stream)

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from segmill.errors import InputError, suggestion
 
-_WORD = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[^\W\dA-Z_]+|\d+|#")
+_WORD = re.compile(r"[A-Z]+s?(?![^\W\dA-Z_])|[A-Z]?[^\W\dA-Z_]+|\d+|#")
 _COUNTER = re.compile(r"unnamed( \d+)?|index( level \d+)?|level 0|row|#|no|nr|(s|sl|sr) ?no")
 _ID = re.compile(
     r"(^| )(id|uuid|guid)( \d+)?$|^id |(^| )(key|ssn|iban|sku|ean|vat number)$"
@@ -53,11 +53,11 @@ def tells_of_birth(column: str) -> bool:
 
 
 def folded(name: str) -> str:
-    return " ".join(name.split()).casefold()
+    return "_".join(name.split()).casefold()
 
 
 def find(wanted: str, columns: Collection[str]) -> str | None:
-    """The column of this name, in any letter case and with any spaces around it."""
+    """The column of this name, in any letter case, with any spaces, or with `_` for a space."""
     if wanted in columns:
         return wanted
     return next((column for column in columns if folded(column) == folded(wanted)), None)

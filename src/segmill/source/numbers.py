@@ -2,21 +2,22 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, reduce
 
 from segmill.database import literal
 from segmill.source.reading import VALUE, Ambiguous, Examples, Misfit, Reading
 
 _SPACES = " \u00a0\u202f\u2009"
-_CODES = (
+CURRENCY_CODES = (
     "USD|EUR|GBP|JPY|CNY|RMB|INR|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|HUF|RON|TRY|BRL|MXN|ZAR|SGD"
     "|HKD|AED|SAR|KRW|IDR|MYR|PHP|THB|VND|NGN|KES|ILS|RUB|UAH"
 )
-_CURRENCY = rf"(?:[A-Z]{{1,2}})?\$|[€£¥￥₹₩₽₺₪₫฿₦₱₴]|{_CODES}|Rs\.?|Rp|RM|kr\.?|zł|Kč|Ft"
+_CURRENCY = rf"(?:[A-Z]{{1,2}})?\$|[€£¥￥₹₩₽₺₪₫฿₦₱₴]|{CURRENCY_CODES}|Rs\.?|Rp|RM|kr\.?|zł|Kč|Ft"
 _ANY_UNIT = re.compile(f"{_CURRENCY}|%")
 _WHOLE = re.compile(r"[-+]?[0-9]{1,18}")
 _UNPADDED = r"-?(?:0|[1-9][0-9]{0,14})"
 _PLAIN = re.compile(r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)", re.I)
+DEGREES = re.compile(r"[-+−]?[0-9]+(?:[.,][0-9]+)? ?°? ?[NSEW]?")
 _MARK_NAMES = {".": "point", ",": "comma"}
 
 
@@ -61,7 +62,7 @@ def read_numbers(
     if rows["."] == rows[","]:
         seen = {mark for value in examples for mark in ".," if mark in _ANY_UNIT.sub("", value)}
         if not seen:
-            return _decorated("", unit)
+            return _decorated(examples, "", unit)
         written = min(seen)
         mark = (settle(written) if len(seen) == 1 else None) or ""
         if not mark:
@@ -72,7 +73,16 @@ def read_numbers(
         note = f"was read with a decimal {_MARK_NAMES[mark]}, though its values allow either mark"
     if mark == "." and all(_PLAIN.fullmatch(value) for value in examples):
         return Reading(f"try_cast({VALUE} as double)", "a number", note)
-    return _decorated(mark, unit, note)
+    return _decorated(examples, mark, unit, note)
+
+
+def read_degrees() -> Reading:
+    """No latitude or longitude reaches a thousand, so any mark is the decimal one."""
+    size = f"replace(regexp_extract({VALUE}, '[0-9]+([.,][0-9]+)?'), ',', '.')::double"
+    sign = f"if(regexp_matches({VALUE}, '[-−SW]'), -1, 1)"
+    fits = f"regexp_full_match(trim({VALUE}), {literal(DEGREES.pattern)})"
+    sql = f"coalesce(try_cast({VALUE} as double), case when {fits} then {sign} * {size} end)"
+    return Reading(sql, "a number of degrees")
 
 
 def _one_unit(examples: Examples) -> str:
@@ -109,11 +119,13 @@ def _pattern(mark: str, unit: str) -> re.Pattern[str]:
     digits = f"(?:{'|'.join(wholes)}|[0-9]+)"
     if mark:
         point = re.escape(mark)
-        digits = f"(?:{digits}(?:{point}[0-9]*)?|{point}[0-9]+)"
+        # A price list's 12,- is a whole amount.
+        digits = f"(?:{digits}(?:{point}(?:[0-9]*|[-–]{{1,2}}))?|{point}[0-9]+)"
     fraction = f"(?:{re.escape(mark)}[0-9]+)?" if mark else ""
     digits = f"(?:{digits}|[0-9]+{fraction}[eE][-+]?[0-9]{{1,2}})"
     gap, minus = f"[{_SPACES}]*", "[-−–]"
-    signed = f"(?:(?:[+]|{minus}){gap})?{{0}}|{{0}}{minus}|\\({gap}{{0}}{gap}\\)"
+    # Exports put an apostrophe before a minus, lest a spreadsheet take the cell for a formula.
+    signed = f"(?:(?:[+]|'?{minus}){gap})?{{0}}|{{0}}{minus}|\\({gap}{{0}}{gap}\\)"
     forms = [signed.format(digits)]
     if unit:
         symbol = re.escape(unit)
@@ -126,19 +138,22 @@ def _pattern(mark: str, unit: str) -> re.Pattern[str]:
     return re.compile("|".join(forms))
 
 
-def _decorated(mark: str, unit: str, note: str = "") -> Reading:
-    value = f"trim({VALUE})"
-    bare = f"replace({value}, {literal(unit)}, '')" if unit else value
-    # Keep the digits, the mark and an exponent; any other minus or a bracket gives the sign.
-    digits = f"regexp_replace({bare}, '([eE]-)|[^0-9eE{mark}]', '\\1', 'g')"
-    if mark == ",":
-        digits = f"replace({digits}, ',', '.')"
-    size = f"try_cast('0' || {digits} as double){' / 100' if unit == '%' else ''}"
-    sign = f"if(regexp_matches({bare}, '(^|[^eE])[-−–(]'), -1, 1)"
-    fits = f"regexp_full_match({value}, {literal(_pattern(mark, unit).pattern)})"
-    sql = f"when {fits} then {sign} * {size} + 0"
-    if mark == "," and not unit:
-        # Most such values differ from a plain number only in their mark.
-        simple = f"regexp_full_match({VALUE}, '-?[0-9]+(,[0-9]+)?')"
-        sql = f"when {simple} then replace({VALUE}, ',', '.')::double {sql}"
-    return Reading(f"case {sql} end", "a number", note)
+def _decorated(examples: Examples, mark: str, unit: str, note: str = "") -> Reading:
+    def without(sql: str, parts: Iterable[str]) -> str:
+        return reduce(lambda inner, part: f"replace({inner}, {literal(part)}, '')", parts, sql)
+
+    def cast(digits: str) -> str:
+        pointed = f"replace({digits}, ',', '.')" if mark == "," else digits
+        return f"try_cast({pointed} as double)"
+
+    bare = without(VALUE, filter(None, [unit]))
+    # Most values are plain numbers once the unit and the marks between thousands are gone.
+    groupers = set("".join(examples)) & set(f"{_SPACES}'’,") - {mark}
+    quickly = cast(without(bare, sorted(groupers | {"."} if mark == "," else groupers)))
+    # Of the rest, keep the digits, the mark and an exponent; a minus or a bracket gives the sign.
+    size = cast(f"'0' || regexp_replace({bare}, '([eE]-)|[^0-9eE{mark}]', '\\1', 'g')")
+    sign = f"if(regexp_matches({bare}, '(^|[^-–eE.,])[-−–(]'), -1, 1)"
+    number = f"coalesce({quickly}, {sign} * {size}){' / 100' if unit == '%' else ''} + 0"
+    pattern = f"[{_SPACES}]*(?:{_pattern(mark, unit).pattern})[{_SPACES}]*"
+    fits = f"regexp_full_match({VALUE}, {literal(pattern)})"
+    return Reading(f"case when {fits} then {number} end", "a number", note)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NoReturn
 
 import duckdb
 
@@ -67,16 +68,20 @@ def open_table(
 
 
 def column_names(job: Job, table: Table, scratch: Path) -> list[str]:
-    """A table's header, at the cost of reading its first column."""
-    header: list[str] = []
+    """A table's header, without reading its rows."""
 
-    def plan(raw: Raw) -> Needs:
-        header[:] = raw.types
-        return Needs({header[0]: Meaning.TEXT}, {})
+    class Found(Exception):
+        pass
 
-    with _opening(job, table, scratch, None) as opener:
-        opener.open(plan)
-    return header
+    def stop(raw: Raw) -> NoReturn:
+        raise Found(*raw.types)
+
+    try:
+        with _opening(job, table, scratch, None) as opener:
+            opener.open(stop)
+    except Found as header:
+        return list(header.args)
+    raise AssertionError("every reader asks for a plan")
 
 
 @contextmanager
@@ -176,11 +181,15 @@ class _Opener:
                 f'{" and ".join(examples.values())}. Narrow path, for example to "*.parquet".'
             )
         grids = [self._grid(file, kind) for file, kind in formats.items()]
+        distinct = "distinct" in sqltext.identifiers(self.table.query or "")
+        if self.job.source.kind == "orders" and not distinct:
+            delimited.refuse_overlap(dict(zip(found, grids, strict=True)))
         try:
-            return self._typed(grid.raw_of(grids, label, self.scratch, rewrite=False), plan)
-        except duckdb.InvalidInputException:
+            return self._typed(grid.raw_of(grids, label, self.scratch), plan)
+        except (duckdb.InvalidInputException, grid.Untidy):
             # DuckDB reads only regular files. Tidying mends the others, or names the bad row.
-            return self._typed(grid.raw_of(grids, label, self.scratch, rewrite=True), plan)
+            grids = [replace(each, file=None) for each in grids]
+            return self._typed(grid.raw_of(grids, label, self.scratch), plan)
 
     def _grid(self, file: Path, kind: files.Format) -> grid.Grid:
         if kind == "text":
@@ -228,7 +237,8 @@ class _Opener:
         by_stem: dict[str, list[Path]] = {}
         for file in found:
             by_stem.setdefault(names.folded(files.stem(file)), []).append(file)
-        views = {name: by_stem[name] for name in sorted(sqltext.identifiers(query) & set(by_stem))}
+        named = {name: by_stem.get(names.folded(name)) for name in sqltext.identifiers(query)}
+        views = {name: members for name, members in sorted(named.items()) if members}
         if found and re.search(r"\b(from|join)\s+source\b", query, re.I):
             views.setdefault("source", found)
         for name, members in views.items():

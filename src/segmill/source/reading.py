@@ -1,6 +1,7 @@
 """What it is to read a column of text as something else."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from segmill.database import literal
@@ -8,18 +9,20 @@ from segmill.database import literal
 Examples = Mapping[str, int]
 """Some of a column's values, trimmed and none of them empty, each with the rows it stands for."""
 
-NULLS = ("NULL", "null", "Null", "\\N", "N/A", "n/a", "#N/A")
-"""Empty in any column. `NA` and `None` are not here: they can be a region or a plan."""
+NULLS = ("null", "\\n", "n/a", "#n/a")
+"""Empty in any column and letter case. Not so `NA` and `None`, which can be a region or a plan."""
 
 NO_VALUE = frozenset(
     {"", "na", "n.a.", "<na>", "nan", "nat", "none", "nil", "-", "--", "–", "—", "?", "."}
     | {"0000-00-00", "0000-00-00 00:00:00", "0001-01-01", "0001-01-01 00:00:00"}
-    | {word.lower() for word in NULLS}
+    | set(NULLS)
 )
 """Empty among numbers and dates, in any letter case."""
 
 VALUE = "\0"
 """Stands for the column in a reading's SQL."""
+
+_SPACE = r"[\s\pZ]"
 
 
 @dataclass(frozen=True)
@@ -49,15 +52,18 @@ class Ambiguous(Exception):
     """Every value can be read in two ways. The text says which setting decides."""
 
 
-def text(nulls: tuple[str, ...] = NULLS) -> Reading:
-    empty = ", ".join(map(literal, ("", *nulls)))
-    # Most values are too long to be one of those words and have nothing to trim, which is quick.
-    as_it_is = f"strlen({VALUE}) > {max(map(len, nulls))} and not contains({VALUE}, ' ')"
-    trimmed = f"trim({VALUE})"
-    return Reading(
-        f"case when {as_it_is} then {VALUE} when not list_contains([{empty}], {trimmed}) "
-        f"then {trimmed} end"
-    )
+def text(also_empty: Iterable[str] = ()) -> Reading:
+    """Text as typed, less the `.0` that pandas gives whole numbers in a column with a gap."""
+    empty = ["", *NULLS, *also_empty]
+    # Trimming is slow, so it is kept for the few values that may need any change.
+    starts_with_digit = f"{VALUE} between '0' and ':'"
+    usual = f"({starts_with_digit} or contains({VALUE}, '@')) and not contains({VALUE}, ' ')"
+    odd = literal(f"(?is){_SPACE}.*|.*{_SPACE}|{'|'.join(map(re.escape, empty))}")
+    as_it_is = f"not suffix({VALUE}, '.0') and ({usual} or not regexp_full_match({VALUE}, {odd}))"
+    trimmed = f"regexp_replace({VALUE}, '^{_SPACE}+|{_SPACE}+$', '', 'g')"
+    filled = f"lower({trimmed}) not in {literal(empty)}"
+    whole = f"regexp_replace({trimmed}, '^([0-9]+)\\.0$', '\\1')"
+    return Reading(f"case when {as_it_is} then {VALUE} when {filled} then {whole} end")
 
 
 def mostly(examples: Examples, fitting: set[str]) -> bool:

@@ -21,11 +21,11 @@ _TOKEN = re.compile(
 
 
 def identifiers(sql: str) -> set[str]:
-    return {names.folded(name) for token in _TOKEN.finditer(sql) if (name := _identifier(token))}
+    return {name.lower() for token in _TOKEN.finditer(sql) if (name := _identifier(token))}
 
 
 def columns_in(sql: str, columns: Collection[str]) -> list[str]:
-    mentioned = identifiers(sql)
+    mentioned = set(map(names.folded, identifiers(sql)))
     return [column for column in columns if names.folded(column) in mentioned]
 
 

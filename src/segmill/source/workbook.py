@@ -4,6 +4,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 
@@ -15,22 +16,17 @@ from segmill.source import names
 from segmill.source.grid import Grid, Record
 from segmill.source.raw import check_width
 
+_COVER_ROWS = 20
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Z]+)(\d+)["'][^>/]*>""")
 
 
 def read(file: Path, sheet_name: str | None) -> Grid:
-    try:
-        _check_size(file)
-        with file.open("rb") as stream:
-            book = CalamineWorkbook.from_filelike(stream)
-        visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    with _opened(file) as (book, visible):
         name = names.find(sheet_name, book.sheet_names) if sheet_name else next(iter(visible), None)
         if name is None:
             hint = suggestion(sheet_name or "", book.sheet_names)
             raise InputError(f'{file.name}: there is no sheet "{sheet_name}". {hint}')
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"{file.name}: the workbook is cut off or damaged.", str(error)) from None
 
     def records() -> Iterator[Record]:
         if sheet.end is None:
@@ -43,6 +39,28 @@ def read(file: Path, sheet_name: str | None) -> Grid:
     if not sheet_name and len(visible) > 1:
         grid.notes.append(f'{file.name}: the first sheet, "{name}", was read. table names another.')
     return grid
+
+
+def sheet_behind_cover(file: Path) -> str | None:
+    """The first sheet with a table, if the sheets before it hold only a few notes or totals."""
+    with _opened(file) as (book, visible):
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in visible)
+        tall = (sheet.name for sheet in sheets if sheet.height > _COVER_ROWS)
+        first = next(tall, None) if visible[1:] else None
+    return first if first in visible[1:] else None
+
+
+@contextmanager
+def _opened(file: Path) -> Iterator[tuple[CalamineWorkbook, list[str]]]:
+    """The workbook and its visible sheets."""
+    try:
+        _check_size(file)
+        with file.open("rb") as stream:
+            book = CalamineWorkbook.from_filelike(stream)
+        sheets = book.sheets_metadata
+        yield book, [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise InputError(f"{file.name}: the workbook is cut off or damaged.", str(error)) from None
 
 
 def _as_text(cell: object) -> str:
