@@ -1,4 +1,5 @@
 import duckdb
+import openpyxl
 import pytest
 
 from segmill.errors import InputError
@@ -110,6 +111,96 @@ ch_2,900,0,1767225700,{currency},cus_1,failed
     assert spend(content) == {"cus_1": meant}
 
 
+def test_a_stripe_charge_that_was_never_captured_is_worth_nothing(spend):
+    content = """\
+id,amount,amount_refunded,captured,created,currency,customer,status
+ch_1,2000,0,true,1767225600,usd,cus_1,succeeded
+ch_2,900,0,false,1767225700,usd,cus_1,succeeded
+"""
+    assert spend(content) == {"cus_1": 20}
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second", "meant"),
+    [
+        ("Total incl. VAT", "10", "4", 14),
+        ("Total,Type", "10,Sale", "4,Refund", 6),
+        ("Total,Type", "10,Sale", "-4,Refund", 6),
+        ("Total,Refund", "10,", "4,3", 11),
+        ("Total,Refunded", "10,0", "4,1", 10),
+        ("Total,Cancelled", "10,No", "4,Yes", 10),
+        ("Total,Status", "10,Not cancelled", "4,Cancelled by customer", 10),
+        ("Total,Status", "10,Partially refunded", "4,Returned", 10),
+        ("Total,Status,Payment status", "10,Expired,Paid", "4,Closed,Expired", 10),
+        ("Qty (pcs),Price,Discount %", "2,10,25", "1,4,", 19),
+        ("Qty,Price,Discount amount", "2,10,5", "1,4,0", 19),
+        ("Qty,Price,Discount", "2,10,0.25", "1,4,1", 15),
+        ("Amount,Unit price", "2,1.5", "3,4", 15),
+        ("Hrs,Price,Billed", "2,10,20", "3,4,12", 32),
+        ("order-item-id,quantity-purchased,item-price", "1,2,10", "2,3,4", 14),
+        ("amount_received,amount,id,created", "900,900,a,1767225600", "400,400,b,1767225600", 13),
+    ],
+)
+def test_the_amount_is_what_was_paid(spend, header, first, second, meant):
+    content = f"Customer,Date,{header}\nann,2026-01-05,{first}\nann,2026-01-06,{second}\n"
+    assert spend(content) == {"ann": meant}
+
+
+@pytest.mark.parametrize(
+    ("columns", "doubt"), [("Qty,Price,Discount", "percentage"), ("Tickets,Price,x", "quantity")]
+)
+def test_an_amount_in_doubt_is_left_to_the_user(init, job, columns, doubt):
+    said = init(f"Customer,Date,{columns}\nann,2026-01-05,1,9,5\nann,2026-01-06,2,9,10\n")
+    assert doubt in said[-1]
+    with pytest.raises(InputError, match="needs amount"):
+        job()
+
+
+def test_a_status_on_an_orders_first_line_holds_for_the_rest(spend):
+    content = """\
+Order ID,Date,Customer,Status,Qty,Price
+1,2026-01-05,ann,Cancelled,1,5
+1,,,,1,7
+2,2026-01-06,ann,Paid,2,3
+2,,,,1,4
+"""
+    assert spend(content) == {"ann": 10}
+
+
+def test_a_typists_ledger_is_orders_with_one_customer_for_each_name(spend):
+    names = ["Ann Lee", "Ann Lee", "ann  lee", "Bo Kim", "Bo Kim"]
+    lines = "".join(f"2026-01-05,{name},{n}\n" for n, name in enumerate(names, 1))
+    assert spend(f"Date,Name,Amount\n{lines}") == {"ann lee": 6, "bo kim": 9}
+
+
+def test_the_guests_id_is_no_customer(spend):
+    lines = "".join(f"2026-01-05,{customer},1\n" for customer in (0, 0, 17))
+    assert spend(f"Date,Customer ID,Total\n{lines}") == {None: 2, "17": 1}
+
+
+def test_a_column_called_id_numbers_the_orders(spend):
+    lines = "1,2026-01-05,ann,10\n" * 2 + "2,2026-01-06,ann,4\n"
+    assert spend(f"ID,Date,Customer,Order Total\n{lines}") == {"ann": 14}
+
+
+def test_dates_in_an_unknown_format_ask_for_the_setting(init):
+    assert "date_format" in init("customer,date,total\na,01Mar2026,1\na,02Mar2026,2\n")[-1]
+
+
+def test_a_cover_sheet_is_passed_over(init, job, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Sales, prepared by finance"])
+    sheet = book.create_sheet("Lines")
+    for row in [["Date", "Customer", "Total"], *[["2026-01-05", "Ann Lee", 1]] * 30]:
+        sheet.append(row)
+    sheet.append(["2026-01-06", "ann lee", 1])
+    book.save(tmp_path / "sales.xlsx")
+    init(source="sales.xlsx")
+    rows = open_rows(job(), tmp_path / "scratch", None)
+    counts = duckdb.execute(f"select Customer, count(*) from {rows.relation} group by 1")
+    assert counts.fetchall() == [("ann lee", 31)]
+
+
 def test_several_currencies_are_never_added_up(init, job):
     said = init("customer,date,total,currency\na,2026-01-05,1,USD\na,2026-01-06,900,JPY\n")
     assert "2 currencies" in said[-1]
@@ -146,6 +237,11 @@ def test_locations(init, job):
         "lng",
         "demand",
     )
+
+
+def test_a_header_with_an_accent_after_its_capital_is_one_word(init, job):
+    init("Breitengrad;Längengrad\n48,1;11,5\n48,2;11,6\n")
+    assert job().source.longitude == "Längengrad"
 
 
 def test_the_orders_table_of_a_database_is_found(init, job, tmp_path):

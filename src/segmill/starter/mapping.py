@@ -1,5 +1,7 @@
 """Works out a source's kind, and the column behind each `[source]` key."""
 
+import re
+
 from segmill.source import names
 from segmill.source.conversion import is_numeric
 from segmill.starter.amounts import choose_amount
@@ -7,20 +9,33 @@ from segmill.starter.choice import Choice
 from segmill.starter.survey import Column, Survey
 
 # Each list holds patterns for a name as lower-case words, the most telling first.
-_PERSON = "(customer|cust|client|buyer|shopper|household|member|user|account|donor|kunden?|cliente)"
+_PERSON = (
+    "(customer|cust|client|buyer|shopper|household|member|user|account|donor|patient|guest"
+    "|kunden?|kd|cliente|klant)"
+)
 _NUMBER = "(id|key|no|nr|num|number|nummer|code|ref|uuid|#)"
 _CUSTOMER_IDS = (
     f"{_PERSON} unique id",
     f"(customer|cust|client) ?{_NUMBER}",
     f"{_PERSON} ?{_NUMBER}|id {_PERSON}",
-    r"((customer|billing|buyer|contact) )?e ?mail( address| billing)?",
+    r"((customer|billing|buyer|contact|from) )?e ?mail( address| billing)?",
 )
 _CUSTOMER_NAMES = (_PERSON, f"{_PERSON} ?name")
-_ORDER = "(order|invoice|transaction|receipt|basket|purchase|bill|sale|bestell|rechnungs)"
-_ORDER_IDS = (f"order ?{_NUMBER}", f"{_ORDER} ?{_NUMBER}", "order|invoice|receipt")
-_WHEN = "(date|time|date ?time|timestamp|day|at|on|ts|dt|datum)"
+_OTHER_NAMES = ("(full|billing|bill to|contact|company) name|company", "name|nom|nombre|naam")
+_ORDER = (
+    "(order|invoice|transaction|receipt|basket|purchase|bill|sale|booking|gift|donation|bestell(ung)?|rechnungs?"
+    "|commande|facture|pedido|factura|ordine)"
+)
+_ORDER_IDS = (
+    f"order ?{_NUMBER}",
+    f"(invoice|receipt) ?{_NUMBER}",
+    f"{_ORDER} ?{_NUMBER}|(n|no|id) {_ORDER}",
+    "order|invoice|receipt|commande|pedido",
+)
+_WHEN = "(date|time|date ?time|timestamp|day|at|on|ts|dt|datum|fecha|data)"
 _ORDER_TIMES = (
-    f"({_ORDER}|ordered|purchased|placed|order purchase) ?{_WHEN}( utc)?|date of {_ORDER}",
+    f"({_ORDER}|ordered|purchased|placed|order purchase) ?{_WHEN}( utc)?"
+    f"|(date|fecha) (of|de) {_ORDER}",
     f"(created( {_WHEN})?|date created)( utc| gmt)?",
     f"{_WHEN}( utc)?",
     r"(?!.*\b(ship|deliver|due|birth|dob|cancel|refund|updated|sign ?up|last|first)).*",
@@ -33,7 +48,7 @@ _DISCOUNTS = (
 )
 _SHOPS = {
     "Shopify": ("name", "financial status", "lineitem .*"),
-    "Stripe": ("id", "amount refunded", "created.*"),
+    "Stripe": ("id", "amount (refunded|received)", "created.*"),
     "WooCommerce": (
         "(order )?status",
         r"billing email|email billing|customer user|product s|order total amount|order currency",
@@ -43,14 +58,20 @@ _SHOPS = {
 
 def choose_mapping(survey: Survey) -> list[Choice]:
     shop = next((s for s, signs in _SHOPS.items() if all(map(survey.named, signs))), None)
-    customer = _customer(survey)
-    own_order_id = {"Shopify": ("name",), "Stripe": ("id",)}.get(shop or "", ())
-    order = survey.named(*own_order_id, *_ORDER_IDS, where=lambda column: column.filled > 0)
     time = survey.named(*_ORDER_TIMES[:3], where=Column.holds_dates) or survey.named(
         _ORDER_TIMES[3], where=lambda c: not is_numeric(c.type) and c.holds_dates()
     )
+    # Dates in an unknown format are still the dates, and the run will name the setting for them.
+    time = time or survey.named(_ORDER_TIMES[0], "date", where=Column.may_hold_dates)
     amount = choose_amount(survey, shop)
+    customer = _customer(survey)
+    dated_as_order = time in survey.all_named(_ORDER_TIMES[0])
+    plainly_dated = dated_as_order or time in survey.all_named(_ORDER_TIMES[2])
+    if plainly_dated and amount and not customer:
+        customer = survey.named(*_OTHER_NAMES, where=Column.recurs)
     repeats = customer is not None and survey.repeats(customer)
+    own_order_id = {"Shopify": ("name",), "Stripe": ("id",)}.get(shop or "", ())
+    order = survey.named(*own_order_id, *_ORDER_IDS, where=lambda column: column.filled > 0)
 
     snapshot = survey.named(*_SNAPSHOT_TIMES, where=Column.holds_dates)
     if customer and snapshot and repeats and not order and not survey.repeats(customer, snapshot):
@@ -59,18 +80,20 @@ def choose_mapping(survey: Survey) -> list[Choice]:
             Choice("id", customer.name, "named like a customer's id"),
             Choice("time", snapshot.name, "the date of each snapshot"),
         ]
-    dated_as_order = time is not None and time in survey.all_named(_ORDER_TIMES[0])
     located = _coordinates(survey)
+    measures = [c for c in survey.columns if is_numeric(c.type) and not names.label_kind(c.name)]
     if customer and time and amount:
         is_orders = bool(shop or order or repeats or dated_as_order)
     else:
-        is_orders = not located and bool(order and (time or amount) and (repeats or not customer))
+        numbered = order and (time or amount) and (repeats or not customer)
+        ledger = plainly_dated and (amount or repeats) and len(measures) <= 5
+        is_orders = not located and bool(numbered or ledger)
     if is_orders:
+        order = order or _plain_order_id(survey, customer)
         why = f"an export from {shop}" if shop else "its rows are orders or their lines"
         return [Choice("kind", "orders", why), *_orders(survey, customer, time, order, amount)]
 
     key = _key(survey, None if located and repeats else customer)
-    measures = [c for c in survey.columns if is_numeric(c.type) and not names.label_kind(c.name)]
     if located and not (customer and not repeats and len(measures) > 5):
         return [Choice("kind", "locations", "it has coordinates"), *key, *located, *_weight(survey)]
     return [Choice("kind", "customers", "it has no order history: one row is one customer"), *key]
@@ -83,11 +106,51 @@ def _customer(survey: Survey) -> Column | None:
         guests = column.texts["0"] if column.texts["0"] > 1 else 0
         return column.filled - guests / len(column.values)
 
+    def is_other(column: Column) -> bool:
+        """Whether it is a flag called "member", say, or the id of whoever made the sale."""
+        named = survey.named("(customer|client)( name)?")
+        fewer = named is not None and 2 * len(column.texts) < len(named.texts)
+        clerk = fewer and names.words(column.name)[0] in ("user", "account")
+        return clerk or (column.is_flag() and not names.label_kind(column.name))
+
     for patterns in (_CUSTOMER_IDS, _CUSTOMER_NAMES):
-        if columns := [column for column in survey.all_named(*patterns) if column.filled]:
+        if columns := [c for c in survey.all_named(*patterns) if c.filled and not is_other(c)]:
             best = max(map(known, columns))
             return next(column for column in columns if known(column) >= best - 0.01)
     return survey.named("id", where=survey.repeats)
+
+
+def _plain_order_id(survey: Survey, customer: Column | None) -> Column | None:
+    """A column called just `ID` or `Num` numbers the orders if each number has one customer."""
+
+    def has_one_customer(column: Column) -> bool:
+        assert customer
+        pairs = zip(column.values.to_pylist(), customer.values.to_pylist(), strict=True)
+        stated = {pair for pair in pairs if None not in pair}
+        return len(stated) == len({number for number, _ in stated}) > len(customer.texts)
+
+    plain = f"((doc|document) )?{_NUMBER}|reference"
+    return survey.named(plain, where=has_one_customer) if customer else None
+
+
+def _tidy_customer(customer: Column) -> list[Choice]:
+    """A query that makes one customer of several spellings, and none of the guests' id."""
+    sql, reasons = customer.sql, []
+    # Letter case can tell codes apart, but not names or addresses.
+    typed = [" ".join(text.lower().split()) for text in customer.texts if re.search("[@ ]", text)]
+    if len(set(typed)) < len(typed) and 2 * len(typed) > len(customer.texts):
+        sql = f"lower(regexp_replace({sql}, ' +', ' ', 'g'))"
+        reasons.append("a customer is typed in several ways")
+    (commonest, rows), *others = customer.texts.most_common(2)
+    if (
+        commonest in ("0", "-1")
+        and others
+        and ("1" not in customer.texts or rows > 3 * others[0][1])
+    ):
+        sql = f"nullif({sql}::varchar, '{commonest}')"
+        reasons.append(f"{commonest} is every guest's id")
+    query = f"select * replace ({sql} as {customer.sql}) from source"
+    return [Choice("query", query, ", and ".join(reasons))] if reasons else []
 
 
 def _orders(
@@ -108,10 +171,8 @@ def _orders(
         Choice("time", time.name, "when each was ordered") if time else missing("time", "a date"),
         amount or missing("amount", "an amount"),
     ]
-    emails = [text.lower() for text in customer.texts if "@" in text] if customer else []
-    if customer and len(set(emails)) < len(emails):
-        query = f"select * replace (lower({customer.sql}) as {customer.sql}) from source"
-        choices.append(Choice("query", query, "an address is typed in several letter cases"))
+    if customer:
+        choices += _tidy_customer(customer)
     if order:
         choices.insert(2, Choice("order", order.name, "lines that share it are one order"))
     if category := survey.named(*_CATEGORIES, where=lambda column: len(column.texts) > 1):
@@ -123,7 +184,8 @@ def _orders(
 
 def _key(survey: Survey, customer: Column | None) -> list[Choice]:
     def is_key(column: Column) -> bool:
-        return column.filled == 1 and not survey.repeats(column)
+        # One row may be a total that has no label.
+        return column.values.null_count <= 1 < len(column.texts) and not survey.repeats(column)
 
     # A plain id is kept even if it repeats: the run must refuse that, not count a customer twice.
     if customer and (customer in survey.all_named(*_CUSTOMER_IDS[:2], "id") or is_key(customer)):
@@ -139,9 +201,12 @@ def _key(survey: Survey, customer: Column | None) -> list[Choice]:
 
 
 def _coordinates(survey: Survey) -> list[Choice]:
-    latitude = survey.named("(.* )?(latitude|lat)( deg| dd)?", where=Column.holds_numbers)
-    longitude = survey.named(
-        "(.* )?(longitude|lon|lng|long)( deg| dd)?", where=Column.holds_numbers
+    latitude, longitude = (
+        survey.named(f"(.* )?({words})( deg| dd)?", where=Column.holds_degrees)
+        for words in (
+            "latitude?|lat|latitudine|breitengrad",
+            "longitude?|lon|lng|long|longitudine|längengrad",
+        )
     )
     if not (latitude and longitude):
         return []

@@ -12,7 +12,7 @@ from segmill import database
 from segmill.errors import InputError
 from segmill.job import Job, parse_job
 from segmill.snapshot.selection import require_features, select_features
-from segmill.source import files, warehouse
+from segmill.source import files, warehouse, workbook
 from segmill.source.opening import open_rows, open_table
 from segmill.source.raw import blaming
 from segmill.starter.choice import Choice
@@ -40,7 +40,9 @@ def write_starter(source_path: Path, job_file: Path) -> list[str]:
         bare = job_of(place)
         survey = Survey(connection, open_table(bare, bare.source, Path(scratch), None))
         kind, *mapping = choose_mapping(survey)
-        choices = _with_query([kind, *place, *mapping])
+        choices = [kind, *place, *mapping]
+        if source.suffix != ".xlsx":
+            choices = _with_query(choices)
         features: list[Choice] = []
         remarks: list[str] = []
         to_do = [f"set {choice.key}: {choice.why}." for choice in choices if choice.open]
@@ -71,8 +73,11 @@ def write_starter(source_path: Path, job_file: Path) -> list[str]:
 
 
 def _table(source: Path) -> list[Choice]:
-    """The table to read, if the source is a database."""
-    if not source.is_file() or files.format_of(source) != "duckdb":
+    """The table to read, if the source is a database, or a workbook with a cover sheet."""
+    kind = files.format_of(source) if source.is_file() else None
+    if kind == "workbook" and (sheet := workbook.sheet_behind_cover(source)):
+        return [Choice("table", sheet, "the first sheet with more than a few rows")]
+    if kind != "duckdb":
         return []
     with database.connect() as connection:
         warehouse.attach(connection, source, warehouse.LONGEST_WAIT_SECONDS)

@@ -15,7 +15,10 @@ from segmill.source.conversion import is_numeric, is_time
 from segmill.source.reading import mostly
 from segmill.source.rows import Rows
 
+YES = ("1", "true", "yes", "y")
+_NO = ("0", "false", "no", "n")
 _SAMPLE_ROWS = 100_000
+_YEAR_AND_DAY = re.compile(r"\d\D+\d")
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,24 @@ class Column:
     def holds_dates(self) -> bool:
         return self.filled > 0 and (is_time(self.type) or self._looks(dates.could_be_date))
 
+    def holds_degrees(self) -> bool:
+        return self.holds_numbers() or (self.filled > 0 and self._looks(numbers.DEGREES.fullmatch))
+
+    def may_hold_dates(self) -> bool:
+        return self.type == "VARCHAR" and self.filled > 0 and self._looks(_YEAR_AND_DAY.search)
+
+    def is_flag(self) -> bool:
+        values = {text.lower() for text in self.texts}
+        return not values.isdisjoint(YES) and values <= {*YES, *_NO}
+
+    def recurs(self) -> bool:
+        """Whether most rows share their value with another, as a ledger's customers do."""
+        return 2 * sum(rows for rows in self.texts.values() if rows > 1) > len(self.values)
+
     def within(self, low: float, high: float) -> bool:
         return is_numeric(self.type) and all(low <= float(text) <= high for text in self.texts)
 
-    def _looks(self, fits: Callable[[str], bool]) -> bool:
+    def _looks(self, fits: Callable[[str], object]) -> bool:
         some = dict(self.texts.most_common(200))
         return mostly(some, set(filter(fits, some)))
 
