@@ -37,7 +37,7 @@ def shop_orders(last_day: date, customers: int = 5_000, seed: int = 0) -> pa.Tab
     in_time_order = np.argsort(-days_ago)
     sizes = rng.integers(1, 4, len(buyer))
     order = np.repeat(in_time_order, sizes[in_time_order])
-    midnight = np.datetime64(last_day, "s") + 86_399
+    midnight = np.datetime64(last_day, "s") + np.timedelta64(86_399, "s")
     amount = sign[order] * value[order] / sizes[order] * rng.lognormal(0, 0.35, len(order))
     return pa.table(
         {

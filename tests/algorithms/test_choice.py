@@ -75,6 +75,32 @@ def test_one_cloud_holds_no_clear_groups(shape, n, d):
     assert (3 if shape == "exponential" else 4) <= chosen <= 6
 
 
+def test_two_groups_below_the_range_are_owned_up_to():
+    chosen, sweep = swept(blobs([900, 600], d=4)[0], (3, 8))
+    assert chosen >= 3
+    assert "fall into 2 groups" in sweep.reason
+    assert [candidate.k for candidate in sweep.candidates] == [3, 4, 5, 6, 7, 8]
+    assert "2 groups" not in swept(blobs([1_500], d=4)[0], (3, 8))[1].reason
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_steps_of_a_small_count_split_no_group(seed):
+    x, planted = blobs([700] * 4, seed=seed)
+    calls = np.random.default_rng(seed).poisson(np.array([0.7, 0.7, 0.7, 7])[planted])
+    values = np.column_stack([x, calls])
+    x = learned(values, ["x", "y", "service_calls"]).apply(values)[0]
+    assert swept(x, (3, 8))[0] == 4
+
+
+def test_a_refit_does_not_wander_far_for_a_small_gain():
+    # Lloyd's iterations slowly turn a slanting cut of this ellipse upright, for a 5% lower error.
+    rng = np.random.default_rng(0)
+    radius, angle = np.sqrt(rng.random(20_000)), rng.uniform(0, 2 * np.pi, 20_000)
+    x = np.column_stack([1.06 * radius * np.cos(angle), radius * np.sin(angle)])
+    previous = (x[:, 1] > 0.5 * x[:, 0]).astype(np.int32)
+    assert np.mean(swept(x, 2, previous)[1].labels != previous) < 0.05
+
+
 def test_every_candidate_says_why():
     _, sweep = swept(blobs([300] * 3)[0], (2, 4))
     two, three, four = sweep.candidates

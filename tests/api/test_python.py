@@ -170,3 +170,23 @@ def test_noise_stays_in_the_table_marked(project):
     run = project.customers(rows, model={"algorithm": "dbscan"}).run()
     assert (project.segment_of()[900], project.segment_of("is_outlier")[900]) == (-1, True)
     assert sum(segment["size"] for segment in run["segments"]) == 901
+
+
+def test_a_duration_counts_in_days_and_a_model_reads_polars_categories():
+    rows = blobs([(10, 0), (50, 0), (90, 8)])
+    frame = pd.DataFrame(
+        {"idle": pd.to_timedelta(rows.x, "D"), "plan": np.where(rows.y > 4, "a", "b")}
+    )
+    result = segmill.segment(frame, use=["idle", "plan"], k=3)
+    idle = result.profiles.query("feature == 'idle'")["mean"]
+    assert sorted(idle.round()) == [10, 50, 90]
+    scored = result.model.assign(pl.from_pandas(frame).cast({"plan": pl.Categorical}))
+    assert scored.segment_id.tolist() == result.labels.tolist()
+
+
+def test_a_named_feature_that_cannot_be_used_is_refused():
+    rows = blobs([(0, 0), (8, 0), (0, 8)]).assign(tags=[[1, 2]] * 900)
+    with pytest.raises(segmill.InputError, match="neither numbers"):
+        segmill.segment(rows, use=["x", "tags"])
+    with pytest.raises(segmill.InputError, match="is the id"):
+        segmill.segment(rows, id="id", use=["x", "id"])

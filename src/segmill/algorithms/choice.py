@@ -5,7 +5,7 @@ gap against one Gaussian. The silhouette is reported but decides nothing: it fav
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -126,6 +126,19 @@ def choose(trials: Sequence[Trial], previous_k: int | None = None, grown: bool =
         reason += " Some borders move when the rows are resampled."
     candidates = tuple(_candidate(trial, winner, reason) for trial in trials)
     return Choice(winner, candidates, reason, clear)
+
+
+def beside_two(chosen: Choice, trials: Sequence[Trial]) -> Choice:
+    """Owns up to two plain groups where the range of k begins above them."""
+    free = _afresh(sorted(trials, key=lambda trial: trial.k))[0]
+    if free.k > 2 or not free.separate:
+        return chosen
+    reason = (
+        f"The data fall into 2 groups, which is below the range of k, so these {chosen.trial.k} "
+        "segments are slices of them. To keep the groups whole, set k = 2 under [model]."
+    )
+    candidates = tuple(replace(c, why=reason) if c.chosen else c for c in chosen.candidates)
+    return replace(chosen, candidates=candidates, reason=reason)
 
 
 def _afresh(trials: Sequence[Trial]) -> tuple[Trial, str]:

@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 
 from segmill.algorithms import choice, measures, trials
 from segmill.algorithms.centroids import Centroids
+from segmill.algorithms.density import without_steps
 from segmill.algorithms.interface import Labels, Matrix, Sweep, Training
 from segmill.algorithms.kmeans.algorithm import NEAR_TIE
 from segmill.algorithms.kmeans.lloyd import Rows, means
@@ -79,5 +80,5 @@ def _trial(
         sizes=sizes,
         shares=sizes / len(labels),
         stability=trials.stability(labels, refit, rows.rng),
-        valleys=measures.valleys(rows.x, labels, scorer.centres),
+        valleys=measures.valleys(without_steps(rows.x, rows.rng), labels, scorer.centres),
     )

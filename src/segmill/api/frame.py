@@ -105,7 +105,7 @@ def segment(frame: Any, *, as_of: date | str | None = None, **settings: Any) -> 
         # As after a groupby, the id or the time may be in the index.
         mapped = [name for name in index.names if name and name in job["source"].values()]
         frame = frame.reset_index([name for name in mapped if name not in frame])
-    table = _plain(as_arrow(frame))
+    table = as_arrow(frame)
     with TemporaryDirectory(prefix="segmill-") as folder:
         job["source"]["path"] = str(file := Path(folder, "frame"))
         pq.write_table(table, file, PIECE_ROWS, compression="none", use_dictionary=False)
@@ -141,19 +141,6 @@ def segment(frame: Any, *, as_of: date | str | None = None, **settings: Any) -> 
             run=night,
             report=(files / "report.html").read_text(encoding="utf-8"),
         )
-
-
-def _plain(table: pa.Table) -> pa.Table:
-    """Parquet cannot hold Polars' categories as they come, nor the intervals of `pandas.cut`."""
-    for place, (field, column) in enumerate(zip(table.schema, table.columns, strict=True)):
-        levels = field.type.value_type if pa.types.is_dictionary(field.type) else None
-        if levels == pa.string_view() or isinstance(levels, pa.ExtensionType):
-            texts = [
-                pa.array(chunk.dictionary.to_pandas().map(str), pa.string()).take(chunk.indices)
-                for chunk in column.chunks
-            ]
-            table = table.set_column(place, field.name, pa.chunked_array(texts, pa.string()))
-    return table
 
 
 def _places(table: pa.Table, key: str | None, ids: pa.ChunkedArray, kind: str) -> pa.Array:

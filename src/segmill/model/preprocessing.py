@@ -17,6 +17,7 @@ from segmill.snapshot.feature import Feature
 Flags = NDArray[np.bool_]
 
 OUTLIER_SPREADS = 4.0
+FEW = 12
 OUTLIER_TAIL = 0.005
 ABSURD_SPREADS = 1000.0
 # A sum of the squares of larger values would overflow.
@@ -181,6 +182,10 @@ def should_log(known: Floats, role: str | None) -> bool:
         return False
     low, high = np.quantile(known, [0.01, 0.99])
     if np.quantile(known, 0.1) < 0 or high <= 1 or low == high:
+        return False
+    # Among a handful of counts there is no tail to tame, and a log would only widen the step from
+    # 0 to 1 until it passed for a gap between groups. The step to a first order is such a gap.
+    if role != "frequency" and high <= FEW and not (known % 1).any():
         return False
     clipped = np.clip(known, low, high)
     z = (clipped - clipped.mean()) / clipped.std()

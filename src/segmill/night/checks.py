@@ -184,7 +184,7 @@ def _history_checks(
     yield _steady("recent_row_count", rows, before.recent_lines, now.recent_lines, *limits)
     if before.typical_amount and now.typical_amount:
         ratio = now.typical_amount / before.typical_amount
-        message = f"Amounts up to {before.through} are {_against(ratio)} what they were."
+        message = f"Amounts up to {before.through} are {_against(ratio)} those seen before."
         yield _at_most("amounts", max(ratio, 1 / ratio), 1 + limits[1], message)
         new = [[day] for day in days if day.day and day.day > before.through]
         ratios = [typical / now.typical_amount for day in new if (typical := _typical(day))]
@@ -263,19 +263,16 @@ def _steady(name: str, subject: str, before: int, now: int, shrink: float, growt
     # A handful more or fewer says nothing in a small table.
     passed = abs(change) <= limit or abs(now - before) <= 5
     message = f"{subject} went from {before:,} to {now:,} ({change:+.0%})."
+    message = f"{subject} is still {now:,}." if now == before else message
     return Check(name, passed, abs(change), float(limit) if np.isfinite(limit) else None, message)
 
 
 def _against(ratio: float) -> str:
     if abs(ratio - 1) < 0.005:
         return "the same as"
-    return (
-        f"{ratio:,.0f} times"
-        if ratio >= 2
-        else f"{ratio:.0%} of"
-        if ratio > 0.05
-        else f"{ratio:.2%} of"
-    )
+    if ratio >= 2:
+        return f"{ratio:,.0f} times"
+    return f"{ratio:.0%} of" if ratio > 0.05 else f"{ratio:.2%} of"
 
 
 def _at_most(name: str, value: float, limit: float, message: str) -> Check:

@@ -121,7 +121,9 @@ def _is_material(attribute: Attribute, label: int, lenient: bool) -> bool:
         # More "yes" than elsewhere is not yet a segment of "yes".
         return bool(high == (attribute.mean[label] > 0.5))
     eased = 1 - 2 * RELATIVE_SLACK * lenient
-    gap = (attribute.typical[label] - attribute.typical[-1]) * (1 if high else -1)
+    # A segment is still high when so many have joined it up there that the median has followed.
+    usual = [attribute.typical[-1], *[attribute.quantile(0.3 if high else 0.7)] * lenient]
+    gap = max((attribute.typical[label] - each) * (1 if high else -1) for each in usual)
     usual_range = attribute.quantile(0.9) - attribute.quantile(0.1)
     # An age is said in years, so its words claim no more than is so.
     return attribute.role == "age" or bool(

@@ -29,6 +29,7 @@ _MEASURE_NAME = re.compile(
 _TIME_NAME = re.compile(r"(days|weeks|months|years|\b(since|ago|recency|tenure|age))\b")
 _STAND_INS = (-9999, -999, -99, 999, 9999, 99999, 999999)
 _MAX_CODES = 12
+UNREADABLE = "neither numbers, dates nor text"
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -76,7 +77,7 @@ class Column:
         if self.values.null_count == len(self.values):
             return "empty"
         if not (_is_number(self.type) or is_text(self.type) or _is_date(self.type)):
-            return "neither numbers, dates nor text"
+            return UNREADABLE
         return {0: "empty", 1: "constant"}.get(self.distinct)
 
     def as_named(self, wanted: str, label: str, setting: str) -> Feature:

@@ -5,7 +5,7 @@ import pyarrow as pa
 from segmill.errors import InputError, TooEarlyError, suggestion
 from segmill.job import Features
 from segmill.limits import MAX_FEATURES
-from segmill.snapshot.column import Column, is_text
+from segmill.snapshot.column import UNREADABLE, Column, is_text
 from segmill.snapshot.context import context_columns
 from segmill.snapshot.feature import Feature, Selection
 from segmill.snapshot.values import Clock, feature_values
@@ -43,6 +43,11 @@ def select_features(
         features = []
         for name in wanted:
             column = columns[_behind(name, columns, label, setting)]
+            if column.flaw == UNREADABLE:
+                raise InputError(
+                    f'{label}: "{column.name}" holds {UNREADABLE}, but {column.type}. Take it out '
+                    f"of {setting} under [features], or convert it with query under [source]."
+                )
             if column.flaw:
                 left_out[column.name] = column.flaw
             else:

@@ -66,6 +66,8 @@ def take_snapshot(
     if not (rows := sum(part.rows for part in parts)):
         raise InputError(f"{feed.rows.label} has no rows.")
 
+    if id_column and job.source.kind != "orders" and names.find(id_column, job.features.use or ()):
+        raise InputError(f'"{id_column}" is the id, so take it out of use under [features].')
     own = [id_column, "as_of" if job.source.kind == "orders" else None]
     schema = pa.schema([column for column in schema_of(files[0]) if column.name not in own])
     candidates = _candidates(job, feed, schema)

@@ -1,6 +1,6 @@
 """k-means behind the algorithm interface: try each k on a sample, then converge on all rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -9,6 +9,7 @@ import numpy as np
 from segmill import machine
 from segmill.algorithms import choice, measures
 from segmill.algorithms.centroids import Centroids
+from segmill.algorithms.density import without_steps
 from segmill.algorithms.interface import Labels, Matrix, Sweep, Training
 from segmill.algorithms.kmeans.kernels import Array
 from segmill.algorithms.kmeans.lloyd import Rows, Solution, finish, lloyd, means, plus_plus
@@ -29,8 +30,9 @@ SILHOUETTE_ROWS, GAUSSIAN_ROWS, RESAMPLES = 1_500, 3_000, 8
 EVERY_K, FURTHER_K = 10, 6
 """A wide range is tried at its first values and a few beyond, then ever nearer the winner."""
 NEAR_TIE, UPHEAVAL = 0.02, 0.3
-"""The share of the error that a fresh solution must save to replace the previous one, and what it
-must save on top for each share of the customers that it would move."""
+"""The share of the error that a fresh solution must save to replace the previous one, and what any
+solution must save for each share of the customers that it would move."""
+STAGES = 1, 2, 4, 8, 300
 OUTGROWN = 0.05
 """The share by which the old centres' error must exceed the best to suggest a new group."""
 SETTLED = 1e-3
@@ -57,10 +59,14 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
         spans = (span for span in pairwise(sorted(trials.solutions)) if chosen.trial.k in span)
         untried = {sum(span) // 2 for span in spans} - trials.solutions.keys()
 
+    if not chosen.clear_groups and ks[0] > 2 and len(ks) > 1:
+        trials.run([2])
+        chosen = choice.beside_two(chosen, trials.measured)
+
     k, sampled = chosen.trial.k, trials.solutions[chosen.trial.k]
     best = _converge(rows, sampled.centres, rng)
-    if previous is not None and previous_k == k:
-        best = _unless_beaten(lloyd(rows, previous, tolerance=SETTLED * rows.variance), best)
+    if previous is not None and training.previous is not None and previous_k == k:
+        best = _best_value(training.previous, _creeping(rows, previous), best)
     # Converging can renumber segments, so each takes the stability of the one it overlaps most.
     matches = measures.contingency(trials.label(k, best), sampled.labels, (k, k)).argmax(axis=1)
     stability = tuple(chosen.trial.stability[matches].tolist())
@@ -88,6 +94,7 @@ class _Trials:
     ) -> None:
         self._rows, self._order, self._distinct = rows, order, distinct
         self._previous, self._seed = previous, seed
+        self._smoothed: dict[bytes, Matrix] = {}
         self.solutions: dict[int, Solution] = {}
         self.measured: list[choice.Trial] = []
 
@@ -130,12 +137,20 @@ class _Trials:
             return head
         return np.append(head, self._distinct)
 
+    def _smooth(self, drawn: Array) -> Matrix:
+        """The space between two counts is no valley."""
+        if (key := drawn.tobytes()) not in self._smoothed:
+            rng = np.random.default_rng(self._seed)
+            self._smoothed[key] = without_steps(self._rows.x[drawn], rng)
+        return self._smoothed[key]
+
     def _try(self, k: int, threads: int) -> tuple[Solution, choice.Trial]:
         rng, drawn = np.random.default_rng([self._seed, k]), self._sample(k)
         rows = Rows(self._rows.x[drawn], self._rows.weights[drawn], threads)
         best = search(rows, k, rng)
         if self._previous is not None and len(self._previous) == k:
-            best = _unless_beaten(descend(rows, self._previous), best)
+            continued = descend(rows, self._previous)
+            best = _best_value(continued.labels, [continued], best)
         total = float(rows.weights.sum())
         return best, choice.Trial(
             inertia=best.inertia / total,
@@ -145,7 +160,7 @@ class _Trials:
             sizes=np.bincount(best.labels, minlength=k),
             shares=np.bincount(best.labels, rows.weights, k) / total,
             stability=_stability(rows, best, rng),
-            valleys=measures.valleys(rows.x, best.labels, best.centres),
+            valleys=measures.valleys(self._smooth(drawn), best.labels, best.centres),
             features=rows.x.shape[1],
         )
 
@@ -161,11 +176,23 @@ def _distinct(x: Matrix, order: Array, enough: int) -> Array:
     return found
 
 
-def _unless_beaten(previous: Solution, fresh: Solution) -> Solution:
-    overlap = measures.contingency(previous.labels, fresh.labels)
-    moved = 1 - min(overlap.max(axis=axis).sum() for axis in (0, 1)) / overlap.sum()
-    price = NEAR_TIE + UPHEAVAL * moved
-    return fresh if fresh.inertia < previous.inertia * (1 - price) else previous
+def _creeping(rows: Rows, centres: Floats) -> list[Solution]:
+    """Stages on Lloyd's way from the old centres. On a continuum it can wander far for little."""
+    stages = [finish(rows, centres.copy())]
+    for iterations in STAGES:
+        stages.append(lloyd(rows, stages[-1].centres, iterations, SETTLED * rows.variance))
+    return stages
+
+
+def _best_value(old: Labels, continued: Sequence[Solution], fresh: Solution) -> Solution:
+    """The lowest error, once each solution has paid for the customers that it would move."""
+
+    def cost(solution: Solution) -> float:
+        overlap = measures.contingency(old, solution.labels)
+        moved = 1 - min(overlap.max(axis=axis).sum() for axis in (0, 1)) / overlap.sum()
+        return solution.inertia * np.exp(UPHEAVAL * moved + NEAR_TIE * (solution is fresh))
+
+    return min([*continued, fresh], key=cost)
 
 
 def _converge(rows: Rows, centres: Floats, rng: np.random.Generator) -> Solution:
