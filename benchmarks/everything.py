@@ -19,6 +19,7 @@ from benchmarks.harness import (
     PEERS,
     SEGMILL,
     TEN_FEATURES,
+    Cost,
     best,
     customers_job,
     from_empty,
@@ -95,20 +96,14 @@ def shapes(folder: Path) -> None:
         ("2M orders, plain", lines, {}),
         ("Orders with text ids", variant("text-orders", as_text, lines), {}),
         ("One customer with 1M orders", variant("whale", whale, lines), {}),
-        (
-            "Orders of 3 lines",
-            variant(
-                "lines",
-                in_threes,
-                lines,
-            ),
-            {},
-        ),
+        ("Orders of 3 lines", variant("lines", in_threes, lines), {}),
         (
             "Times with a zone",
             variant("zoned", zoned, lines),
             {"source": {"timezone": "Asia/Kolkata"}},
         ),
+        ("20M orders, plain", many := generated(folder, "orders", 2 * MILLION), {}),
+        ("20M orders with text ids", variant("many-text-orders", as_text, many), {}),
     ]
     job, plain = customers_job, 0.0
     for label, file, settings in cases:
@@ -138,32 +133,49 @@ def postgres(folder: Path) -> None:
 
 
 def commands(folder: Path) -> None:
-    """Each command on a store of two nights, and again with ten times the orders."""
-    timed: dict[str, list[float]] = {}
+    """Each command on a store of two nights, and again with ten times the orders.
+
+    A floor is a process that does only the command's reading and writing, with DuckDB.
+    """
+    night, nights = "'segments/current/{}.parquet'".format, "'segments/runs/*/{}.parquet'".format
+    copied = f"copy (from {night('assignments')}) to 'floor.{{}}'".format
+    grouped = "select customer_id, max(ordered_at), count(*), sum(amount) from 'ORDERS' group by 1"
+    grouped = f"copy ({grouped}) to 'floor.parquet'"
+    floors = {
+        "run --as-of 2026-12-31": grouped,
+        "run --refit": grouped,
+        "status": f"from {nights('runs')}",
+        "report -o report.html": f"from {nights('segments')}; from {night('profiles')}",
+        "explain 77": f"from {nights('assignments')} where entity_id = 77",
+        "sql": f"from {night('centroids')}",
+        "export -o out.parquet": copied("parquet"),
+        "export -o out.csv": copied("csv"),
+        "assign ORDERS -o out.parquet": grouped,
+        "compare": grouped,
+        "prune": f"from {nights('runs')}",
+    }
+    timed: dict[str, list[float]] = {command: [] for command in floors}
     for size in 200_000, 2_000_000:
         orders_job(folder, file := generated(folder, "orders", size))
-        timed.setdefault("run, first night", []).append(
-            from_empty(folder, "run", "--as-of", "2026-12-30").seconds
-        )
-        for command in (
-            "run",
-            "run --refit",
-            "status",
-            "report -o report.html",
-            "explain 77",
-            "sql",
-            "export -o out.parquet",
-            "export -o out.csv",
-            "export -o out.xlsx --moved-to 1",
-            f"assign {file.name} -o out.parquet",
-            "compare",
-            "prune",
-        ):
-            cost = best(partial(measure, [*SEGMILL, *command.split()], folder), 2)
-            timed.setdefault(command.replace(file.name, "ORDERS"), []).append(cost.seconds)
-    heading("Command", "2M orders", "20M orders", "Growth (target: at most 12×)")
-    for command, (small, large) in timed.items():
-        row(f"`{command}`", f"{small:.2f} s", f"{large:.2f} s", f"{large / small:.1f}×")
+        from_empty(folder, "run", "--as-of", "2026-12-30")
+
+        def next_night() -> Cost:
+            cost = measure([*SEGMILL, "run", "--as-of", "2026-12-31"], folder)
+            measure([*SEGMILL, "rollback"], folder)
+            return cost
+
+        later = best(next_night)
+        for command, floor in floors.items():
+            words = command.replace("ORDERS", file.name).split()
+            cost = best(partial(measure, [*SEGMILL, *words], folder), 2)
+            # A night that is run again has no news, and so is quicker than a new one.
+            timed[command] += [
+                (later if "--as-of" in words else cost).seconds,
+                best(partial(in_duckdb, floor.replace("ORDERS", file.name), folder), 2).seconds,
+            ]
+    heading("Command", "2M orders", "Floor", "20M orders", "Floor", "Growth (target: 12×)")
+    for command, seconds in timed.items():
+        row(f"`{command}`", *(f"{s:.2f} s" for s in seconds), f"{seconds[2] / seconds[0]:.1f}×")
 
 
 def history(folder: Path) -> None:

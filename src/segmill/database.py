@@ -1,5 +1,6 @@
 """The one gateway to DuckDB: connections, quoting and the query files."""
 
+import glob
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -86,14 +87,17 @@ def literal(value: object) -> str:
     return str(value)
 
 
+def unglobbed(files: Iterable[object]) -> list[str]:
+    """Paths in which DuckDB will find no wildcards."""
+    return [glob.escape(str(file)) for file in files]
+
+
 def parquet(files: Iterable[object], **options: object) -> str:
     """A relation over exactly these files, even if their paths hold wildcard characters.
 
     A path that ends in a slash stands for the Parquet files in that folder.
     """
-    escapes = str.maketrans({character: f"[{character}]" for character in "[*?"})
-    paths = [str(file).translate(escapes) for file in files]
-    paths = [f"{path}*.parquet" if path.endswith("/") else path for path in paths]
+    paths = [f"{path}*.parquet" if path.endswith("/") else path for path in unglobbed(files)]
     options = {"hive_partitioning": False, **options}
     settings = "".join(f", {key} = {literal(value)}" for key, value in options.items())
     return f"read_parquet({literal(paths)}{settings})"

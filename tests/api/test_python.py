@@ -190,3 +190,12 @@ def test_a_named_feature_that_cannot_be_used_is_refused():
         segmill.segment(rows, use=["x", "tags"])
     with pytest.raises(segmill.InputError, match="is the id"):
         segmill.segment(rows, id="id", use=["x", "id"])
+
+
+def test_numbers_and_dates_kept_as_text_give_the_same_segments():
+    rows = blobs([(0, 0), (8, 0), (0, 8)]).round(2)
+    rows["joined"] = pd.Timestamp("2026-01-01") + pd.to_timedelta(rows.id % 300, "D")
+    rows["grade"] = (rows.id % 3).astype(str)
+    typed, text = (segmill.segment(each, id="id", k=3) for each in (rows, rows.astype(str)))
+    assert [f.name for f in text.model.features] == ["x", "y", "days_since_joined"]
+    assert text.labels.tolist() == typed.labels.tolist()

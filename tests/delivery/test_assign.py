@@ -2,6 +2,7 @@ import csv
 from datetime import date
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -137,3 +138,13 @@ def test_joined_columns_are_looked_up_when_the_file_lacks_them(project):
     (project.folder / "new.csv").write_text("id,visits\n1,2\n59,2\n")
     project("assign", "new.csv", "-o", "out.parquet")
     assert scored() == {"1": project.segment_of()[0], "59": project.segment_of()[30]}
+
+
+def test_order_lines_pass_through_the_jobs_query(project, shop):
+    shouted = shop.customer_id.where(shop.index % 2 == 0, shop.customer_id.str.lower())
+    query = "select * replace (upper(customer_id) as customer_id) from source"
+    project.orders(shop.assign(customer_id=shouted), source={"query": query}).run()
+    project.ok("assign", project.folder / "data.parquet", "-o", out := project.folder / "o.parquet")
+    scored = pd.read_parquet(out)
+    assert len(scored) == shop.customer_id.nunique()
+    assert dict(zip(scored.entity_id, scored.segment_id, strict=True)) == project.segment_of()

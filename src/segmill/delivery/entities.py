@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from segmill.arrays import from_numpy, to_numpy
 from segmill.database import literal
-from segmill.snapshot.expressions import is_number
 from segmill.snapshot.ids import hash_ids, mix
+from segmill.source.conversion import is_numeric
 
 # Models learn from the lowest hashes. Mixing again keeps the control group apart from that sample.
 # Changing this number would draw every user's control group anew.
@@ -38,7 +38,7 @@ def in_control_group(ids: pa.Array, share: float) -> NDArray[np.bool_]:
 
 def is_id(column: str, column_type: str, typed: str) -> str:
     """A condition that finds a typed id, in a form that lets Parquet's statistics skip rows."""
-    if not is_number(column_type):
+    if not is_numeric(column_type):
         return f"{column} = try_cast({literal(typed)} as {column_type})"
     try:
         number = Decimal(typed)

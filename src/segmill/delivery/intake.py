@@ -11,7 +11,7 @@ from segmill.model.model import Model
 from segmill.snapshot.customers import stage_customers
 from segmill.snapshot.feed import Feed, open_feed
 from segmill.snapshot.snapshot import stage_night
-from segmill.source import names
+from segmill.source import names, sqltext
 from segmill.source.opening import column_names, open_table
 
 
@@ -32,7 +32,10 @@ def take_in(
     elsewhere = {"path": str(file.absolute()), "table": None, "query": None, "postgres": None}
     source = job.source.model_copy(update=elsewhere)
     columns = column_names(job, source, scratch)
-    missing = [f.column for f in model.features if not names.find(f.column, columns)]
+    missing = _missing(model, columns)
+    if missing and (queried := _through_query(job, source, scratch)):
+        source, columns = queried
+        missing = _missing(model, columns)
     if source.kind == "orders":
         lacking = [key for key in (source.id, source.time) if key and not names.find(key, columns)]
         # Where the model's one feature is called as the amount is, order lines have it too.
@@ -66,6 +69,21 @@ def take_in(
         notes.append(f'{rows.label} has no column "{source.id}", so entity_id is the row number.')
     files = stage_customers(job, Feed(rows, None, (), None, ()), night, scratch)
     return Intake(files, key, as_of or night, notes)
+
+
+def _missing(model: Model, columns: Collection[str]) -> list[str]:
+    return [f.column for f in model.features if not names.find(f.column, columns)]
+
+
+def _through_query(job: Job, file: Source, scratch: Path) -> tuple[Source, list[str]] | None:
+    """The file behind the job's query, which may tidy ids or work out features, if it fits."""
+    if not sqltext.reads_source(job.source.query or ""):
+        return None
+    queried = file.model_copy(update={"query": job.source.query})
+    try:
+        return queried, column_names(job, queried, scratch)
+    except InputError:
+        return None
 
 
 def _as_fitted(job: Job, source: Source, model: Model, columns: Collection[str]) -> Job:

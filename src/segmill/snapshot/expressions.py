@@ -1,14 +1,8 @@
 """SQL for what a source's columns mean."""
 
 from segmill.database import name
+from segmill.source.conversion import is_numeric
 from segmill.source.rows import Rows
-
-_NUMBERS = ("INT", "FLOAT", "DOUBLE", "DECIMAL")
-_NO_DISCOUNT = "('', '0', '-', 'false', 'no', 'n', 'none', 'null', 'na', 'n/a', 'not used')"
-
-
-def is_number(column_type: str) -> bool:
-    return any(kind in column_type for kind in _NUMBERS)
 
 
 def key(rows: Rows, role: str) -> str:
@@ -52,14 +46,15 @@ def discounted(rows: Rows) -> str | None:
     if "discount" not in rows.mapped:
         return None
     column = name(rows.mapped["discount"])
-    if is_number(rows.types[rows.mapped["discount"]]):
-        return f"coalesce({column} <> 0 and not isnan({column}::double), false)"
-    return f"coalesce(lower(trim({column}::varchar)) not in {_NO_DISCOUNT}, false)"
+    if rows.types[rows.mapped["discount"]] == "VARCHAR":
+        # Words for "none" became null when the source was read.
+        return f"({column} is not null)"
+    return f"coalesce({column}::double <> 0 and not isnan({column}::double), false)"
 
 
 def same_id(left: str, left_type: str, right: str, right_type: str) -> str:
     """A join condition on ids, one of which may be a number that the other holds as text."""
-    if left_type == right_type or (is_number(left_type) and is_number(right_type)):
+    if left_type == right_type or (is_numeric(left_type) and is_numeric(right_type)):
         return f"{left} = {right}"
     if left_type in ("FLOAT", "DOUBLE") or right_type in ("FLOAT", "DOUBLE"):
         return f"try_cast({left} as double) = try_cast({right} as double)"

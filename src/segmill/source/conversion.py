@@ -36,7 +36,20 @@ _NO_ID = (
     *("guest", "guest customer", "guest user", "walk-in", "walk-in customer", "walk in"),
     *("walk in customer", "cash", "cash customer", "cash sale"),
 )
-_NO_COUPON = (*sorted(NO_VALUE), "0", "0.0", "0.00", "0,00", "0%", "false", "no", "n", "f")
+_NO_COUPON = (
+    *sorted(NO_VALUE),
+    "0",
+    "0.0",
+    "0.00",
+    "0,00",
+    "0%",
+    "false",
+    "no",
+    "n",
+    "f",
+    "not used",
+)
+_MOST_CODES = 12
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\)")
 _DATE_NAME = re.compile(
     r"\b(date|datum|dt|dob|birthda(te|y)|timestamp)\b"
@@ -56,6 +69,8 @@ def is_time(kind: str) -> bool:
 def convert(connection: Connection, raw: Raw, needs: Needs, table: Table, scratch: Path) -> Raw:
     """The needed columns, typed. Parquet that needs nothing done is handed back as it is."""
     unread = {c: m for c, m in needs.meanings.items() if raw.is_text or _mistyped(raw.types[c], m)}
+    if not raw.is_text:
+        unread |= _kept_as_text(connection, raw, needs, table)
     if raw.files and not unread:
         return raw
     reader = _Reader(connection, raw, table, unread)
@@ -86,6 +101,24 @@ def convert(connection: Connection, raw: Raw, needs: Needs, table: Table, scratc
     return copy()
 
 
+def _kept_as_text(
+    connection: Connection, raw: Raw, needs: Needs, table: Table
+) -> dict[str, Meaning]:
+    """Features that a typed table holds as text, though they are numbers or dates.
+
+    Digits that take only a few values were made text to mark them as categories, and stay so.
+    """
+    features = (Meaning.FEATURE, Meaning.NAMED_FEATURE)
+    texts = {c: m for c, m in needs.meanings.items() if m in features and raw.types[c] == "VARCHAR"}
+    first_rows = _Reader(connection, raw, table, texts).first_rows if texts else {}
+    return {
+        column: Meaning.OTHER if texts[column] is Meaning.FEATURE else texts[column]
+        for column, values in first_rows.items()
+        if len(values) > _MOST_CODES
+        and all(numbers.is_number(v) or dates.is_date(v, table.date_format) for v in values)
+    }
+
+
 def _mistyped(kind: str, meaning: Meaning) -> bool:
     if meaning in (Meaning.NUMBER, Meaning.COORDINATE):
         return not is_numeric(kind)
@@ -107,7 +140,7 @@ class _Reader:
             doubtful = [column for column in self.meanings if column not in readings]
             if not doubtful:
                 break
-            examples = self._first_rows if rows == FIRST_ROWS else self._shapes(doubtful, rows)
+            examples = self.first_rows if rows == FIRST_ROWS else self._shapes(doubtful, rows)
             for column in doubtful:
                 try:
                     readings[column] = self._decide(column, examples[column], final=rows is None)
@@ -173,7 +206,7 @@ class _Reader:
             if self.table.decimal or mark == ",":
                 return self.table.decimal
             # Three decimals are common, so other columns or the format may vouch for a point.
-            others = (v for c, values in self._first_rows.items() if c != column for v in values)
+            others = (v for c, values in self.first_rows.items() if c != column for v in values)
             proven = numbers.proven_marks(others)
             return None if "," in proven else "." if proven else self.raw.usual_decimal
 
@@ -203,7 +236,7 @@ class _Reader:
         return f"{self.raw.label}, row {row}"
 
     @cached_property
-    def _first_rows(self) -> dict[str, Examples]:
+    def first_rows(self) -> dict[str, Examples]:
         columns = list(self.raw.types if self.raw.is_text else self.meanings)
         rows = self._ask("first_rows", columns=columns, limit=FIRST_ROWS)
         cells = zip(*rows, strict=True) if rows else [()] * len(columns)

@@ -14,7 +14,7 @@ from segmill import database
 from segmill.errors import InputError
 from segmill.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from segmill.source import dates, names, numbers
-from segmill.source.raw import Raw, check_width, scratch_file, unglobbed
+from segmill.source.raw import Raw, check_width, scratch_file
 
 Record = tuple[int, list[str]]
 """A row's number in its file, and its cells."""
@@ -204,7 +204,7 @@ def raw_of(grids: Sequence[Grid], label: str, scratch: Path) -> Raw:
         else:
             parts.append((columns, ",", _tidied(grid, scratch)))
     layouts = [
-        {"columns": columns, "delimiter": delimiter, "files": unglobbed(p[2] for p in run)}
+        {"columns": columns, "delimiter": delimiter, "files": database.unglobbed(p[2] for p in run)}
         for (columns, delimiter), run in groupby(parts, key=lambda part: part[:2])
     ]
 

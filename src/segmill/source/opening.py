@@ -1,6 +1,5 @@
 """Opens a source as typed Parquet rows, whatever its format."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -239,7 +238,7 @@ class _Opener:
             by_stem.setdefault(names.folded(files.stem(file)), []).append(file)
         named = {name: by_stem.get(names.folded(name)) for name in sqltext.identifiers(query)}
         views = {name: members for name, members in sorted(named.items()) if members}
-        if found and re.search(r"\b(from|join)\s+source\b", query, re.I):
+        if found and sqltext.reads_source(query):
             views.setdefault("source", found)
         for name, members in views.items():
             view(name, members, str(self.table.path))

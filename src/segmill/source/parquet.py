@@ -8,7 +8,7 @@ import duckdb
 from segmill import database
 from segmill.database import Connection
 from segmill.errors import InputError
-from segmill.source.raw import Raw, blaming, unglobbed
+from segmill.source.raw import Raw, blaming
 
 _DAMAGED = "this Parquet file is cut off or damaged. If it is still being written, wait for it"
 
@@ -37,7 +37,7 @@ def read(connection: Connection, files: Sequence[Path], root: Path, label: str) 
 
 def _layouts(connection: Connection, files: Sequence[Path]) -> list[tuple[str, list[str]]]:
     def layouts_of(some: Sequence[Path]) -> list[tuple[str, list[str]]]:
-        query = database.render("source/layouts", files=unglobbed(some))
+        query = database.render("source/layouts", files=database.unglobbed(some))
         return connection.execute(query).fetchall()
 
     try:

@@ -1,7 +1,6 @@
 """A source's rows as its reader hands them over, before any text is read as numbers or dates."""
 
-import glob
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -50,11 +49,6 @@ def check_width(label: str, columns: int) -> None:
 
 def scratch_file(scratch: Path, suffix: str) -> Path:
     return scratch / f"{uuid4().hex}{suffix}"
-
-
-def unglobbed(files: Iterable[Path]) -> list[str]:
-    """Paths in which DuckDB will find no wildcards."""
-    return [glob.escape(str(file)) for file in files]
 
 
 def copy_of(connection: Connection, query: str, columns: int, label: str, scratch: Path) -> Raw:

@@ -93,3 +93,8 @@ def resolved(
 
 def _identifier(token: re.Match[str]) -> str | None:
     return token["word"] or (token["quoted"] or "").replace('""', '"') or None
+
+
+def reads_source(query: str) -> bool:
+    """Whether a query reads the view of all the files."""
+    return bool(re.search(r"\b(from|join)\s+source\b", query, re.I))

@@ -114,7 +114,7 @@ def _features(job: Job, survey: Survey, label: str) -> tuple[list[Choice], list[
     choices = [Choice("use", [f.name for f in selection.used], "what segments are made from")]
     if selection.described:
         described = [feature.name for feature in selection.described]
-        choices.append(Choice("describe", described, "categories, shown only in profiles"))
+        choices.append(Choice("describe", described, "shown only in profiles"))
     return choices, [f'Left out "{column}": {why}.' for column, why in selection.left_out]
 
 
