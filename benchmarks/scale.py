@@ -29,13 +29,19 @@ def in_blocks(folder: Path, kind: str, millions: int) -> Path:
     """One block, repeated under other ids, which is far quicker than generating every row."""
     rows, customers = BLOCK[kind]
     block, source = generated(folder, kind, customers), folder / "blocks"
-    source.mkdir(exist_ok=True)
-    for number in range(millions // rows):
-        shifted = f"customer_id + {number * customers} as customer_id"
+    shutil.rmtree(source, ignore_errors=True)
+    source.mkdir()
+    for number in range(blocks := millions // rows):
+        # The blocks' customers interleave, so that no file can be skipped for a range of ids.
+        # Each block is also turned a little, lest neighbours be alike and compress too well.
+        turned = f"(customer_id + {number * 100_003}) % {customers}"
+        shifted = f"{turned} * {blocks} + {number} as customer_id"
         shifted += f", order_id + {number * 10**8} as order_id" * (kind == "orders")
-        if not (file := source / f"{number:03}.parquet").exists():
-            query = f"select * replace ({shifted}) from '{block}'"
-            in_duckdb(f"copy ({query}) to '{file}' (row_group_size 250000)", folder)
+        query, file = (
+            f"select * replace ({shifted}) from '{block}'",
+            source / f"{number:03}.parquet",
+        )
+        in_duckdb(f"copy ({query}) to '{file}' (row_group_size 250000)", folder)
     return source
 
 

@@ -1,9 +1,11 @@
--- One row per order line of some customers, under the source's names, with its amount worked out.
+-- One row per order line of some customers, under the source's names, with its day and amount.
 select
     {% for column in columns %}
     {{ column | name }},
     {% endfor %}
-    {{ amount }} as {{ alias | name }},
+    {% for column, expression in worked_out.items() %}
+    {{ expression }} as {{ column | name }},
+    {% endfor %}
     {% if extra %}
     {{ extra }},
     {% endif %}

@@ -7,6 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+from segmill import machine
 from segmill.job import load_job
 from segmill.snapshot import parts, shares
 from segmill.snapshot.ids import hash_ids
@@ -51,9 +52,14 @@ def test_customers_in_many_parts_get_the_segments_of_one(project, twin, small_pa
 
 
 @pytest.mark.parametrize("most_passes", [1, 100], ids=["dealt out", "in passes"])
+@pytest.mark.parametrize("numbered", [False, True], ids=["by hash", "by number"])
 def test_orders_in_many_parts_get_the_segments_of_one(
-    project, twin, shop, monkeypatch, most_passes
+    project, twin, shop, monkeypatch, most_passes, numbered
 ):
+    if numbered:
+        numbers = shop.customer_id.str[1:].astype("Int32") - 300
+        shop = shop.drop(columns="order_id").assign(customer_id=numbers)
+
     def five_nights(each):
         each.orders(shop).run("2026-06-26")
         each.ok("backfill", "--from", "2026-06-27", "--to", "2026-06-29")
@@ -61,9 +67,13 @@ def test_orders_in_many_parts_get_the_segments_of_one(
 
     five_nights(project)
     monkeypatch.setattr(shares, "BYTES_PER_LINE", 300_000)
+    monkeypatch.setattr(shares, "BYTES_PER_SLOT", machine.memory() // (machine.threads() * 300))
     monkeypatch.setattr(shares, "MOST_PASSES", most_passes)
     five_nights(twin)
-    assert (twin.store / "current" / "features.parquet").is_dir()
+    files = sorted((twin.store / "current" / "features.parquet").iterdir())
+    ids = pd.concat(map(pd.read_parquet, files)).entity_id
+    assert len(files) > 1
+    assert ids.is_monotonic_increasing == numbered
     for query in (
         "from features order by all",
         "select * exclude run_id from assignments order by all",

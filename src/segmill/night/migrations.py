@@ -15,7 +15,7 @@ from segmill.job import Job
 from segmill.snapshot import expressions
 from segmill.snapshot.parts import into_parts, pieces_of
 from segmill.snapshot.sampling import ID
-from segmill.snapshot.shares import Share, split
+from segmill.snapshot.shares import Share, by_hash
 from segmill.snapshot.snapshot import Snapshot
 from segmill.snapshot.staging import stage
 
@@ -36,7 +36,7 @@ def count_migrations(before: str, after: str, scratch: Path) -> list[Migration]:
         old, new = (database.column_types(connection, r)["entity_id"] for r in (before, after))
     same_id = expressions.same_id("old.entity_id", old, "new.entity_id", new)
     # Ids of two types can be the same and yet hash differently.
-    shares = split(machine.workers() if old == new else 1)
+    shares = by_hash(machine.workers() if old == new else 1)
     counts = machine.spread(partial(_count_share, before, after, same_id, scratch), shares)
     # No segment has the id 0, so it can stand for none.
     rows = sorted(sum(counts, Counter()).items(), key=lambda row: [each or 0 for each in row[0]])

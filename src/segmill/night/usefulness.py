@@ -224,7 +224,8 @@ def _narrowed(job: Job, feed: Feed, columns: Collection[str], **settings: int) -
     own = {name: sql for name, sql in job.features.sql.items() if name in columns}
     features = job.features.model_copy(update={"sql": own, **settings})
     # A backfill's collapsed history serves its own nights only.
-    feed = replace(feed, rows=replace(feed.rows, mapped=mapped), joined=joined, settled=None)
+    rows = replace(feed.rows, mapped=mapped)
+    feed = replace(feed, rows=rows, joined=joined, shares=(), settled=None)
     return job.model_copy(update={"features": features}), feed
 
 

@@ -15,7 +15,7 @@ from segmill import database
 from segmill.job import Job
 from segmill.snapshot.feed import Feed
 from segmill.snapshot.lines import copy_lines, customer, order_lines, span
-from segmill.snapshot.orders import AGES, feature_names
+from segmill.snapshot.orders import AGES, feature_names, shares_of
 from segmill.snapshot.parts import footer_of
 from segmill.snapshot.staging import stage
 
@@ -64,4 +64,4 @@ def carry(job: Job, feed: Feed, earlier: Earlier | None, as_of: date, scratch: P
         ages=AGES,
         last=as_of,
     )
-    return replace(feed, rows=rows, carried=carried)
+    return replace(feed, rows=rows, shares=shares_of(job, feed, as_of), carried=carried)

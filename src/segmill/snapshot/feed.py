@@ -15,6 +15,7 @@ from segmill.snapshot import expressions
 from segmill.snapshot.lines import order_lines
 from segmill.snapshot.parts import are_handy, into_parts, pieces_of
 from segmill.snapshot.repeats import may_repeat
+from segmill.snapshot.shares import Share
 from segmill.source.opening import open_rows, open_table
 from segmill.source.rows import Rows
 
@@ -45,7 +46,7 @@ class Settled:
 
     open_lines: str
     """The lines of the orders that enter or leave the window during the span."""
-    shares: tuple[tuple[str, str], ...]
+    files: tuple[tuple[str, str], ...]
     """For each share of customers: the ledger of those who change, and the totals of the rest."""
 
 
@@ -60,6 +61,8 @@ class Feed:
     stamp: tuple[object, ...]
     multiline: bool = False
     """Whether an order may have several lines."""
+    shares: tuple[Share, ...] = ()
+    """How the customers are divided, once most of their history is `settled` or `carried`."""
     settled: Settled | None = None
     carried: str = ""
     """SQL for the features of the customers whom `rows` leaves out, as they have no news."""

@@ -10,7 +10,7 @@ from segmill.snapshot import expressions
 from segmill.snapshot.staging import stage, stage_apart
 from segmill.source.rows import Rows
 
-_AMOUNT, _HEAP = "segmill amount", "segmill_heap"
+_DAY, _AMOUNT, _HEAP = "segmill day", "segmill amount", "segmill_heap"
 
 
 def order_lines(job: Job, rows: Rows) -> str:
@@ -46,26 +46,35 @@ def copy_lines(job: Job, rows: Rows, condition: str, file: Path) -> Rows:
     return _over(rows, [stage(job, _copying(job, rows, condition), file)])
 
 
-def deal_lines(job: Job, rows: Rows, heaps: int, folder: Path) -> dict[int, Rows]:
-    """The lines by their customer's hash modulo `heaps`, in one pass. Empty heaps are left out."""
-    heap = f"hash({customer(rows)}) % {heaps} as {_HEAP}"
-    query = _copying(job, rows, expressions.has_key(rows, "id"), heap)
+def deal_lines(job: Job, rows: Rows, heap: str, folder: Path) -> dict[int, Rows]:
+    """The lines by the number that the SQL `heap` gives, in one pass. Empty heaps are left out."""
+    query = _copying(job, rows, expressions.has_key(rows, "id"), f"{heap} as {_HEAP}")
     dealt = stage_apart(job, query, _HEAP, folder)
     return {number: _over(rows, files) for number, files in dealt.items()}
 
 
 def _copying(job: Job, rows: Rows, condition: str, extra: str = "") -> str:
+    needed = dict.fromkeys(column for role, column in rows.mapped.items() if role != "time")
     return database.render(
         "orders/copied_lines",
         relation=rows.relation,
         # The job's own SQL may use any column.
-        columns=rows.types if job.features.sql else dict.fromkeys(rows.mapped.values()),
-        amount=expressions.amount(rows),
-        alias=_AMOUNT,
+        columns=[c for c in rows.types if c != _DAY] if job.features.sql else needed,
+        worked_out={
+            _DAY: expressions.day(rows, job.source.timezone),
+            _AMOUNT: expressions.amount(rows),
+        },
         condition=condition,
         extra=extra,
     )
 
 
 def _over(rows: Rows, files: list[str]) -> Rows:
-    return replace(rows, files=tuple(files), amount=database.name(_AMOUNT), partitioned=False)
+    return replace(
+        rows,
+        files=tuple(files),
+        types={**rows.types, _DAY: "DATE"},
+        mapped={**rows.mapped, "time": _DAY},
+        amount=database.name(_AMOUNT),
+        partitioned=False,
+    )

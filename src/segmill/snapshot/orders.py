@@ -11,7 +11,7 @@ from segmill.snapshot import expressions
 from segmill.snapshot.feed import Feed
 from segmill.snapshot.joining import with_joined
 from segmill.snapshot.lines import order_lines, window_after
-from segmill.snapshot.shares import Share, shares_for, split, with_rows
+from segmill.snapshot.shares import Share, array_bits, divide, with_rows
 from segmill.snapshot.staging import passing_folder, stage
 from segmill.source.rows import Rows
 
@@ -19,7 +19,6 @@ BUILT_IN = ("recency_days", "tenure_days", "orders", "spend", "avg_order_value",
 DEFAULT_USE = ("recency_days", "orders", "spend", "avg_order_value")
 AGES = ("recency_days", "tenure_days")
 """These grow by the day, and are empty for a customer who has never bought."""
-BYTES_PER_SLOT = 128
 
 
 def feature_names(job: Job) -> tuple[str, ...]:
@@ -34,13 +33,10 @@ def feature_names(job: Job) -> tuple[str, ...]:
 
 def stage_features(job: Job, feed: Feed, as_of: date, scratch: Path) -> list[str]:
     """Files with one row per customer, each sorted by id."""
-    count = len(feed.settled.shares) if feed.settled else None
-    shares = split(count) if count else shares_for(feed.lines_through(as_of))
     with passing_folder(scratch / "dealt") as folder:
-        if feed.settled or feed.carried:
-            portions = [(share, feed.rows) for share in shares]
-        else:
-            portions = with_rows(job, feed.rows, shares, folder)
+        portions = [(share, feed.rows) for share in feed.shares] or with_rows(
+            job, feed.rows, shares_of(job, feed, as_of), folder
+        )
         return machine.spread(partial(_stage_share, job, feed, as_of, scratch), portions)
 
 
@@ -71,10 +67,8 @@ def money(feed: Feed, as_of: date) -> str:
     return "decimal(18, 6)" if bound < 1e12 else "decimal(38, 6)"
 
 
-def array_slots(job: Job, feed: Feed, as_of: date) -> int:
-    """The widest range of customer numbers that is worth an array, and leaves room for it."""
-    slot = BYTES_PER_SLOT * (1 + len(job.features.sql))
-    return min(feed.lines_through(as_of) // 2, machine.memory() // (machine.threads() * slot))
+def shares_of(job: Job, feed: Feed, as_of: date) -> tuple[Share, ...]:
+    return divide(job, feed.rows, feed.lines_through(as_of), feed.multiline)
 
 
 def ledger(feed: Feed, lines: str, as_of: date, share: Share) -> str:
@@ -95,7 +89,7 @@ def _stage_share(
     share, rows = portion
     if feed.settled:
         fresh = ledger(feed, f"from {database.parquet([feed.settled.open_lines])}", as_of, share)
-        changing, still = (database.parquet([f]) for f in feed.settled.shares[share.number])
+        changing, still = (database.parquet([f]) for f in feed.settled.files[share.number])
         orders = f"from {changing} union all by name from ({fresh})"
     else:
         orders, still = ledger(feed, order_lines(job, rows), as_of, share), ""
@@ -134,5 +128,5 @@ def _stage_share(
         taken = ("entity_id", "as_of", *feature_names(job))
         query = with_joined(query, "entity_id", taken, rows, feed.joined)
     file = scratch / f"features-{share.number}.parquet"
-    slots = 0 if feed.settled or feed.carried else array_slots(job, feed, as_of)
-    return stage(job, f"from ({query}) order by entity_id", file, slots)
+    bits = 0 if feed.shares else array_bits(job, feed.lines_through(as_of))
+    return stage(job, f"from ({query}) order by entity_id", file, bits)

@@ -9,8 +9,8 @@ from segmill import database, machine
 from segmill.job import Job
 from segmill.snapshot.feed import Feed, Settled
 from segmill.snapshot.lines import order_lines, span, window_after
-from segmill.snapshot.orders import array_slots, ledger, money
-from segmill.snapshot.shares import Share, shares_for, with_rows
+from segmill.snapshot.orders import ledger, money, shares_of
+from segmill.snapshot.shares import Share, array_bits, with_rows
 from segmill.snapshot.staging import passing_folder, stage
 from segmill.source.rows import Rows
 
@@ -18,10 +18,11 @@ from segmill.source.rows import Rows
 def settle(job: Job, feed: Feed, first: date, last: date, scratch: Path) -> Feed:
     query = _lines(job, feed, feed.rows, first, last, settled=False)
     open_lines = stage(job, query, scratch / "open-lines.parquet")
+    shares = shares_of(job, feed, last)
     with passing_folder(scratch / "dealt") as folder:
-        shares = with_rows(job, feed.rows, shares_for(feed.lines_through(last)), folder)
         work = partial(_settle_share, job, feed, open_lines, first, last, scratch)
-        return replace(feed, settled=Settled(open_lines, tuple(machine.spread(work, shares))))
+        files = machine.spread(work, with_rows(job, feed.rows, shares, folder))
+    return replace(feed, shares=shares, settled=Settled(open_lines, tuple(files)))
 
 
 def _lines(job: Job, feed: Feed, rows: Rows, first: date, last: date, settled: bool) -> str:
@@ -52,7 +53,7 @@ def _settle_share(
         last=last,
     )
     file = scratch / f"settled-{share.number}.parquet"
-    settled = stage(job, query, file, array_slots(job, feed, first))
+    settled = stage(job, query, file, array_bits(job, feed.lines_through(last)))
     files = {"settled": database.parquet([settled]), "open_lines": database.parquet([open_lines])}
     split = partial(database.render, "orders/changing", **files)
     return (

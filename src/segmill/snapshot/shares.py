@@ -1,43 +1,74 @@
-"""Customers divided by the hash of their id, so that each share is grouped within memory."""
+"""Customers divided into shares, each of whose orders can be grouped within memory."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from segmill import machine
+from segmill import database, machine
 from segmill.job import Job
-from segmill.snapshot.lines import deal_lines
+from segmill.snapshot.lines import customer, deal_lines
 from segmill.snapshot.parts import part_count
 from segmill.source.rows import Rows
 
-BYTES_PER_LINE = 40
-"""What grouping takes, roughly. It decides how many shares there are, never the result."""
+BYTES_PER_LINE, BYTES_PER_SLOT = 40, 128
+"""What grouping takes, roughly, by hashing and in an array. They never bear on the result."""
 MOST_PASSES = 4
 """Beyond this many passes over the source, it is quicker to deal its lines out in one."""
 
 
 @dataclass(frozen=True)
 class Share:
-    """The customers whose id hashes to `number`, `of` so many."""
+    """Share `number` `of` so many: by the hash of the id, or by runs of `width` numbers."""
 
     number: int = 0
     of: int = 1
+    lowest: int = 0
+    width: int = 0
+
+    def number_of(self, entity: str) -> str:
+        """SQL for the number of the share that an id is in."""
+        if self.width:
+            return f"({entity}::bigint - ({self.lowest})) // {self.width}"
+        return f"hash({entity}) % {self.of}"
 
     def holds(self, entity: str) -> str:
         """The SQL condition."""
-        return f"hash({entity}) % {self.of} = {self.number}" if self.of > 1 else "true"
+        if self.width:
+            start = self.lowest + self.number * self.width
+            return f"{entity} between {start} and {start + self.width - 1}"
+        return f"{self.number_of(entity)} = {self.number}" if self.of > 1 else "true"
 
 
-def split(count: int) -> list[Share]:
-    return [Share(number, count) for number in range(count)]
+def by_hash(count: int) -> tuple[Share, ...]:
+    return tuple(Share(number, count) for number in range(count))
 
 
-def shares_for(lines: int) -> list[Share]:
-    return split(part_count(lines, machine.memory() // BYTES_PER_LINE))
+def divide(job: Job, rows: Rows, lines: int, multiline: bool) -> tuple[Share, ...]:
+    count = part_count(lines, machine.memory() // BYTES_PER_LINE)
+    if count == 1 or multiline or rows.types[rows.mapped["id"]] not in ("INTEGER", "BIGINT"):
+        return by_hash(count)
+    with database.connect() as connection:
+        query = database.render("orders/id_range", relation=rows.relation, entity=customer(rows))
+        [(lowest, highest)] = connection.execute(query).fetchall()
+    # An array takes memory by the customer and not by the line, and keeps a slot for null.
+    numbers, slots = highest - lowest + 1, 2 ** array_bits(job, lines) - 2
+    if (runs := part_count(numbers, slots)) > count:
+        return by_hash(count)
+    return tuple(Share(number, runs, lowest, -(-numbers // runs)) for number in range(runs))
 
 
-def with_rows(job: Job, rows: Rows, shares: list[Share], folder: Path) -> list[tuple[Share, Rows]]:
+def array_bits(job: Job, lines: int) -> int:
+    """The bits of the widest range of customer numbers that is worth an array, and fits in one."""
+    slot = BYTES_PER_SLOT * (1 + len(job.features.sql))
+    slots = min(lines // 2, machine.memory() // (machine.threads() * slot))
+    return max(slots.bit_length() - 1, 2)
+
+
+def with_rows(
+    job: Job, rows: Rows, shares: Sequence[Share], folder: Path
+) -> list[tuple[Share, Rows]]:
     """Each share with the rows in which to look for its customers."""
     # A cluster's workers make their passes side by side, and dealing would keep them waiting.
     is_dealt = len(shares) > MOST_PASSES and machine.workers() == 1
-    dealt = deal_lines(job, rows, len(shares), folder) if is_dealt else {}
+    dealt = deal_lines(job, rows, shares[0].number_of(customer(rows)), folder) if is_dealt else {}
     return [(share, dealt.get(share.number, rows)) for share in shares]

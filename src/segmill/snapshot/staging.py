@@ -9,24 +9,26 @@ from segmill import database, storage
 from segmill.job import Job
 from segmill.snapshot.parts import PIECE_ROWS
 
-# Among DuckDB's choices, the quickest to write and read back that any BI tool can open.
-OPTIONS = f"""
-    format parquet, row_group_size {PIECE_ROWS}, compression zstd, compression_level -3,
-    dictionary_size_limit 4096, write_bloom_filter false
+_LAYOUT = f"""
+    format parquet, row_group_size {PIECE_ROWS}, dictionary_size_limit 4096,
+    write_bloom_filter false
 """
+# Among DuckDB's choices, the quickest to write and read back that any BI tool can open.
+_KEPT = f"{_LAYOUT}, compression zstd, compression_level -3, use_tmp_file false"
+_READ_ONCE = f"{_LAYOUT}, compression uncompressed"
 DEFAULT_ARRAY_BITS = 12
 
 
-def stage(job: Job, query: str, file: Path, array_slots: int = 0) -> str:
-    """Whole numbers whose range fits `array_slots` are grouped in an array, without hashing.
+def stage(job: Job, query: str, file: Path, array_bits: int = 0) -> str:
+    """Whole numbers whose range fits `array_bits` are grouped in an array, without hashing.
 
     That is a quarter faster, but each thread has an array of its own, which cannot spill to disk.
     """
     with database.warm(file.parent, job.source.timezone) as connection:
-        if (bits := array_slots.bit_length() - 1) > DEFAULT_ARRAY_BITS:
-            connection.execute(f"set session perfect_ht_threshold = {min(bits, 30)}")
+        if array_bits > DEFAULT_ARRAY_BITS:
+            connection.execute(f"set session perfect_ht_threshold = {min(array_bits, 30)}")
         target = database.literal(str(file))
-        connection.execute(f"copy ({query}) to {target} ({OPTIONS}, use_tmp_file false)")
+        connection.execute(f"copy ({query}) to {target} ({_KEPT})")
     return str(file)
 
 
@@ -34,7 +36,7 @@ def stage_apart(job: Job, query: str, column: str, folder: Path) -> dict[int, li
     """The files for each value of a column of whole numbers, on a local disk."""
     with database.warm(folder.parent, job.source.timezone) as connection:
         target = database.literal(folder)
-        connection.execute(f"copy ({query}) to {target} ({OPTIONS}, partition_by {column})")
+        connection.execute(f"copy ({query}) to {target} ({_READ_ONCE}, partition_by {column})")
     return {
         int(heap.name.removeprefix(f"{column}=")): sorted(map(str, heap.iterdir()))
         for heap in folder.glob(f"{column}=*")
