@@ -67,13 +67,13 @@ def test_running_out_of_room_loses_nothing(running, room):
 
 
 def test_a_nightly_run_gets_in_between_the_nights_of_a_backfill(running):
-    backfill = running.start("backfill", "--from", "2026-06-02", "--to", "2026-06-20")
+    backfill = running.start("backfill", "--from", "2026-06-02", "--to", "2026-06-29")
     wait_for(lambda: len(list((running.store / "runs").iterdir())) > 1)
     latest = running.run()
     assert backfill.poll() is None
     backfill.communicate()
     assert backfill.returncode == 0
-    assert len(whole_nights(running.store)) == 21
+    assert len(whole_nights(running.store)) == 30
     assert running.table("runs").run_id[0] == latest["run_id"]
 
 

@@ -98,15 +98,18 @@ def test_of_two_racing_writers_one_wins(bucket):
         assert latest() == night
 
 
-def test_a_server_stopped_mid_write_leaves_the_last_night_whole(server, bucket):
+def test_a_server_stopped_mid_write_leaves_the_last_night_whole(server, bucket, monkeypatch):
+    def copy_then_stop(source, target):
+        copy(source, target)
+        server.process.kill()
+        server.process.wait()
+
     bucket.run("2026-06-01")
-    process = bucket.start("run", "--as-of", "2026-06-02")
-    while len(list((server.folder / "shop/segments/runs").iterdir())) < 2:
-        assert process.poll() is None
-    server.process.kill()
-    _, complaint = process.communicate()
-    assert process.returncode == 1
-    assert "Traceback" not in complaint
+    copy = storage.copy
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "copy", copy_then_stop)
+        assert bucket.cli("run", "--as-of", "2026-06-02").status == 1
+    assert len(list((server.folder / "shop/segments/runs").iterdir())) == 2
     server.start()
     assert latest() == "2026-06-01"
     bucket.run("2026-06-02")
