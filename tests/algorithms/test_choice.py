@@ -92,6 +92,15 @@ def test_the_steps_of_a_small_count_split_no_group(seed):
     assert swept(x, (3, 8))[0] == 4
 
 
+@pytest.mark.parametrize("noise", ["poisson", "normal", "uniform", "exponential"])
+def test_a_feature_of_mere_noise_splits_no_group(noise):
+    rng = np.random.default_rng(0)
+    planted = np.arange(2_400) % 4
+    tight = np.eye(4)[planted] + rng.normal(0, 0.08, (2_400, 4))
+    values = np.column_stack([tight, getattr(rng, noise)(size=2_400)])
+    assert swept(learned(values, list("abcde")).apply(values)[0], (3, 8))[0] == 4
+
+
 def test_a_refit_does_not_wander_far_for_a_small_gain():
     # Lloyd's iterations slowly turn a slanting cut of this ellipse upright, for a 5% lower error.
     rng = np.random.default_rng(0)

@@ -71,7 +71,7 @@ CORRECTIONS = {
     ),
     **{
         column: lambda rows, column=column: swapped(rows, column)
-        for column in ("customer_id", "amount", "kind", "code")
+        for column in ("customer_id", "order_id", "amount", "kind", "code")
     },
 }
 

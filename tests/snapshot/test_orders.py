@@ -6,7 +6,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from segmill import database
@@ -162,6 +162,8 @@ LINE = st.tuples(
 
 @settings(max_examples=25)
 @given(st.lists(LINE, min_size=5, max_size=30), st.integers(1, 15), st.integers(6, 14))
+# A line without an order id that leaves the window during the span, beside an order of two lines.
+@example([("ann", START, 7, "A"), ("bo", START + timedelta(4), 9, None)], 10, 6)
 def test_features_match_plain_python_with_and_without_collapsed_history(
     tmp_path_factory, rows, window, day
 ):

@@ -17,17 +17,19 @@ from segmill.errors import InputError
 MEASURE = "gap"
 STABLE = 0.75
 MIN_ROWS, MIN_SHARE = 3, 0.02
+MOST_IN_A_GROUP = 0.6
+"""A group with a larger share may be worth slicing, however far it stands from the rest."""
 USABLE_K = range(4, 7)
 """How many slices of a continuum a marketer can tell apart and act on."""
 
 # Depths of a valley, in standard errors.
 HUMP, HINT, APART, FAR_APART = -1.0, 0.25, 2.0, 3.0
 # Differences in the gap, each about that share of the error.
-SEGMENT_PRICE, NEAR_EQUAL, LARGE_GAP = 0.035, 0.1, 0.45
+SEGMENT_PRICE, DOUBT_PRICE, NEAR_EQUAL, LARGE_GAP = 0.035, 0.07, 0.1, 0.45
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Evidence:
     """What `measures` found for one k. Each array has a value per segment."""
 
     inertia: float
@@ -55,6 +57,11 @@ class Trial:
         return float(self.gap - (SEGMENT_PRICE + chance) * segments)
 
     @property
+    def doubt(self) -> float:
+        """A further price per segment if a valley is shallow: a flat group has no hump either."""
+        return DOUBT_PRICE * max(APART - float(self.valleys.min()), 0)
+
+    @property
     def big_enough(self) -> bool:
         """A group that stands apart may be of any share."""
         sizeable = (self.shares >= min(MIN_SHARE, 0.2 / self.k)) | (self.valleys >= APART)
@@ -79,8 +86,8 @@ class Trial:
 
 
 @dataclass(frozen=True)
-class Choice:
-    trial: Trial
+class Verdict:
+    trial: Evidence
     candidates: tuple[Candidate, ...]
     reason: str
     clear_groups: bool
@@ -102,7 +109,9 @@ def possible_k(wanted: tuple[int, int], distinct_rows: int) -> range:
     return range(min(low, distinct_rows), min(high, distinct_rows) + 1)
 
 
-def choose(trials: Sequence[Trial], previous_k: int | None = None, grown: bool = False) -> Choice:
+def choose(
+    trials: Sequence[Evidence], previous_k: int | None = None, grown: bool = False
+) -> Verdict:
     """`grown` says that a new group has appeared, so that the k to prefer is one more."""
     trials = sorted(trials, key=lambda trial: trial.k)
     winner, reason = _afresh(trials)
@@ -125,10 +134,10 @@ def choose(trials: Sequence[Trial], previous_k: int | None = None, grown: bool =
     if winner.stability.min() < STABLE:
         reason += " Some borders move when the rows are resampled."
     candidates = tuple(_candidate(trial, winner, reason) for trial in trials)
-    return Choice(winner, candidates, reason, clear)
+    return Verdict(winner, candidates, reason, clear)
 
 
-def beside_two(chosen: Choice, trials: Sequence[Trial]) -> Choice:
+def beside_two(chosen: Verdict, trials: Sequence[Evidence]) -> Verdict:
     """Owns up to two plain groups where the range of k begins above them."""
     free = _afresh(sorted(trials, key=lambda trial: trial.k))[0]
     if free.k > 2 or not free.separate:
@@ -141,16 +150,20 @@ def beside_two(chosen: Choice, trials: Sequence[Trial]) -> Choice:
     return replace(chosen, candidates=candidates, reason=reason)
 
 
-def _afresh(trials: Sequence[Trial]) -> tuple[Trial, str]:
+def _afresh(trials: Sequence[Evidence]) -> tuple[Evidence, str]:
     sound = [trial for trial in trials if trial.sound]
     pool = sound or [trial for trial in trials if trial.big_enough] or trials[:1]
     best = _worthiest(pool)
     if separate := [trial for trial in pool if trial.separate]:
         groups = separate[-1]
         # Groups that touch show no valley, but neither is there a hump between them.
-        finer = _worthiest([t for t in pool if t.k >= groups.k and t.valleys.min() > HUMP])
+        touching = [t for t in pool if t.k >= groups.k and t.valleys.min() > HUMP]
+        finer = max(touching, key=lambda t: t.worth - t.doubt * (t.k - groups.k))
         # Two sides, such as the active and the dormant, often hide more within them.
-        if best.worth - finer.worth < (NEAR_EQUAL if finer.k == 2 else LARGE_GAP):
+        is_near = best.worth - finer.worth < (NEAR_EQUAL if finer.k == 2 else LARGE_GAP)
+        # Slicing tight groups along a feature that is mere noise also lowers the error a lot.
+        is_divided = finer.k > 2 and finer.shares.max() <= MOST_IN_A_GROUP and not best.clear
+        if is_near or is_divided:
             if finer is groups:
                 return groups, (
                     f"The data fall into {groups.k} groups, with few rows between them, "
@@ -170,11 +183,11 @@ def _afresh(trials: Sequence[Trial]) -> tuple[Trial, str]:
     return best, f"k = {best.k} is the best balance of detail and a number that a team can act on."
 
 
-def _worthiest(trials: Sequence[Trial]) -> Trial:
+def _worthiest(trials: Sequence[Evidence]) -> Evidence:
     return max(trials, key=lambda trial: trial.worth)
 
 
-def _overturns(winner: Trial, previous: Trial) -> bool:
+def _overturns(winner: Evidence, previous: Evidence) -> bool:
     """Each bar is higher than for a fresh choice, so that k does not flap from night to night."""
     if previous.sizes.min() < MIN_ROWS and winner.sound:
         return True
@@ -189,7 +202,7 @@ def _overturns(winner: Trial, previous: Trial) -> bool:
     return winner.worth - previous.worth > NEAR_EQUAL
 
 
-def _candidate(trial: Trial, winner: Trial, reason: str) -> Candidate:
+def _candidate(trial: Evidence, winner: Evidence, reason: str) -> Candidate:
     if trial is winner:
         why = reason
     elif not trial.big_enough:

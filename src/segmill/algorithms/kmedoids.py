@@ -47,7 +47,7 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
 
 def _trial(
     rows: trials.Sample, apart: Matrix, k: int, settings: ModelSettings
-) -> tuple[Centroids, choice.Trial]:
+) -> tuple[Centroids, choice.Evidence]:
     def swap(distances: Matrix, start: NDArray[np.intp]) -> kmedoids.KMedoidsResult:
         # Its parallel version sums in no fixed order.
         return kmedoids.fasterpam(distances, start, n_cpu=1)
@@ -72,7 +72,7 @@ def _trial(
     centres, sizes = means(rows.x, labels), np.bincount(labels)
     error = float(np.square(rows.x - centres[labels]).sum() / len(labels))
     gaussian = Rows(measures.one_gaussian(rows.x, rows.rng, len(labels)))
-    return scorer, choice.Trial(
+    return scorer, choice.Evidence(
         inertia=float(np.square(rows.x - medoids[labels]).sum() / len(labels)),
         silhouette=trials.silhouette(rows.x, labels),
         davies_bouldin=measures.davies_bouldin(rows.x, labels),

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from segmill.errors import InputError
 from segmill.job import Job
 from segmill.limits import MAX_BACKFILL_NIGHTS
-from segmill.night.checks import freshness
+from segmill.night.freshness import freshness
 from segmill.snapshot.feed import Feed
 from segmill.store.manifest import Entry
 from segmill.store.store import Store

@@ -1,10 +1,10 @@
 """The checks that stand between a night and its readers. docs/operating.md explains each."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import pairwise, takewhile
-from math import ceil, exp
+from itertools import takewhile
+from math import exp
 
 import numpy as np
 
@@ -14,20 +14,18 @@ from segmill.model.model import NOWHERE, Model
 from segmill.model.refit import changed_settings
 from segmill.model.sphere import is_placed
 from segmill.night.basis import Basis
+from segmill.night.freshness import freshness, track_changes
 from segmill.night.migrations import Migration, moving
-from segmill.snapshot import carrying
 from segmill.snapshot.distribution import Distribution, distributions, shift
 from segmill.snapshot.feature import Feature
-from segmill.snapshot.feed import Day, Feed, varies_by_night
+from segmill.snapshot.feed import Day, Feed
 from segmill.snapshot.snapshot import Snapshot
 from segmill.source.names import find
 from segmill.store.run import Check, History, Run
 
-RECENT_DAYS, USUAL_DAYS = 28, 100
-FEWEST_CHANGES = 5
+RECENT_DAYS = 28
 CHANGE_PER_DAY = 0.01
 UNIT_ERROR = 10.0
-FURTHEST_AHEAD = 31
 MOST_LINES_LACKING = 20
 
 
@@ -57,7 +55,7 @@ def check_feed(job: Job, feed: Feed, snapshot: Snapshot, basis: Basis) -> Inspec
         # A geocoder that fails writes 0, 0 rather than nothing.
         values[~is_placed(values)] = np.nan
     tonight = distributions(values, features)
-    digest, changed_on = _changes(job, feed, snapshot, basis.run)
+    digest, changed_on = track_changes(job, feed, snapshot, basis.run)
     checks = [freshness(job, feed, snapshot.as_of, changed_on)]
     if (before := basis.run) and basis.model and before.kind == job.source.kind:
         slack = _slack(job, feed, before.as_of, snapshot.as_of)
@@ -92,7 +90,7 @@ def check_movement(
         # What a refit itself relabelled says nothing about the feed.
         limit += model.relabelled
     message = f"{share:.1%} of the customers of {basis.previous.as_of} changed segment or left."
-    yield _at_most("customers_moved", share, limit, message)
+    yield Check.at_most("customers_moved", share, limit, message)
 
 
 def _segment_sizes(job: Job, snapshot: Snapshot, before: Run, model: Model, slack: float) -> Check:
@@ -106,7 +104,7 @@ def _segment_sizes(job: Job, snapshot: Snapshot, before: Run, model: Model, slac
     went = f"from {old[worst]:.0%} to {now[worst]:.0%} of customers"
     limit = job.checks.max_size_change + slack + 1 / min(before.customers, len(labels)) ** 0.5
     message = f"Segment {model.segments[worst].id} went {went}."
-    return _at_most("segment_sizes", abs(now[worst] - old[worst]), limit, message)
+    return Check.at_most("segment_sizes", abs(now[worst] - old[worst]), limit, message)
 
 
 def _slack(job: Job, feed: Feed, before: date, as_of: date) -> float:
@@ -116,45 +114,6 @@ def _slack(job: Job, feed: Feed, before: date, as_of: date) -> float:
     if job.source.kind == "orders" and (first := feed.through(as_of)[0].day):
         slack += 3 * apart / max(min((before - first).days, job.features.window_days), 1)
     return slack
-
-
-def _changes(
-    job: Job, feed: Feed, snapshot: Snapshot, before: Run | None
-) -> tuple[str | None, tuple[date, ...]]:
-    """Tonight's digest and, for a table without dates, the nights on which it changed."""
-    if job.source.kind == "orders":
-        return carrying.digest(job, feed, snapshot.as_of), ()
-    if feed.days or varies_by_night(job):
-        return None, ()
-    digest, nights = snapshot.digest(), before.changed_on if before else ()
-    if not before or before.digest != digest:
-        nights = tuple(sorted({*nights, snapshot.as_of}))[-USUAL_DAYS:]
-    return digest, nights
-
-
-def freshness(job: Job, feed: Feed, as_of: date, changed_on: Sequence[date] = ()) -> Check:
-    if (ahead := (as_of - job.source.today()).days) > FURTHEST_AHEAD:
-        # Published, it would stay the latest night until that date had passed.
-        return _at_most("freshness", ahead, FURTHEST_AHEAD, f"{as_of} is {ahead} days from now.")
-    active = [day.day for day in feed.through(as_of) if day.day]
-    news = "last row is from"
-    # A table that has hardly ever changed is a fixed one, not a feed that stopped.
-    if not active and (len(changed_on) > FEWEST_CHANGES or job.checks.max_quiet_days is not None):
-        active, news = list(changed_on), "last change was on"
-    if not active:
-        return Check("freshness", True, None, None, "The source has no dates to judge by.")
-    quiet = (as_of - active[-1]).days
-    if not quiet:
-        return Check("freshness", True, 0, None, f"The source has rows for {as_of}.")
-    gap = "the day" if quiet == 1 else f"{quiet} days"
-    message = f"The source's {news} {active[-1]}, {gap} before {as_of}"
-    if feed.last_day and feed.last_day > as_of:
-        return Check("freshness", True, quiet, None, f"{message}, but later rows follow.")
-    limit = job.checks.max_quiet_days
-    if limit is None:
-        gaps = [(later - earlier).days - 1 for earlier, later in pairwise(active[-USUAL_DAYS:])]
-        limit = max(2, ceil(1.25 * np.quantile(gaps or [0], 0.95, method="lower")) + 1)
-    return _at_most("freshness", quiet, limit, f"{message}; up to {limit} quiet days are usual.")
 
 
 def _history(feed: Feed, through: date) -> History:
@@ -185,13 +144,13 @@ def _history_checks(
     if before.typical_amount and now.typical_amount:
         ratio = now.typical_amount / before.typical_amount
         message = f"Amounts up to {before.through} are {_against(ratio)} those seen before."
-        yield _at_most("amounts", max(ratio, 1 / ratio), 1 + limits[1], message)
+        yield Check.at_most("amounts", max(ratio, 1 / ratio), 1 + limits[1], message)
         new = [[day] for day in days if day.day and day.day > before.through]
         ratios = [typical / now.typical_amount for day in new if (typical := _typical(day))]
         if ratios:
             # The last day tells most: a feed that changed its unit stays that way.
             message = f"The latest amounts are {_against(ratios[-1])} those of the weeks before."
-            yield _at_most("new_amounts", max(ratios[-1], 1 / ratios[-1]), UNIT_ERROR, message)
+            yield Check.at_most("new_amounts", max(ratios[-1], 1 / ratios[-1]), UNIT_ERROR, message)
 
 
 def _empty_lines(job: Job, feed: Feed, as_of: date, before: History) -> Check:
@@ -213,7 +172,7 @@ def _empty_lines(job: Job, feed: Feed, as_of: date, before: History) -> Check:
         if share * lines > lacking:
             lacking = share * lines
             message = f"None of the latest {lines:,} rows has {what}, though {share:.0%} used to."
-    return _at_most("empty_lines", lacking, MOST_LINES_LACKING, message)
+    return Check.at_most("empty_lines", lacking, MOST_LINES_LACKING, message)
 
 
 def _feature_checks(
@@ -238,10 +197,10 @@ def _feature_checks(
     limit = min(job.checks.max_empty_rise + 1 / tonight[name].rows ** 0.5, 0.9)
     # A customer with no order in the window has no order value, and those build up with time.
     limit += slack if job.source.kind == "orders" else 0
-    yield _at_most("empty_values", rise, limit, f"Empty values of {name} went {went}.")
+    yield Check.at_most("empty_values", rise, limit, f"Empty values of {name} went {went}.")
     moved, name = max(shifts)
     message = f"{name} shifted for {moved:.0%} of customers since {run.as_of}."
-    yield _at_most("feature_drift", moved, job.checks.max_drift + slack, message)
+    yield Check.at_most("feature_drift", moved, job.checks.max_drift + slack, message)
 
 
 def _kept_features(job: Job, snapshot: Snapshot, model: Model) -> list[Feature]:
@@ -273,7 +232,3 @@ def _against(ratio: float) -> str:
     if ratio >= 2:
         return f"{ratio:,.0f} times"
     return f"{ratio:.0%} of" if ratio > 0.05 else f"{ratio:.2%} of"
-
-
-def _at_most(name: str, value: float, limit: float, message: str) -> Check:
-    return Check(name, bool(value <= limit), float(value), float(limit), message)

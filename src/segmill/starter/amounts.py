@@ -8,7 +8,7 @@ from math import inf
 from segmill.database import literal
 from segmill.source import names, numbers
 from segmill.source.conversion import is_numeric
-from segmill.starter.choice import Choice
+from segmill.starter.setting import Setting
 from segmill.starter.survey import YES, Column, Survey
 
 _UNIT = (
@@ -69,7 +69,7 @@ _WITHOUT_CENTS = frozenset(
 )
 
 
-def choose_amount(survey: Survey, shop: str | None) -> Choice | None:
+def choose_amount(survey: Survey, shop: str | None) -> Setting | None:
     refund = survey.named(
         _REFUND, where=lambda c: (c.holds_numbers() or not c.filled) and not c.is_flag()
     )
@@ -140,8 +140,8 @@ def choose_amount(survey: Survey, shop: str | None) -> Choice | None:
             f"there are {len(currencies)} currencies, so put a rate in place of each RATE"
         )
     if doubts:
-        return Choice("amount", sql, "; ".join(doubts), open=True)
-    return Choice("amount", base.name if sql == base.sql else sql, ", ".join(reasons))
+        return Setting("amount", sql, "; ".join(doubts), open=True)
+    return Setting("amount", base.name if sql == base.sql else sql, ", ".join(reasons))
 
 
 def _number(survey: Survey, *patterns: str) -> Column | None:

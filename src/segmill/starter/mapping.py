@@ -5,7 +5,7 @@ import re
 from segmill.source import names
 from segmill.source.conversion import is_numeric
 from segmill.starter.amounts import choose_amount
-from segmill.starter.choice import Choice
+from segmill.starter.setting import Setting
 from segmill.starter.survey import Column, Survey
 
 # Each list holds patterns for a name as lower-case words, the most telling first.
@@ -56,7 +56,7 @@ _SHOPS = {
 }
 
 
-def choose_mapping(survey: Survey) -> list[Choice]:
+def choose_mapping(survey: Survey) -> list[Setting]:
     shop = next((s for s, signs in _SHOPS.items() if all(map(survey.named, signs))), None)
     time = survey.named(*_ORDER_TIMES[:3], where=Column.holds_dates) or survey.named(
         _ORDER_TIMES[3], where=lambda c: not is_numeric(c.type) and c.holds_dates()
@@ -76,9 +76,9 @@ def choose_mapping(survey: Survey) -> list[Choice]:
     snapshot = survey.named(*_SNAPSHOT_TIMES, where=Column.holds_dates)
     if customer and snapshot and repeats and not order and not survey.repeats(customer, snapshot):
         return [
-            Choice("kind", "customers", "each customer has one row on each date"),
-            Choice("id", customer.name, "named like a customer's id"),
-            Choice("time", snapshot.name, "the date of each snapshot"),
+            Setting("kind", "customers", "each customer has one row on each date"),
+            Setting("id", customer.name, "named like a customer's id"),
+            Setting("time", snapshot.name, "the date of each snapshot"),
         ]
     located = _coordinates(survey)
     measures = [c for c in survey.columns if is_numeric(c.type) and not names.label_kind(c.name)]
@@ -91,12 +91,17 @@ def choose_mapping(survey: Survey) -> list[Choice]:
     if is_orders:
         order = order or _plain_order_id(survey, customer)
         why = f"an export from {shop}" if shop else "its rows are orders or their lines"
-        return [Choice("kind", "orders", why), *_orders(survey, customer, time, order, amount)]
+        return [Setting("kind", "orders", why), *_orders(survey, customer, time, order, amount)]
 
     key = _key(survey, None if located and repeats else customer)
     if located and not (customer and not repeats and len(measures) > 5):
-        return [Choice("kind", "locations", "it has coordinates"), *key, *located, *_weight(survey)]
-    return [Choice("kind", "customers", "it has no order history: one row is one customer"), *key]
+        return [
+            Setting("kind", "locations", "it has coordinates"),
+            *key,
+            *located,
+            *_weight(survey),
+        ]
+    return [Setting("kind", "customers", "it has no order history: one row is one customer"), *key]
 
 
 def _customer(survey: Survey) -> Column | None:
@@ -133,7 +138,7 @@ def _plain_order_id(survey: Survey, customer: Column | None) -> Column | None:
     return survey.named(plain, where=has_one_customer) if customer else None
 
 
-def _tidy_customer(customer: Column) -> list[Choice]:
+def _tidy_customer(customer: Column) -> list[Setting]:
     """A query that makes one customer of several spellings, and none of the guests' id."""
     sql, reasons = customer.sql, []
     # Letter case can tell codes apart, but not names or addresses.
@@ -150,7 +155,7 @@ def _tidy_customer(customer: Column) -> list[Choice]:
         sql = f"nullif({sql}::varchar, '{commonest}')"
         reasons.append(f"{commonest} is every guest's id")
     query = f"select * replace ({sql} as {customer.sql}) from source"
-    return [Choice("query", query, ", and ".join(reasons))] if reasons else []
+    return [Setting("query", query, ", and ".join(reasons))] if reasons else []
 
 
 def _orders(
@@ -158,38 +163,38 @@ def _orders(
     customer: Column | None,
     time: Column | None,
     order: Column | None,
-    amount: Choice | None,
-) -> list[Choice]:
-    def missing(key: str, what: str) -> Choice:
+    amount: Setting | None,
+) -> list[Setting]:
+    def missing(key: str, what: str) -> Setting:
         why = f"no column looks like {what}: name it, or join it from another file with query"
-        return Choice(key, "COLUMN", why, open=True)
+        return Setting(key, "COLUMN", why, open=True)
 
     choices = [
-        Choice("id", customer.name, "names the customer")
+        Setting("id", customer.name, "names the customer")
         if customer
         else missing("id", "a customer"),
-        Choice("time", time.name, "when each was ordered") if time else missing("time", "a date"),
+        Setting("time", time.name, "when each was ordered") if time else missing("time", "a date"),
         amount or missing("amount", "an amount"),
     ]
     if customer:
         choices += _tidy_customer(customer)
     if order:
-        choices.insert(2, Choice("order", order.name, "lines that share it are one order"))
+        choices.insert(2, Setting("order", order.name, "lines that share it are one order"))
     if category := survey.named(*_CATEGORIES, where=lambda column: len(column.texts) > 1):
-        choices.append(Choice("category", category.name, "gives n_categories"))
+        choices.append(Setting("category", category.name, "gives n_categories"))
     if discount := survey.named(*_DISCOUNTS, where=lambda column: column.filled > 0):
-        choices.append(Choice("discount", discount.name, "gives coupon_usage_rate"))
+        choices.append(Setting("discount", discount.name, "gives coupon_usage_rate"))
     return choices
 
 
-def _key(survey: Survey, customer: Column | None) -> list[Choice]:
+def _key(survey: Survey, customer: Column | None) -> list[Setting]:
     def is_key(column: Column) -> bool:
         # One row may be a total that has no label.
         return column.values.null_count <= 1 < len(column.texts) and not survey.repeats(column)
 
     # A plain id is kept even if it repeats: the run must refuse that, not count a customer twice.
     if customer and (customer in survey.all_named(*_CUSTOMER_IDS[:2], "id") or is_key(customer)):
-        return [Choice("id", customer.name, "names the customer")]
+        return [Setting("id", customer.name, "names the customer")]
     ids = [column for column in survey.columns if names.label_kind(column.name) == "an id"]
     labels = [
         column
@@ -197,10 +202,10 @@ def _key(survey: Survey, customer: Column | None) -> list[Choice]:
         if column.type == "VARCHAR" and not column.holds_numbers() and not column.holds_dates()
     ]
     key = next(filter(is_key, ids + labels), None)
-    return [Choice("id", key.name, "differs on every row")] if key else []
+    return [Setting("id", key.name, "differs on every row")] if key else []
 
 
-def _coordinates(survey: Survey) -> list[Choice]:
+def _coordinates(survey: Survey) -> list[Setting]:
     latitude, longitude = (
         survey.named(f"(.* )?({words})( deg| dd)?", where=Column.holds_degrees)
         for words in (
@@ -211,15 +216,15 @@ def _coordinates(survey: Survey) -> list[Choice]:
     if not (latitude and longitude):
         return []
     return [
-        Choice("latitude", latitude.name, "by its name"),
-        Choice("longitude", longitude.name, "by its name"),
+        Setting("latitude", latitude.name, "by its name"),
+        Setting("longitude", longitude.name, "by its name"),
     ]
 
 
-def _weight(survey: Survey) -> list[Choice]:
+def _weight(survey: Survey) -> list[Setting]:
     weight = survey.named(
         "weight|demand|load",
         "((n|num|daily|weekly|monthly) )?(orders|deliveries|parcels|visits)|volume|population",
         where=lambda column: column.filled > 0 and column.within(0, float("inf")),
     )
-    return [Choice("weight", weight.name, "how much each point counts")] if weight else []
+    return [Setting("weight", weight.name, "how much each point counts")] if weight else []

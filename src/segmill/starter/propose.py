@@ -15,8 +15,8 @@ from segmill.snapshot.selection import require_features, select_features
 from segmill.source import files, warehouse, workbook
 from segmill.source.opening import open_rows, open_table
 from segmill.source.raw import blaming
-from segmill.starter.choice import Choice
 from segmill.starter.mapping import choose_mapping
+from segmill.starter.setting import Setting
 from segmill.starter.survey import Survey
 
 _ORDER_FEATURES = """\
@@ -30,9 +30,9 @@ def write_starter(source_path: Path, job_file: Path) -> list[str]:
         raise InputError(f"{job_file} exists already. Remove it, or name another file with -c.")
     folder = job_file.absolute().parent.resolve()
     source = source_path.absolute().parent.resolve() / source_path.name
-    place = [Choice("path", os.path.relpath(source, folder), ""), *_table(source)]
+    place = [Setting("path", os.path.relpath(source, folder), ""), *_table(source)]
 
-    def job_of(choices: list[Choice]) -> Job:
+    def job_of(choices: list[Setting]) -> Job:
         settings = {choice.key: choice.value for choice in choices if not choice.open}
         return parse_job({"source": {**settings, "path": str(source)}, "folder": folder})
 
@@ -43,7 +43,7 @@ def write_starter(source_path: Path, job_file: Path) -> list[str]:
         choices = [kind, *place, *mapping]
         if source.suffix != ".xlsx":
             choices = _with_query(choices)
-        features: list[Choice] = []
+        features: list[Setting] = []
         remarks: list[str] = []
         to_do = [f"set {choice.key}: {choice.why}." for choice in choices if choice.open]
         try:
@@ -72,11 +72,11 @@ def write_starter(source_path: Path, job_file: Path) -> list[str]:
     ]
 
 
-def _table(source: Path) -> list[Choice]:
+def _table(source: Path) -> list[Setting]:
     """The table to read, if the source is a database, or a workbook with a cover sheet."""
     kind = files.format_of(source) if source.is_file() else None
     if kind == "workbook" and (sheet := workbook.sheet_behind_cover(source)):
-        return [Choice("table", sheet, "the first sheet with more than a few rows")]
+        return [Setting("table", sheet, "the first sheet with more than a few rows")]
     if kind != "duckdb":
         return []
     with database.connect() as connection:
@@ -94,10 +94,10 @@ def _table(source: Path) -> list[Choice]:
         with blaming(source.name, "a table cannot be read"):
             best = max(tables, key=promise, default=None)
     why = "the only table" if len(tables) == 1 else f"the likeliest of {len(tables)} tables"
-    return [Choice("table", best, why)] if best else []
+    return [Setting("table", best, why)] if best else []
 
 
-def _with_query(choices: list[Choice]) -> list[Choice]:
+def _with_query(choices: list[Setting]) -> list[Setting]:
     """A job takes a table or a query, so a query over a database names its table itself."""
     by_key = {choice.key: choice for choice in choices}
     if "table" in by_key and "query" in by_key:
@@ -107,23 +107,23 @@ def _with_query(choices: list[Choice]) -> list[Choice]:
     return list(by_key.values())
 
 
-def _features(job: Job, survey: Survey, label: str) -> tuple[list[Choice], list[str]]:
+def _features(job: Job, survey: Survey, label: str) -> tuple[list[Setting], list[str]]:
     keys = [column for column in (job.source.id, job.source.time) if column]
     selection = select_features(survey.sample.drop_columns(keys), job.features, label)
     require_features(selection, label)
-    choices = [Choice("use", [f.name for f in selection.used], "what segments are made from")]
+    choices = [Setting("use", [f.name for f in selection.used], "what segments are made from")]
     if selection.described:
         described = [feature.name for feature in selection.described]
-        choices.append(Choice("describe", described, "shown only in profiles"))
+        choices.append(Setting("describe", described, "shown only in profiles"))
     return choices, [f'Left out "{column}": {why}.' for column, why in selection.left_out]
 
 
-def _said(choice: Choice) -> str:
+def _said(choice: Setting) -> str:
     value = choice.value if isinstance(choice.value, str) else ", ".join(choice.value)
     return f"{choice.key}: {value} ({choice.why})"
 
 
-def _toml(source: Path, choices: list[Choice], features: list[Choice]) -> str:
+def _toml(source: Path, choices: list[Setting], features: list[Setting]) -> str:
     name = re.sub(r"\W+", "-", files.stem(source).lower()).strip("-") or "segmill"
     lines = [f"name = {_quoted(name)}", 'store = "segments"  # the folder for the results', ""]
     lines += ["[source]", *map(_setting, choices)]
@@ -141,7 +141,7 @@ def _toml(source: Path, choices: list[Choice], features: list[Choice]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _setting(choice: Choice) -> str:
+def _setting(choice: Setting) -> str:
     if isinstance(choice.value, str):
         value = _quoted(choice.value)
     else:

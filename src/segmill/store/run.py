@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Literal
+from typing import Literal, Self
 
 from segmill.snapshot.distribution import Distribution
 
@@ -16,6 +16,10 @@ class Check:
     value: float | None
     limit: float | None
     message: str
+
+    @classmethod
+    def at_most(cls, name: str, value: float, limit: float, message: str) -> Self:
+        return cls(name, bool(value <= limit), float(value), float(limit), message)
 
 
 @dataclass(frozen=True)

@@ -96,7 +96,7 @@ class _Trials:
         self._previous, self._seed = previous, seed
         self._smoothed: dict[bytes, Matrix] = {}
         self.solutions: dict[int, Solution] = {}
-        self.measured: list[choice.Trial] = []
+        self.measured: list[choice.Evidence] = []
 
     def run(self, ks: Iterable[int]) -> None:
         ks = sorted(ks, reverse=True)
@@ -144,7 +144,7 @@ class _Trials:
             self._smoothed[key] = without_steps(self._rows.x[drawn], rng)
         return self._smoothed[key]
 
-    def _try(self, k: int, threads: int) -> tuple[Solution, choice.Trial]:
+    def _try(self, k: int, threads: int) -> tuple[Solution, choice.Evidence]:
         rng, drawn = np.random.default_rng([self._seed, k]), self._sample(k)
         rows = Rows(self._rows.x[drawn], self._rows.weights[drawn], threads)
         best = search(rows, k, rng)
@@ -152,7 +152,7 @@ class _Trials:
             continued = descend(rows, self._previous)
             best = _best_value(continued.labels, [continued], best)
         total = float(rows.weights.sum())
-        return best, choice.Trial(
+        return best, choice.Evidence(
             inertia=best.inertia / total,
             silhouette=None,
             davies_bouldin=measures.davies_bouldin(rows.x, best.labels),
