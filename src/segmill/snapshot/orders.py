@@ -11,9 +11,8 @@ from segmill.snapshot import expressions
 from segmill.snapshot.feed import Feed
 from segmill.snapshot.joining import with_joined
 from segmill.snapshot.lines import order_lines, window_after
-from segmill.snapshot.shares import Share, array_bits, divide, with_rows
-from segmill.snapshot.staging import passing_folder, stage
-from segmill.source.rows import Rows
+from segmill.snapshot.shares import Portion, Share, array_bits, divide, spread_shares
+from segmill.snapshot.staging import stage
 
 BUILT_IN = ("recency_days", "tenure_days", "orders", "spend", "avg_order_value", "return_rate")
 DEFAULT_USE = ("recency_days", "orders", "spend", "avg_order_value")
@@ -33,11 +32,11 @@ def feature_names(job: Job) -> tuple[str, ...]:
 
 def stage_features(job: Job, feed: Feed, as_of: date, scratch: Path) -> list[str]:
     """Files with one row per customer, each sorted by id."""
-    with passing_folder(scratch / "dealt") as folder:
-        portions = [(share, feed.rows) for share in feed.shares] or with_rows(
-            job, feed.rows, shares_of(job, feed, as_of), folder
-        )
-        return machine.spread(partial(_stage_share, job, feed, as_of, scratch), portions)
+    work = partial(_stage_share, job, feed, as_of, scratch)
+    if feed.shares:
+        # So few lines are left to group that there is no call to deal them out.
+        return machine.spread(work, [(share, feed.rows) for share in feed.shares])
+    return spread_shares(work, job, feed.rows, shares_of(job, feed, as_of), scratch)
 
 
 def describe_gaps(feed: Feed, as_of: date) -> list[str]:
@@ -83,9 +82,7 @@ def ledger(feed: Feed, lines: str, as_of: date, share: Share) -> str:
     )
 
 
-def _stage_share(
-    job: Job, feed: Feed, as_of: date, scratch: Path, portion: tuple[Share, Rows]
-) -> str:
+def _stage_share(job: Job, feed: Feed, as_of: date, scratch: Path, portion: Portion) -> str:
     share, rows = portion
     if feed.settled:
         fresh = ledger(feed, f"from {database.parquet([feed.settled.open_lines])}", as_of, share)

@@ -5,13 +5,13 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
-from segmill import database, machine
+from segmill import database
 from segmill.job import Job
 from segmill.snapshot.feed import Feed, Settled
 from segmill.snapshot.lines import order_lines, span, window_after
 from segmill.snapshot.orders import ledger, money, shares_of
-from segmill.snapshot.shares import Share, array_bits, with_rows
-from segmill.snapshot.staging import passing_folder, stage
+from segmill.snapshot.shares import Portion, array_bits, spread_shares
+from segmill.snapshot.staging import stage
 from segmill.source.rows import Rows
 
 
@@ -19,9 +19,8 @@ def settle(job: Job, feed: Feed, first: date, last: date, scratch: Path) -> Feed
     query = _lines(job, feed, feed.rows, first, last, settled=False)
     open_lines = stage(job, query, scratch / "open-lines.parquet")
     shares = shares_of(job, feed, last)
-    with passing_folder(scratch / "dealt") as folder:
-        work = partial(_settle_share, job, feed, open_lines, first, last, scratch)
-        files = machine.spread(work, with_rows(job, feed.rows, shares, folder))
+    work = partial(_settle_share, job, feed, open_lines, first, last, scratch)
+    files = spread_shares(work, job, feed.rows, shares, scratch)
     return replace(feed, shares=shares, settled=Settled(open_lines, tuple(files)))
 
 
@@ -42,7 +41,7 @@ def _settle_share(
     first: date,
     last: date,
     scratch: Path,
-    portion: tuple[Share, Rows],
+    portion: Portion,
 ) -> tuple[str, str]:
     share, rows = portion
     query = database.render(

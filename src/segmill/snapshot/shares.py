@@ -1,14 +1,18 @@
 """Customers divided into shares, each of whose orders can be grouped within memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 from segmill import database, machine
 from segmill.job import Job
 from segmill.snapshot.lines import customer, deal_lines
 from segmill.snapshot.parts import part_count
 from segmill.source.rows import Rows
+
+Result = TypeVar("Result")
 
 BYTES_PER_LINE, BYTES_PER_SLOT = 40, 128
 """What grouping takes, roughly, by hashing and in an array. They never bear on the result."""
@@ -39,6 +43,10 @@ class Share:
         return f"{self.number_of(entity)} = {self.number}" if self.of > 1 else "true"
 
 
+Portion = tuple[Share, Rows]
+"""A share, and the rows in which to look for its customers."""
+
+
 def by_hash(count: int) -> tuple[Share, ...]:
     return tuple(Share(number, count) for number in range(count))
 
@@ -64,11 +72,12 @@ def array_bits(job: Job, lines: int) -> int:
     return max(slots.bit_length() - 1, 2)
 
 
-def with_rows(
-    job: Job, rows: Rows, shares: Sequence[Share], folder: Path
-) -> list[tuple[Share, Rows]]:
-    """Each share with the rows in which to look for its customers."""
+def spread_shares(
+    work: Callable[[Portion], Result], job: Job, rows: Rows, shares: Sequence[Share], scratch: Path
+) -> list[Result]:
     # A cluster's workers make their passes side by side, and dealing would keep them waiting.
-    is_dealt = len(shares) > MOST_PASSES and machine.workers() == 1
-    dealt = deal_lines(job, rows, shares[0].number_of(customer(rows)), folder) if is_dealt else {}
-    return [(share, dealt.get(share.number, rows)) for share in shares]
+    if len(shares) <= MOST_PASSES or job.compute.scheduler:
+        return machine.spread(work, [(share, rows) for share in shares])
+    with TemporaryDirectory(prefix="dealt-", dir=scratch) as folder:
+        dealt = deal_lines(job, rows, shares[0].number_of(customer(rows)), Path(folder))
+        return [work((share, dealt.get(share.number, rows))) for share in shares]

@@ -1,11 +1,8 @@
 """Writes a query's rows as Parquet that the rest of a run can read piece by piece."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from segmill import database, storage
+from segmill import database
 from segmill.job import Job
 from segmill.snapshot.parts import PIECE_ROWS
 
@@ -27,7 +24,7 @@ def stage(job: Job, query: str, file: Path, array_bits: int = 0) -> str:
     with database.warm(file.parent, job.source.timezone) as connection:
         if array_bits > DEFAULT_ARRAY_BITS:
             connection.execute(f"set session perfect_ht_threshold = {min(array_bits, 30)}")
-        target = database.literal(str(file))
+        target = database.literal(file)
         connection.execute(f"copy ({query}) to {target} ({_KEPT})")
     return str(file)
 
@@ -41,13 +38,3 @@ def stage_apart(job: Job, query: str, column: str, folder: Path) -> dict[int, li
         int(heap.name.removeprefix(f"{column}=")): sorted(map(str, heap.iterdir()))
         for heap in folder.glob(f"{column}=*")
     }
-
-
-@contextmanager
-def passing_folder(folder: Path) -> Iterator[Path]:
-    """A place for `stage_apart`, whose files are as large as the source and so go at once."""
-    try:
-        yield folder
-    finally:
-        if not storage.is_remote(folder):
-            shutil.rmtree(folder, ignore_errors=True)
