@@ -3,6 +3,7 @@
 import argparse
 import gc
 import os
+import platform
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -134,6 +135,9 @@ def _own_the_process() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Our threads already fill the cores, and BLAS's own would spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # As quick as Arrow's default allocator, and a tenth less at the peak. Not every build has it.
+    if (sys.platform, platform.machine()) == ("linux", "x86_64"):
+        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc")
     # Importing the libraries makes a million lasting objects, which the collector would rescan.
     gc.set_threshold(200_000)
 
