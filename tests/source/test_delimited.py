@@ -164,7 +164,7 @@ def test_several_files_are_one_table_whatever_their_layout(opened, select, tmp_p
         ("id,a,b\n1,2,3\n2,2,3\n3,2", "row 4: the header has 3 cells and this row 2"),
         ('id,a\n1,2\n2,"3\n4,5\n', "row 3: a quote"),
         ("id,a\n1.23457E+19,2\n", "rounded"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut off"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut off"),
         (bytes(range(256)) * 4, "not Parquet"),
         ('{"id": 1}', "JSON"),
         ('"id,a,b"\n"1,2,3"\n', "Text to Columns"),
