@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import date
 from functools import cache
-from pathlib import Path, PurePath
+from numbers import Number
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -80,11 +81,11 @@ def literal(value: object) -> str:
         return "null"
     if isinstance(value, date):
         return f"date '{value.isoformat()}'"
-    if isinstance(value, str | PurePath):
-        return "'" + str(value).replace("'", "''") + "'"
+    if isinstance(value, Number):
+        return str(value)
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(literal, value))}]"
-    return str(value)
+    return "'" + str(value).replace("'", "''") + "'"
 
 
 def unglobbed(files: Iterable[object]) -> list[str]:

@@ -121,9 +121,10 @@ def test_dask_workers_exchange_their_parts_through_the_bucket(bucket, twin, shop
     bucket.set(
         source={"path": "s3://shop/orders.csv"}, compute={"scheduler": "local", "threads": 2}
     )
-    process = bucket.start("run")
-    assert process.wait() == 0, process.communicate()
-    twin.orders(shop).run()
+    for night in "2026-06-29", "2026-06-30":
+        process = bucket.start("run", "--as-of", night)
+        assert process.wait() == 0, process.communicate()
+        twin.orders(shop).run(night)
     assignments = segmill.open_store("s3://shop/segments").table("assignments")
     assert (
         dict(zip(assignments.entity_id, assignments.segment_id, strict=True)) == twin.segment_of()
