@@ -81,7 +81,7 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
 
 
 def fit(training: Training, settings: ModelSettings, sweep: Sweep) -> Centroids:
-    """The sweep has converged on all rows, so the centres are the means of its segments."""
+    """The sweep has labelled all rows, so the centres are the means of its segments."""
     centres = means(training.x, sweep.labels, training.weights)
     return Centroids(finish(Rows(training.x, training.weights), centres).centres)
 
