@@ -250,3 +250,11 @@ def load_job(file: Path | str) -> Job:
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{file}: not a readable TOML file: {error}") from None
     return parse_job({**settings, "folder": file.absolute().parent}, str(file))
+
+
+def parse_night(as_of: date | str | None) -> date | None:
+    """By way of text, which serves pandas' and NumPy's times too."""
+    try:
+        return None if as_of is None else datetime.fromisoformat(str(as_of)).date()
+    except ValueError:
+        raise InputError(f'as_of: "{as_of}" is not a date such as 2026-03-31.') from None

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from datetime import date, datetime
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 from segmill import records, storage
 from segmill.errors import InputError, SegmillError
 from segmill.flows.night import run_job
-from segmill.job import Job, load_job, parse_job
+from segmill.job import Job, load_job, parse_job, parse_night
 from segmill.model.model import Model
 from segmill.store.run import Run
 from segmill.store.store import Store
@@ -27,7 +27,7 @@ def run(
     if not isinstance(job, Job):
         job = parse_job(_with_paths_as_text(job)) if isinstance(job, Mapping) else load_job(job)
     with _in_full():
-        return run_job(job, _night(as_of), refit)
+        return run_job(job, parse_night(as_of), refit)
 
 
 def open_store(path: Path | str) -> Store:
@@ -54,14 +54,6 @@ def _with_paths_as_text(setting: Any) -> Any:
     if isinstance(setting, Mapping):
         return {key: _with_paths_as_text(value) for key, value in setting.items()}
     return str(setting) if isinstance(setting, Path) else setting
-
-
-def _night(as_of: date | str | None) -> date | None:
-    """By way of text, which serves pandas' and NumPy's times too."""
-    try:
-        return None if as_of is None else datetime.fromisoformat(str(as_of)).date()
-    except ValueError:
-        raise InputError(f'as_of: "{as_of}" is not a date such as 2026-03-31.') from None
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from segmill.algorithms.interface import NOISE, Candidate, Labels, Scorer
 from segmill.algorithms.registry import load_scorer
 from segmill.arrays import Floats, from_numpy, strings
+from segmill.job import parse_night
 from segmill.model.identity import Descent
 from segmill.model.preprocessing import Flags, Preprocessing
 from segmill.model.sphere import EARTH_RADIUS_KM, Sphere, is_placed
@@ -96,8 +97,7 @@ class Model:
         from segmill.frames import as_arrow, as_pandas
 
         table = self.feature_columns(as_arrow(frame), "The frame")
-        night = date.fromisoformat(str(as_of)[:10]) if as_of else date.today()
-        clock = Clock(night, self.settings["source.timezone"])
+        clock = Clock(parse_night(as_of) or date.today(), self.settings["source.timezone"])
         scored = self.score(feature_values(table, self.features, clock))
         return as_pandas(pa.table(self.columns(scored)), index_of=frame)
 

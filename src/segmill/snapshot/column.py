@@ -12,6 +12,7 @@ from segmill.errors import InputError
 from segmill.limits import MAX_CATEGORY_LEVELS
 from segmill.snapshot.feature import Feature
 from segmill.source import names
+from segmill.source.conversion import MOST_CODES
 
 _CATEGORY_NAME = re.compile(
     r"\b(area|branch|category|channel|city|class|cluster|code|country|department|district"
@@ -28,7 +29,6 @@ _MEASURE_NAME = re.compile(
 )
 _TIME_NAME = re.compile(r"(days|weeks|months|years|\b(since|ago|recency|tenure|age))\b")
 _STAND_INS = (-9999, -999, -99, 999, 9999, 99999, 999999)
-_MAX_CODES = 12
 UNREADABLE = "neither numbers, dates nor text"
 
 
@@ -109,7 +109,7 @@ class Column:
         if _is_date(self.type):
             return self._days_since()
         if is_text(self.type):
-            mostly_unique = self.distinct > max(_MAX_CODES // 2, len(self.present) / 2)
+            mostly_unique = self.distinct > max(MOST_CODES // 2, len(self.present) / 2)
             if self.distinct > MAX_CATEGORY_LEVELS or mostly_unique:
                 return "text with too many different values"
             return self._category()
@@ -159,7 +159,7 @@ class Column:
         # Codes run from 0 or 1 without gaps and are all in use, whereas a count thins out.
         gapless = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
         all_in_use = counts[-1] >= max(5, counts.max() / 5)
-        return bool(len(values) <= _MAX_CODES and gapless and all_in_use)
+        return bool(len(values) <= MOST_CODES and gapless and all_in_use)
 
     def _is_counter(self) -> bool:
         values, counts = self.tally

@@ -21,6 +21,9 @@ AGES = ("recency_days", "tenure_days")
 
 
 def feature_names(job: Job) -> tuple[str, ...]:
+    """The features that a job works out from its orders. Other kinds of source have none."""
+    if job.source.kind != "orders":
+        return ()
     coupons = ("coupon_usage_rate",) if job.source.discount else ()
     categories = ("n_categories",) if job.source.category else ()
     built = BUILT_IN + coupons + categories

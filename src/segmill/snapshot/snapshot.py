@@ -122,7 +122,7 @@ def _spelled_as_before(
     """A header that changes its case or spacing is still the model's feature."""
     columns = schema_of(files[0]).names if features else []
     # A feature that the job itself respells is a new one.
-    built = orders.feature_names(job) if job.source.kind == "orders" else ()
+    built = orders.feature_names(job)
     renames = [
         f"{database.name(found)} as {database.name(column)}"
         for column in {feature.column for feature in features}
@@ -137,7 +137,7 @@ def _spelled_as_before(
 def _candidates(job: Job, feed: Feed, schema: pa.Schema) -> list[str]:
     if job.source.kind == "locations":
         return [feature.column for feature in _place(feed, schema).features]
-    built = orders.feature_names(job) if job.source.kind == "orders" else ()
+    built = orders.feature_names(job)
     return list(dict.fromkeys([*built, *candidate_columns(schema, job.features)]))
 
 

@@ -49,7 +49,8 @@ _NO_COUPON = (
     "f",
     "not used",
 )
-_MOST_CODES = 12
+MOST_CODES = 12
+"""Numbers that take more values than this are measurements, not codes for categories."""
 _NUMERIC = re.compile(r"U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|FLOAT|DOUBLE|DECIMAL\(.*\)")
 _DATE_NAME = re.compile(
     r"\b(date|datum|dt|dob|birthda(te|y)|timestamp)\b"
@@ -114,7 +115,7 @@ def _kept_as_text(
     return {
         column: Meaning.OTHER if texts[column] is Meaning.FEATURE else texts[column]
         for column, values in first_rows.items()
-        if len(values) > _MOST_CODES
+        if len(values) > MOST_CODES
         and all(numbers.is_number(v) or dates.is_date(v, table.date_format) for v in values)
     }
 
