@@ -15,10 +15,10 @@ import numpy as np
 from sklearn.cluster import KMeans as PeerKMeans
 from sklearnex.cluster import KMeans as IntelKMeans
 
-from segmill.algorithms.centroids import Centroids
-from segmill.algorithms.interface import Matrix
-from segmill.algorithms.kmeans.estimator import KMeans
-from segmill.algorithms.kmeans.lloyd import Rows, lloyd
+from segmill.model.algorithms.centroids import Centroids
+from segmill.model.algorithms.interface import Matrix
+from segmill.model.algorithms.kmeans.estimator import KMeans
+from segmill.model.algorithms.kmeans.lloyd import Points, lloyd
 
 SHAPES = [(3, 5), (10, 5), (10, 10), (10, 20), (30, 8)]
 ITERATIONS, REPEATS, SEEDS = 20, 5, 5
@@ -50,7 +50,7 @@ def with_faiss(x: Matrix, start: Matrix) -> Any:
 
 
 def with_segmill(x: Matrix, start: Matrix) -> Any:
-    return lloyd(Rows(x), start, ITERATIONS).centres
+    return lloyd(Points(x), start, ITERATIONS).centres
 
 
 def iterations(n: int) -> None:

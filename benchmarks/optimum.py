@@ -12,9 +12,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow.parquet as pq
 
-from segmill.algorithms.interface import Training
-from segmill.algorithms.kmeans import algorithm
 from segmill.job import ModelSettings
+from segmill.model.algorithms.interface import Training
+from segmill.model.algorithms.kmeans import algorithm
 
 FOLDER = Path(__file__).parents[2] / "shared" / "data" / "benchmarks"
 SEEDS = 5

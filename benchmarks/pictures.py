@@ -6,9 +6,9 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 from benchmarks import shapes
-from segmill.algorithms.interface import NOISE, Training
-from segmill.algorithms.registry import algorithm
 from segmill.job import ModelSettings
+from segmill.model.algorithms.interface import NOISE, Training
+from segmill.model.algorithms.registry import algorithm
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 # Okabe and Ito's colours, which colour-blind readers can tell apart.

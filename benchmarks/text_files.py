@@ -16,9 +16,9 @@ from tempfile import TemporaryDirectory
 
 import duckdb
 
-from segmill.database import literal
 from segmill.job import parse_job
-from segmill.source.opening import open_rows
+from segmill.runtime.database import literal
+from segmill.sources.opening import open_rows
 
 BYTES_PER_LINE = 50
 ORDERS = """

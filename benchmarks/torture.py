@@ -16,7 +16,7 @@ import duckdb
 import pyarrow.parquet as pq
 
 from segmill.cli.demo import JOB
-from segmill.shop import shop_orders
+from segmill.sources.demo import shop_orders
 
 LAST_DAY = date(2026, 6, 30)
 TOTALS = """

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.make_inputs import customers
-from segmill.shop import shop_orders
+from segmill.sources.demo import shop_orders
 
 HERE = Path(__file__).parent
 

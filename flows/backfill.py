@@ -5,9 +5,9 @@ from pathlib import Path
 
 from prefect import flow
 
+from segmill.flows.calendar import Every
 from segmill.flows.nights import Backfill, run_backfill
 from segmill.job import load_job
-from segmill.night.calendar import Every
 
 
 @flow(name="backfill", persist_result=False)

@@ -2,10 +2,10 @@
 
 from datetime import date
 
-from segmill.algorithms.comparison import Comparison, compare
 from segmill.errors import InputError
 from segmill.job import Job
-from segmill.progress import timed
+from segmill.model.algorithms.comparison import Comparison, compare
+from segmill.runtime.progress import timed
 from segmill.store.writer import workspace
 from segmill.tasks.cluster import computing
 from segmill.tasks.extract import extract_features, read_source
@@ -18,6 +18,6 @@ def run_comparison(job: Job, as_of: date | None = None) -> Comparison:
     with computing(job.compute), workspace(job) as scratch:
         feed = read_source(job, scratch, as_of)
         snapshot = extract_features(job, feed, as_of or feed.default_night(job), scratch)
-        lesson = remove_outliers(job, snapshot, standardize(job, snapshot), None)
+        training_set = remove_outliers(job, snapshot, standardize(job, snapshot), None)
         with timed("compare algorithms"):
-            return compare(lesson.training, lesson.settings)
+            return compare(training_set.training, training_set.settings)

@@ -2,16 +2,16 @@
 
 from datetime import date
 
+from segmill.delivery.alerts import alerting
 from segmill.errors import HeldError
+from segmill.features.snapshot import Snapshot
+from segmill.flows.calendar import default_night
 from segmill.job import Job
 from segmill.model.model import Model
 from segmill.model.refit import reason_to_refit
-from segmill.night.alerts import alerting
-from segmill.night.basis import Basis, find_basis
-from segmill.night.calendar import default_night
-from segmill.progress import timing
-from segmill.snapshot.feed import Feed
-from segmill.snapshot.snapshot import Snapshot
+from segmill.runtime.progress import timing
+from segmill.sources.source import OpenedSource
+from segmill.store.baseline import Baseline, find_basis
 from segmill.store.run import Run
 from segmill.store.writer import Writer, workspace, writing
 from segmill.tasks.cluster import computing
@@ -38,7 +38,12 @@ def run_job(job: Job, as_of: date | None = None, refit: bool = False) -> Run:
 
 
 def run_night(
-    job: Job, writer: Writer, feed: Feed, night: date, refit: bool = False, in_series: bool = False
+    job: Job,
+    writer: Writer,
+    feed: OpenedSource,
+    night: date,
+    refit: bool = False,
+    in_series: bool = False,
 ) -> Run:
     basis = find_basis(writer.store, writer.manifest, night, in_series)
     snapshot = extract_features(job, feed, night, writer.scratch, basis.features, basis.earlier)
@@ -62,9 +67,9 @@ def run_night(
     return run
 
 
-def fit_model(job: Job, writer: Writer, snapshot: Snapshot, basis: Basis, why: str) -> Model:
+def fit_model(job: Job, writer: Writer, snapshot: Snapshot, basis: Baseline, why: str) -> Model:
     standardized = standardize(job, snapshot)
-    lesson = remove_outliers(job, snapshot, standardized, basis.model)
-    sweep = sweep_k(lesson)
-    scorer = fit(lesson, sweep)
-    return match_ids(job, writer, snapshot, basis, lesson, sweep, scorer, why)
+    training_set = remove_outliers(job, snapshot, standardized, basis.model)
+    sweep = sweep_k(training_set)
+    scorer = fit(training_set, sweep)
+    return match_ids(job, writer, snapshot, basis, training_set, sweep, scorer, why)

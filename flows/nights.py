@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
-from segmill import database
+from segmill.delivery.alerts import alerting
 from segmill.errors import TooEarlyError
+from segmill.flows.calendar import Every, nights_wanted, spans
 from segmill.flows.night import run_night
 from segmill.job import Job
-from segmill.night.alerts import alerting
-from segmill.night.calendar import Every, nights_wanted, spans
-from segmill.progress import log, timing
-from segmill.snapshot.feed import Feed, varies_by_night
+from segmill.runtime import database
+from segmill.runtime.progress import log, timing
+from segmill.sources.source import OpenedSource, varies_by_night
 from segmill.store.store import Store
 from segmill.store.writer import workspace, writing
 from segmill.tasks.cluster import computing
@@ -46,7 +46,7 @@ def run_backfill(
         return outcome
 
 
-def _fill_in(job: Job, feed: Feed, night: date, force: bool, outcome: Backfill) -> str:
+def _fill_in(job: Job, feed: OpenedSource, night: date, force: bool, outcome: Backfill) -> str:
     # The lock is taken night by night, so that the nightly run can come in between.
     with timing(), writing(job, f"the backfill of {night}") as writer:
         if not force and writer.manifest.night(night):
@@ -64,7 +64,9 @@ def _fill_in(job: Job, feed: Feed, night: date, force: bool, outcome: Backfill) 
     return f"{run.customers:,} customers{refit}"
 
 
-def _feeds(job: Job, whole: Feed, nights: list[date], scratch: Path) -> Iterator[tuple[date, Feed]]:
+def _feeds(
+    job: Job, whole: OpenedSource, nights: list[date], scratch: Path
+) -> Iterator[tuple[date, OpenedSource]]:
     """Each night with its feed, reading the source as few times as the job allows."""
     for span in spans(nights):
         feed = whole

@@ -6,9 +6,9 @@ from pathlib import Path
 from prefect import flow
 from prefect.runtime import deployment, flow_run
 
+from segmill.flows.calendar import scheduled_night
 from segmill.flows.night import run_job
 from segmill.job import load_job
-from segmill.night.calendar import scheduled_night
 from segmill.store.run import Run
 
 

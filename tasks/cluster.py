@@ -1,13 +1,13 @@
-"""Lends a run a Dask cluster, on which each part of a step is one task."""
+"""Lends a run a Dask cluster, on which each partition of a step is one task."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
-from segmill import machine, storage
-from segmill.errors import InputError, PassingError
+from segmill.errors import InputError, TransientError
 from segmill.job import Compute
+from segmill.runtime import filesystem, machine
 from segmill.tasks.step import as_task, guarded, is_tracked
 
 WAIT_SECONDS = 60
@@ -49,26 +49,28 @@ def _connect(scheduler: str, stack: ExitStack) -> Any:
         )
         client.wait_for_workers(1, timeout=WAIT_SECONDS)
     except OSError:
-        raise PassingError(
+        raise TransientError(
             f"The Dask scheduler at {scheduler} is down or has no workers."
         ) from None
     return client
 
 
 def _spread(
-    client: Any, compute: Compute, work: Callable[[Any], Any], parts: Iterable[Any]
+    client: Any, compute: Compute, work: Callable[[Any], Any], partitions: Iterable[Any]
 ) -> list[Any]:
     # Local workers are processes of one thread each, on this one machine.
     neighbours = machine.workers() if compute.scheduler == "local" else 1
-    order = partial(_Order, compute=compute, neighbours=neighbours, needs_s3=storage.s3_in_use())
-    task = as_task(_work_on_part, "part") if is_tracked() else _work_on_part
-    # Dask starts a part again elsewhere if its worker dies. The part's files are then overwritten.
-    futures = [client.submit(task, order(partial(work, part)), pure=False) for part in parts]
+    order = partial(_Order, compute=compute, neighbours=neighbours, needs_s3=filesystem.s3_in_use())
+    task = as_task(_work_on_partition, "partition") if is_tracked() else _work_on_partition
+    # Dask starts a partition again elsewhere if its worker dies. The partition's files are then overwritten.
+    futures = [
+        client.submit(task, order(partial(work, partition)), pure=False) for partition in partitions
+    ]
     return list(client.gather(futures))
 
 
 class _Order:
-    """One part's work. It is no dataclass, so that neither Dask nor Prefect looks inside."""
+    """One partition's work. It is no dataclass, so that neither Dask nor Prefect looks inside."""
 
     def __init__(
         self, work: Callable[[], Any], compute: Compute, neighbours: int, needs_s3: bool
@@ -81,11 +83,11 @@ class _Order:
         )
 
 
-def _work_on_part(order: _Order) -> Any:
+def _work_on_partition(order: _Order) -> Any:
     from distributed import get_worker
 
     if order.needs_s3:
-        storage.use_s3()
+        filesystem.use_s3()
     sharers = order.neighbours * get_worker().state.nthreads
-    with machine.configured(order.compute, sharers), guarded("part"):
+    with machine.configured(order.compute, sharers), guarded("partition"):
         return order.work()

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import cast
 
-from segmill import machine, postgres
 from segmill.delivery import destination
 from segmill.delivery.destination import Delivered
-from segmill.errors import HeldError, InputError, PassingError, SegmillError
+from segmill.errors import HeldError, InputError, SegmillError, TransientError
 from segmill.job import Job
-from segmill.progress import log
+from segmill.runtime import machine, postgres
+from segmill.runtime.progress import log
 from segmill.store.store import Store
 from segmill.store.writer import workspace
 from segmill.tasks.step import is_tracked, step
@@ -61,4 +61,4 @@ def _read_secret(name: str) -> str:
         if isinstance(error.__cause__, ObjectNotFound):
             raise InputError(f'Prefect has no Secret block called "{name}".') from None
         problem = f'Prefect did not hand over the block "{name}" ({type(error).__name__}).'
-        raise PassingError(problem) from None
+        raise TransientError(problem) from None

@@ -1,7 +1,7 @@
 """The steps of a night that fits a new model."""
 
 from segmill.model import fitting
-from segmill.night.succession import succeed
+from segmill.model.id_matching import succeed
 from segmill.tasks.step import step
 
 standardize = step("standardize")(fitting.standardize)

@@ -1,9 +1,9 @@
 """From a model to published tables."""
 
-from segmill.night.draft import check_night, commit_night, write_assignments
-from segmill.night.portrayal import sketch_segments
-from segmill.night.profiling import profile_segments
+from segmill.segments.labelled_sample import sketch_segments
+from segmill.segments.profiles import profile_segments
 from segmill.store.run import Run
+from segmill.store.staging import check_night, commit_night, write_assignments
 from segmill.tasks.step import is_tracked, step
 
 name = step("name")(sketch_segments)

@@ -13,9 +13,9 @@ from typing import Any, ParamSpec, TypeVar
 
 import duckdb
 
-from segmill import storage
-from segmill.errors import InputError, PassingError, SegmillError
-from segmill.progress import timed
+from segmill.errors import InputError, SegmillError, TransientError
+from segmill.runtime import filesystem
+from segmill.runtime.progress import timed
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -27,7 +27,7 @@ _BAD_DATA = duckdb.DataError, duckdb.ProgrammingError
 def step(
     name: str, *, retried: bool = False
 ) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
-    """With `retried`, a tracked run tries again after a passing fault, and after no other."""
+    """With `retried`, a tracked run tries again after a transient error, and after no other."""
 
     def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         @wraps(function)
@@ -61,11 +61,11 @@ def guarded(step_name: str) -> Iterator[None]:
         raise
     except OSError as error:
         # S3's timeouts and busy servers come as these, and are worth another try.
-        if explained := storage.explain(error):
+        if explained := filesystem.explain(error):
             raise explained from None
         raise
     except Exception as error:
-        raise storage.explain(error) or _without_values(step_name, error) from None
+        raise filesystem.explain(error) or _without_values(step_name, error) from None
 
 
 def is_tracked() -> bool:
@@ -85,7 +85,7 @@ def as_task(function: Callable[..., Any], name: str, retried: bool = False) -> C
         persist_result=False,
         retries=len(RETRY_SECONDS) if retried else 0,
         retry_delay_seconds=RETRY_SECONDS,
-        retry_condition_fn=lambda task, run, state: isinstance(state.data, PassingError),
+        retry_condition_fn=lambda task, run, state: isinstance(state.data, TransientError),
     )
 
 

@@ -3,16 +3,20 @@ import tempfile
 from datetime import date
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import settings
 
-from segmill.shop import shop_orders
+from segmill.job import load_job
+from segmill.sources.demo import shop_orders
 from tests.project import Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 
 ROOT = Path(__file__).parent.parent
+ORDERS = 'id = "customer_id"\ntime = "ordered_at"\norder = "order_id"\namount = "amount"\n'
 
 # No test may find the Prefect server, or the cloud account, of whoever runs it.
 for variable in [name for name in os.environ if name.startswith(("PREFECT_", "AWS_"))]:
@@ -49,3 +53,19 @@ def twin(tmp_path):
 def shop():
     """Order lines of 800 customers, up to 2026-06-30."""
     return shop_orders(date(2026, 6, 30), customers=800).to_pandas()
+
+
+@pytest.fixture(scope="session")
+def job_for(tmp_path_factory):
+    """A job over some columns. `settings` is TOML that goes on from within [source]."""
+
+    def make(columns, settings=""):
+        folder = tmp_path_factory.mktemp("job")
+        table = pa.table(columns)
+        pq.write_table(table, folder / "rows.parquet")
+        mapping = ORDERS if "ordered_at" in table.column_names else ""
+        job = f'[source]\npath = "rows.parquet"\n{mapping}{settings}'
+        (folder / "segmill.toml").write_text(job, encoding="utf-8")
+        return load_job(folder / "segmill.toml")
+
+    return make

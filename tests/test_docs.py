@@ -13,7 +13,7 @@ import pytest
 
 import segmill
 from segmill import job
-from segmill.night.tables import COLUMNS
+from segmill.segments.tables import COLUMNS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -6,5 +6,5 @@ select
     {% endfor %}
 from {{ relation }}
 where {{ day }} > {{ window_after | literal }} and {{ day }} <= {{ as_of | literal }}
-    and {{ share.holds(entity) }}
+    and {{ shard.holds(entity) }}
 group by 1

@@ -1,6 +1,6 @@
 -- One row per customer with a line on or before the night.
 with customers as (
-    {% include "orders/totals.sql" %}
+    {% include "orders/customer_totals.sql" %}
 
     {% if still %}
     union all by name
@@ -35,5 +35,5 @@ left join ({{ own }}) as own using (entity_id)
 {% if carried %}
 
 union all by name
-from ({{ carried }}) where {{ share.holds("entity_id") }}
+from ({{ carried }}) where {{ shard.holds("entity_id") }}
 {% endif %}

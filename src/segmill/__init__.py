@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from segmill.algorithms.kmeans.estimator import KMeans
     from segmill.api.frame import Segmentation, segment
     from segmill.api.jobs import load_model, open_store, run
     from segmill.errors import HeldError, InputError, SegmillError
+    from segmill.model.algorithms.kmeans.estimator import KMeans
 
 __all__ = [
     "HeldError",
@@ -23,7 +23,7 @@ __all__ = [
 
 # Each is imported on first use, so that the command line loads only what a command needs.
 _MODULES = {
-    "algorithms.kmeans.estimator": ("KMeans",),
+    "model.algorithms.kmeans.estimator": ("KMeans",),
     "api.frame": ("Segmentation", "segment"),
     "api.jobs": ("load_model", "open_store", "run"),
     "errors": ("HeldError", "InputError", "SegmillError"),

@@ -32,7 +32,7 @@ class TooEarlyError(InputError):
     """A night with too few customers to segment, which a backfill passes over."""
 
 
-class PassingError(SegmillError):
+class TransientError(SegmillError):
     """A fault that may clear by itself, such as a lock or a server that is down."""
 
 

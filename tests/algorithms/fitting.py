@@ -1,8 +1,8 @@
 import numpy as np
 
-from segmill.algorithms.interface import Training
-from segmill.algorithms.registry import algorithm
 from segmill.job import ModelSettings
+from segmill.model.algorithms.interface import Training
+from segmill.model.algorithms.registry import algorithm
 
 
 def matrix(rows):

@@ -6,11 +6,11 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.make_inputs import customers
-from segmill.algorithms.interface import Training
-from segmill.algorithms.kmeans import algorithm
+from segmill.features.feature import Feature
 from segmill.job import Features, ModelSettings
+from segmill.model.algorithms.interface import Training
+from segmill.model.algorithms.kmeans import algorithm
 from segmill.model.preprocessing import learn_preprocessing
-from segmill.snapshot.feature import Feature
 
 RANGES = [(3, 8), (2, 10)]
 

@@ -5,7 +5,7 @@ from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from segmill.algorithms.kmeans.estimator import KMeans
+from segmill.model.algorithms.kmeans.estimator import KMeans
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

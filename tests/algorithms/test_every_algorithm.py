@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks import shapes
-from segmill.algorithms.interface import NOISE, Training
-from segmill.algorithms.registry import load_scorer
 from segmill.errors import InputError
+from segmill.model.algorithms.interface import NOISE, Training
+from segmill.model.algorithms.registry import load_scorer
 from tests.algorithms.fitting import fitted, training_of
 
 NAMES = ["minibatch", "gmm", "kmedoids", "kmodes", "dbscan", "hdbscan", "spectral", "rfm", "zones"]
@@ -101,7 +101,7 @@ def test_scoring_does_not_import_scikit_learn():
     saved = json.dumps([on_blobs(name)[2].to_data() for name in NAMES])
     script = """
 import json, sys, numpy
-from segmill.algorithms.registry import load_scorer
+from segmill.model.algorithms.registry import load_scorer
 for data in json.load(sys.stdin):
     load_scorer(data).assign(numpy.zeros((1, 3), numpy.float32))
 sys.exit("sklearn" in sys.modules)

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from sklearn.cluster import KMeans as Peer
 
 from benchmarks.optimum import LOWEST, excess
-from segmill import machine
-from segmill.algorithms.centroids import Centroids
-from segmill.algorithms.interface import Training
-from segmill.algorithms.kmeans import algorithm
-from segmill.algorithms.kmeans.lloyd import Rows, lloyd, plus_plus
-from segmill.algorithms.kmeans.search import breathe
 from segmill.errors import InputError
 from segmill.job import ModelSettings
+from segmill.model.algorithms.centroids import Centroids
+from segmill.model.algorithms.interface import Training
+from segmill.model.algorithms.kmeans import algorithm
+from segmill.model.algorithms.kmeans.lloyd import Points, lloyd, plus_plus
+from segmill.model.algorithms.kmeans.search import breathe
+from segmill.runtime import machine
 
 
 def overlapping(n, d, seed=0):
@@ -37,7 +37,7 @@ def fitted(x, k, **training):
 
 def test_four_points_worked_by_hand():
     x = np.array([[0, 0], [0.5, 0], [0.5, 1], [1, 1]], "f4")
-    found = lloyd(Rows(x, np.array([3.0, 1, 1, 3])), x[[0, 3]])
+    found = lloyd(Points(x, np.array([3.0, 1, 1, 3])), x[[0, 3]])
     assert found.labels.tolist() == [0, 0, 1, 1]
     assert found.centres.tolist() == [[0.125, 0], [0.875, 1]]
     assert found.inertia == 0.375
@@ -51,7 +51,7 @@ def test_the_same_start_gives_scikit_learns_result(n, d, k, weighted):
     x = overlapping(n, d)
     weights = np.random.default_rng(1).uniform(0.1, 5, n) if weighted else None
     peer = Peer(k, init=x[:k], n_init=1, tol=0).fit(x.astype("f8"), sample_weight=weights)
-    found = lloyd(Rows(x, weights), x[:k])
+    found = lloyd(Points(x, weights), x[:k])
     assert np.array_equal(found.labels, peer.labels_)
     assert found.inertia == pytest.approx(peer.inertia_, rel=1e-10)
     assert found.iterations == peer.n_iter_
@@ -66,29 +66,29 @@ def test_a_step_is_exact_for_rows_on_the_border_between_centres(seed, d, scale):
     x = np.vstack([centres.repeat(500, axis=0), border]).astype("f4")
     labels = squared_distances(x, centres).argmin(axis=1)
     expected = [x[labels == label].mean(axis=0, dtype="f8") for label in range(3)]
-    np.testing.assert_allclose(lloyd(Rows(x), centres, max_iter=1).centres, expected, rtol=1e-11)
+    np.testing.assert_allclose(lloyd(Points(x), centres, max_iter=1).centres, expected, rtol=1e-11)
 
 
 def test_an_empty_cluster_takes_the_farthest_row():
-    found = lloyd(Rows(np.array([[0], [1], [2], [10]], "f4")), np.array([[1], [100]]))
+    found = lloyd(Points(np.array([[0], [1], [2], [10]], "f4")), np.array([[1], [100]]))
     assert found.centres.tolist() == [[1], [10]]
 
 
 @given(st.integers(0, 10**6), st.integers(1, 9), st.integers(1, 5))
 def test_no_cluster_ends_empty_from_the_worst_start(seed, k, max_iter):
     x = np.random.default_rng(seed).permutation(np.arange(100) ** 2 % 19).astype("f4")[:, None]
-    assert len(set(lloyd(Rows(x), np.full((k, 1), 50), max_iter).labels)) == k
+    assert len(set(lloyd(Points(x), np.full((k, 1), 50), max_iter).labels)) == k
 
 
 def test_seeds_reach_every_remote_group_and_no_weightless_row():
     x = np.repeat([0, 100, 200, 900], [500, 5, 5, 5]).astype("f4")[:, None]
-    rows = Rows(x, (x[:, 0] < 900) * 1.0)
+    rows = Points(x, (x[:, 0] < 900) * 1.0)
     for seed in range(10):
         assert sorted(plus_plus(rows, 3, np.random.default_rng(seed))[:, 0]) == [0, 100, 200]
 
 
 def test_breathing_leaves_a_local_optimum():
-    rows = Rows(np.array([[0], [2], [100], [102], [120], [122]], "f4"))
+    rows = Points(np.array([[0], [2], [100], [102], [120], [122]], "f4"))
     stuck = lloyd(rows, np.array([[0], [2], [111]]))
     assert stuck.inertia == 404
     assert breathe(rows, stuck, np.random.default_rng(0)).inertia == 6
@@ -178,12 +178,12 @@ def test_a_cpu_without_avx_agrees_and_cached_code_loads_without_scipy_linalg(tmp
     x = overlapping(1001, 5)
     np.save(tmp_path / "x.npy", x)
     script = (
-        "import sys, numpy; from segmill.algorithms.kmeans.lloyd import Rows, lloyd;"
+        "import sys, numpy; from segmill.model.algorithms.kmeans.lloyd import Points, lloyd;"
         "x = numpy.load(sys.argv[1]);"
-        "print(lloyd(Rows(x), x[:7]).centres.tolist(), 'scipy.linalg' in sys.modules)"
+        "print(lloyd(Points(x), x[:7]).centres.tolist(), 'scipy.linalg' in sys.modules)"
     )
     generic = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-c", script, tmp_path / "x.npy"]
     subprocess.check_output(command, env=generic)
     cached = subprocess.check_output(command, env=generic, text=True)
-    assert cached == f"{lloyd(Rows(x), x[:7]).centres.tolist()} False\n"
+    assert cached == f"{lloyd(Points(x), x[:7]).centres.tolist()} False\n"

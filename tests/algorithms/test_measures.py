@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import davies_bouldin_score, silhouette_samples
 
-from segmill.algorithms import measures
-from segmill.algorithms.interface import NOISE
+from segmill.model.algorithms import measures
+from segmill.model.algorithms.interface import NOISE
 
 
 @given(st.integers(0, 10**6), st.integers(8, 500))

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import multivariate_normal
 
-from segmill.algorithms.density import reachability, without_steps
-from segmill.algorithms.gaussians import Gaussians
-from segmill.algorithms.interface import NOISE
 from segmill.errors import InputError
+from segmill.model.algorithms.density import reachability, without_steps
+from segmill.model.algorithms.gaussians import Gaussians
+from segmill.model.algorithms.interface import NOISE
 from tests.algorithms.fitting import fitted, labels_of, matrix, one_hot, training_of
 
 ROLES = ("recency", "frequency", "spend")

@@ -7,14 +7,14 @@ from sklearn.cluster import DBSCAN
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks import make_inputs, shapes
-from segmill.algorithms.comparison import compare
-from segmill.algorithms.exemplars import MAX_POINTS
-from segmill.algorithms.interface import NOISE
-from segmill.algorithms.misfit import fits_badly
 from segmill.errors import InputError
+from segmill.features.feature import Feature
 from segmill.job import Features, ModelSettings
+from segmill.model.algorithms.comparison import compare
+from segmill.model.algorithms.exemplars import MAX_POINTS
+from segmill.model.algorithms.interface import NOISE
+from segmill.model.algorithms.misfit import fits_badly
 from segmill.model.preprocessing import learn_preprocessing
-from segmill.snapshot.feature import Feature
 from tests.algorithms.fitting import fitted, labels_of, matrix, one_hot, standardized, training_of
 
 BY_GAPS = ["dbscan", "hdbscan", "spectral"]

@@ -3,7 +3,7 @@ from tempfile import TemporaryDirectory
 
 import pytest
 
-from segmill.shop import shop_orders
+from segmill.sources.demo import shop_orders
 from tests.project import Project
 
 ORDERS = """

@@ -10,7 +10,7 @@ import duckdb
 import pyarrow as pa
 import pytest
 
-from segmill.errors import PassingError
+from segmill.errors import TransientError
 from segmill.job import load_job
 from segmill.tasks.deliver import deliver
 
@@ -85,7 +85,7 @@ def test_a_server_stopped_in_mid_delivery_keeps_the_previous_night(project, serv
         server.stop(mode)
         fault = attempt.exception()
     try:
-        assert isinstance(fault, PassingError), fault
+        assert isinstance(fault, TransientError), fault
         assert "cannot be reached" in project("deliver", status=1)
     finally:
         server.start()

@@ -10,7 +10,7 @@ import pytest
 from segmill.delivery.entities import in_control_group
 from segmill.delivery.output import Output
 from segmill.errors import InputError
-from segmill.snapshot.ids import hash_ids
+from segmill.runtime.ids import hash_ids
 
 JOB = '[source]\npath = "rows.parquet"\nid = "id"\n[model]\nk = 2\n'
 
@@ -154,7 +154,7 @@ def test_a_failure_halfway_leaves_the_old_file(tmp_path, name):
 
 
 def test_the_control_group_is_counted_over_every_batch(moved, monkeypatch):
-    monkeypatch.setattr("segmill.delivery.export.PIECE_ROWS", 16)
+    monkeypatch.setattr("segmill.delivery.export.ROW_GROUP_ROWS", 16)
     summary = moved.ok("export", "-o", "out.parquet", "--control", 0.5)
     assert summary["control_rows"] == sum(pq.read_table("out.parquet")["is_control"].to_pylist())
 

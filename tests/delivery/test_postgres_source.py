@@ -3,7 +3,7 @@ from uuid import UUID
 
 import pytest
 
-from segmill.shop import shop_orders
+from segmill.sources.demo import shop_orders
 
 SOURCE = """
 [model]

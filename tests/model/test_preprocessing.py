@@ -3,9 +3,9 @@ import pytest
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import RobustScaler, StandardScaler
 
+from segmill.features.feature import Feature
 from segmill.job import Features
 from segmill.model.preprocessing import learn_preprocessing
-from segmill.snapshot.feature import Feature
 
 RNG = np.random.default_rng(0)
 SKEWED = np.column_stack(

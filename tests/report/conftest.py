@@ -1,32 +1,11 @@
 import shutil
 from datetime import date
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from segmill.flows.night import run_job
 from segmill.flows.nights import run_backfill
-from segmill.job import load_job
-from segmill.shop import shop_orders
-
-ORDERS = 'id = "customer_id"\ntime = "ordered_at"\norder = "order_id"\namount = "amount"\n'
-
-
-@pytest.fixture(scope="session")
-def job_for(tmp_path_factory):
-    """A job over some columns. `settings` is TOML that goes on from within [source]."""
-
-    def make(columns, settings=""):
-        folder = tmp_path_factory.mktemp("job")
-        table = pa.table(columns)
-        pq.write_table(table, folder / "rows.parquet")
-        mapping = ORDERS if "ordered_at" in table.column_names else ""
-        job = f'[source]\npath = "rows.parquet"\n{mapping}{settings}'
-        (folder / "segmill.toml").write_text(job, encoding="utf-8")
-        return load_job(folder / "segmill.toml")
-
-    return make
+from segmill.sources.demo import shop_orders
 
 
 @pytest.fixture(scope="session")

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.make_inputs import customers
+from segmill.features.roles import guess_roles
 from segmill.segments.naming import name_segments
-from segmill.segments.roles import guess_roles
 from segmill.segments.vocabulary import vocabulary
-from tests.segments.portraits import portrait_of
+from tests.segments.statistics import statistics_of
 
 N = 200
 ORDER_FEATURES = ("recency_days", "tenure_days", "orders", "spend", "avg_order_value")
@@ -15,13 +15,13 @@ LOYAL = (10, 600, 20, 4000, 200)
 MIDDLING = (25, 500, 5, 500, 100)
 
 
-def namings(portrait, earlier=None, chosen=None):
-    roles = guess_roles([feature.name for feature in portrait.selection.features], {})
-    return name_segments(portrait, roles, earlier or {}, chosen or {})
+def namings(statistics, earlier=None, chosen=None):
+    roles = guess_roles([feature.name for feature in statistics.selection.features], {})
+    return name_segments(statistics, roles, earlier or {}, chosen or {})
 
 
-def names(portrait, **known):
-    return [naming.name for naming in namings(portrait, **known)]
+def names(statistics, **known):
+    return [naming.name for naming in namings(statistics, **known)]
 
 
 def groups(features, *centres, **options):
@@ -33,7 +33,7 @@ def groups(features, *centres, **options):
         name: np.concatenate([(centre[i] * factors[i]).round() for centre in centres])
         for i, name in enumerate(features)
     }
-    return portrait_of(columns, np.repeat(np.arange(len(centres)), N), **options)
+    return statistics_of(columns, np.repeat(np.arange(len(centres)), N), **options)
 
 
 def shop(*centres, **options):
@@ -44,7 +44,7 @@ def shop(*centres, **options):
 def test_each_planted_group_gets_a_fitting_name(seed, n):
     table = customers(np.random.default_rng(seed), 0, n)
     columns = {name: table[name].to_numpy() for name in table.column_names[1:-1]}
-    assert names(portrait_of(columns, table["planted"].to_numpy())) == [
+    assert names(statistics_of(columns, table["planted"].to_numpy())) == [
         "Budget deal hunters",
         "Mid-tier regulars",
         "Premium power buyers",
@@ -70,9 +70,9 @@ def test_kinds_of_buyer(centre, name):
 
 
 def test_a_segment_is_not_new_while_many_of_its_members_are_old_hands():
-    portrait = shop((15, 30, 2, 200, 100), LOYAL, MIDDLING, MIDDLING)
-    portrait.sample[:90, 1] = 500
-    assert "New" not in names(portrait, earlier={0: "New customers"})[0]
+    statistics = shop((15, 30, 2, 200, 100), LOYAL, MIDDLING, MIDDLING)
+    statistics.sample[:90, 1] = 500
+    assert "New" not in names(statistics, earlier={0: "New customers"})[0]
 
 
 def test_nobody_is_new_or_lapsed_in_a_shop_five_days_old():
@@ -81,22 +81,22 @@ def test_nobody_is_new_or_lapsed_in_a_shop_five_days_old():
 
 
 def test_a_segment_with_last_weeks_buyers_is_only_mostly_lapsed():
-    portrait = shop((250, 600, 4, 400, 100), LOYAL, MIDDLING)
-    assert names(portrait)[0] == "Lapsed customers"
-    portrait.sample[:10, 0] = 3
-    assert names(portrait, earlier={0: "Lapsed customers"})[0] == "Mostly lapsed customers"
+    statistics = shop((250, 600, 4, 400, 100), LOYAL, MIDDLING)
+    assert names(statistics)[0] == "Lapsed customers"
+    statistics.sample[:10, 0] = 3
+    assert names(statistics, earlier={0: "Lapsed customers"})[0] == "Mostly lapsed customers"
 
 
 def test_recency_in_months_is_not_read_as_days():
-    portrait = groups(["months_since_last_order", "orders"], (14, 3), (1, 3), (1, 9))
-    assert names(portrait)[0] == "Long-lapsed customers"
+    statistics = groups(["months_since_last_order", "orders"], (14, 3), (1, 3), (1, 9))
+    assert names(statistics)[0] == "Long-lapsed customers"
 
 
 def test_one_order_in_the_window_is_not_one_order_ever():
-    portrait = shop((30, 500, 1, 100, 100), LOYAL, MIDDLING)
-    assert "time" not in names(portrait)[0]
-    portrait.sample[:N, 1] = portrait.sample[:N, 0]
-    assert names(portrait)[0] == "One-time buyers"
+    statistics = shop((30, 500, 1, 100, 100), LOYAL, MIDDLING)
+    assert "time" not in names(statistics)[0]
+    statistics.sample[:N, 1] = statistics.sample[:N, 0]
+    assert names(statistics)[0] == "One-time buyers"
 
 
 def test_without_buying_roles_a_name_says_what_stands_out():
@@ -111,18 +111,18 @@ def test_without_buying_roles_a_name_says_what_stands_out():
 
 
 def test_correlated_features_get_one_word():
-    portrait = groups(
+    statistics = groups(
         ["height", "length", "hue"], (9, 90, 9), (9, 90, 50), (50, 500, 9), (50, 500, 50)
     )
-    portrait.sample[:, 1] = 10 * portrait.sample[:, 0]
-    for name in names(portrait):
+    statistics.sample[:, 1] = 10 * statistics.sample[:, 0]
+    for name in names(statistics):
         assert "hue" in name
         assert ("height" in name) != ("length" in name)
 
 
 def test_a_rank_without_a_real_gap_earns_no_word():
-    portrait = groups(["V1", "V2"], (100, 5), (110, 40), (110, 40), (600, 5), (600, 40))
-    assert names(portrait)[0] == "Low V2"
+    statistics = groups(["V1", "V2"], (100, 5), (110, 40), (110, 40), (600, 5), (600, 40))
+    assert names(statistics)[0] == "Low V2"
 
 
 def test_ages_are_said_in_years():
@@ -158,9 +158,9 @@ def test_two_of_a_tenure_that_may_be_in_years_is_not_new():
 @pytest.mark.parametrize("never", [999, -1])
 def test_a_code_for_never_is_no_time_since_a_purchase(never):
     features = ["days_since_last_order", "orders"]
-    portrait = groups(features, (1, 0), (400, 2), (20, 5), (20, 9))
-    portrait.sample[:N, 0] = portrait.median[0, 0] = never
-    found = namings(portrait)
+    statistics = groups(features, (1, 0), (400, 2), (20, 5), (20, 9))
+    statistics.sample[:N, 0] = statistics.median[0, 0] = never
+    found = namings(statistics)
     assert [naming.name for naming in found[:2]] == ["Not yet buying", "Long-lapsed customers"]
     assert "ago" not in found[0].description
 
@@ -170,7 +170,7 @@ def test_an_outcome_is_told_and_acted_on_but_names_nobody():
         churn = ["1"] * leavers + ["0"] * (2 * size - leavers)
         columns = {"hue": [9] * size + [1] * size, "prices": [7.5] * size + [1.5] * size}
         labels = [0] * size + [1] * size
-        return namings(portrait_of(columns | {"churn": churn}, labels, ["prices", "churn"]))[0]
+        return namings(statistics_of(columns | {"churn": churn}, labels, ["prices", "churn"]))[0]
 
     found = first(120, 200)
     assert found.name == "High hue"
@@ -185,15 +185,15 @@ def test_an_outcome_is_told_and_acted_on_but_names_nobody():
 
 
 def test_an_action_follows_the_name_rather_than_a_side_fact():
-    portrait = groups(["classes", "age"], (90, 42), (5, 38), (5, 38))
-    assert names(portrait)[0] == "Many classes"
-    assert "their age" not in namings(portrait)[0].action
+    statistics = groups(["classes", "age"], (90, 42), (5, 38), (5, 38))
+    assert names(statistics)[0] == "Many classes"
+    assert "their age" not in namings(statistics)[0].action
 
 
 def test_spend_on_goods_names_what_they_buy():
-    portrait = groups(["Fresh", "Milk", "Frozen"], (900, 50, 50), (50, 900, 50), (50, 50, 900))
-    assert names(portrait) == ["Buyers of fresh", "Buyers of milk", "Buyers of frozen"]
-    assert "stand out for their spend on milk (900 against " in namings(portrait)[1].description
+    statistics = groups(["Fresh", "Milk", "Frozen"], (900, 50, 50), (50, 900, 50), (50, 50, 900))
+    assert names(statistics) == ["Buyers of fresh", "Buyers of milk", "Buyers of frozen"]
+    assert "stand out for their spend on milk (900 against " in namings(statistics)[1].description
 
 
 def test_two_segments_of_a_kind_are_told_apart():
@@ -202,10 +202,10 @@ def test_two_segments_of_a_kind_are_told_apart():
 
 
 def test_two_segments_that_are_high_on_one_thing_differ_by_degree():
-    portrait = groups(["income"], *[(20,)] * 4, (60,), (200,))
-    found = names(portrait)
+    statistics = groups(["income"], *[(20,)] * 4, (60,), (200,))
+    found = names(statistics)
     assert found[4:] == ["High income", "Very high income"]
-    assert names(portrait, earlier={5: "Very high income", 4: "VIP"})[4:] == found[4:]
+    assert names(statistics, earlier={5: "Very high income", 4: "VIP"})[4:] == found[4:]
 
 
 def test_a_name_lasts_near_its_bound_and_goes_when_it_is_false():
@@ -220,9 +220,9 @@ def test_a_name_lasts_near_its_bound_and_goes_when_it_is_false():
 
 
 def test_own_names_win_and_nobody_else_takes_them():
-    portrait = shop(LOYAL, MIDDLING, (30, 500, 3, 60, 20))
-    plain = namings(portrait)
-    found = namings(portrait, {0: plain[0].name}, {1: "premium power buyers", 2: "{=1+1}"})
+    statistics = shop(LOYAL, MIDDLING, (30, 500, 3, 60, 20))
+    plain = namings(statistics)
+    found = namings(statistics, {0: plain[0].name}, {1: "premium power buyers", 2: "{=1+1}"})
     assert [naming.name for naming in found[1:]] == ["premium power buyers", "{=1+1}"]
     assert found[0].name.startswith("Premium power buyers, ")
     assert found[2].action == plain[2].action
@@ -245,8 +245,8 @@ def test_a_description_worked_by_hand():
         "spend": [1000, 2000, 6000, 200, 300, 500],
         "city": ["Leeds", "Leeds", "Leeds", "York", "York", "York"],
     }
-    portrait = portrait_of(columns, [0, 0, 0, 1, 1, 1], ["city"], window_days=90)
-    assert namings(portrait)[0].description == (
+    statistics = statistics_of(columns, [0, 0, 0, 1, 1, 1], ["city"], window_days=90)
+    assert namings(statistics)[0].description == (
         "They typically placed 10 orders and spent 2,000 in the last 90 days, and last bought"
         ' 5 days ago. They bring in 90% of all spend. For 100% of them, city is "Leeds"'
         " (50% overall)."
@@ -265,13 +265,13 @@ def test_any_table_gets_unique_names_that_last(seed, n, k):
     for name in rng.choice(pool, rng.integers(1, 7), replace=False).tolist():
         values = rng.normal(rng.lognormal(0, 3, k + 1)[labels], rng.choice([0, 1, 50])).round()
         columns[name] = np.where(rng.random(n) < rng.choice([0, 0, 0.5, 1]), np.nan, values)
-    portrait = portrait_of(columns, labels, k=k)
-    found = namings(portrait)
+    statistics = statistics_of(columns, labels, k=k)
+    found = namings(statistics)
     assert len({naming.name.casefold() for naming in found}) == k
     assert not any(
         "nan" in naming.description or "unknown" in naming.description for naming in found
     )
-    assert namings(portrait, dict(enumerate(naming.name for naming in found))) == found
+    assert namings(statistics, dict(enumerate(naming.name for naming in found))) == found
 
 
 def test_the_vocabulary_uses_exactly_the_traits_that_it_defines():

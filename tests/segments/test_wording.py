@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from segmill.features.feature import Feature
 from segmill.segments.wording import number, percent, readable, term_for
-from segmill.snapshot.feature import Feature
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ import pytest
 import s3fs
 
 import segmill
-from segmill import storage
-from segmill.errors import PassingError
+from segmill.errors import TransientError
 from segmill.job import load_job
+from segmill.runtime import filesystem
 from segmill.store.writer import writing
 from tests.servers import answers, free_port, running, wait_for
 
@@ -45,23 +45,25 @@ def server(tmp_path, monkeypatch):
         monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY)
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
         monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
-        monkeypatch.setattr(storage, "_in_use", False)
+        monkeypatch.setattr(filesystem, "_in_use", False)
         s3fs.S3FileSystem.clear_instance_cache()
-        storage.use_s3().mkdir("shop")
+        filesystem.use_s3().mkdir("shop")
         yield server
 
 
 @pytest.fixture
 def bucket(server, project, shop):
     project.orders(shop, store="s3://shop/segments")
-    storage.use_s3().put_file(str(project.folder / "data.parquet"), "shop/orders/2026/all.parquet")
+    filesystem.use_s3().put_file(
+        str(project.folder / "data.parquet"), "shop/orders/2026/all.parquet"
+    )
     return project.set(source={"path": "s3://shop/orders"})
 
 
 def latest():
     """The latest night, which must be the same in the manifest, the views and current/."""
     store = segmill.open_store("s3://shop/segments")
-    with storage.for_arrow("s3://shop/segments/current/assignments.parquet") as file:
+    with filesystem.for_arrow("s3://shop/segments/current/assignments.parquet") as file:
         copied = pd.read_parquet(file)
     viewed = store.query("select run_id from current_assignments")
     assert {store.entry().run_id} == set(copied.run_id) == set(viewed.run_id)
@@ -81,8 +83,8 @@ def test_run_backfill_rollback_and_prune(bucket, twin, shop):
     bucket.ok("rollback")
     assert latest() == "2026-06-28"
     assert len(bucket.ok("prune")["runs"]) == 1
-    assert len(storage.use_s3().ls("shop/segments/runs")) == 3
-    assert storage.use_s3().exists("shop/segments/current/report.html")
+    assert len(filesystem.use_s3().ls("shop/segments/runs")) == 3
+    assert filesystem.use_s3().exists("shop/segments/current/report.html")
     assert bucket.ok("explain", "C00001")
     assert bucket.ok("export", "-o", bucket.folder / "all.csv")
 
@@ -93,7 +95,7 @@ def test_of_two_racing_writers_one_wins(bucket):
         with writing(job, "the slower") as slower:
             claimed = slower.claim_model_version()
             assert bucket.run(night, "--refit")["model_version"] > claimed
-            with pytest.raises(PassingError, match="Another writer"):
+            with pytest.raises(TransientError, match="Another writer"):
                 slower.commit(slower.manifest)
         assert latest() == night
 
@@ -105,9 +107,9 @@ def test_a_server_stopped_mid_write_leaves_the_last_night_whole(server, bucket, 
         server.process.wait()
 
     bucket.run("2026-06-01")
-    copy = storage.copy
+    copy = filesystem.copy
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "copy", copy_then_stop)
+        patch.setattr(filesystem, "copy", copy_then_stop)
         assert bucket.cli("run", "--as-of", "2026-06-02").status == 1
     assert len(list((server.folder / "shop/segments/runs").iterdir())) == 2
     server.start()
@@ -117,7 +119,7 @@ def test_a_server_stopped_mid_write_leaves_the_last_night_whole(server, bucket, 
 
 
 def test_dask_workers_exchange_their_parts_through_the_bucket(bucket, twin, shop):
-    storage.use_s3().pipe_file("shop/orders.csv", shop.to_csv(index=False).encode())
+    filesystem.use_s3().pipe_file("shop/orders.csv", shop.to_csv(index=False).encode())
     bucket.set(
         source={"path": "s3://shop/orders.csv"}, compute={"scheduler": "local", "threads": 2}
     )
@@ -129,8 +131,8 @@ def test_dask_workers_exchange_their_parts_through_the_bucket(bucket, twin, shop
     assert (
         dict(zip(assignments.entity_id, assignments.segment_id, strict=True)) == twin.segment_of()
     )
-    assert len(storage.use_s3().ls("shop/segments/current/assignments.parquet")) == 2
-    assert not storage.use_s3().find("shop/segments/.work")
+    assert len(filesystem.use_s3().ls("shop/segments/current/assignments.parquet")) == 2
+    assert not filesystem.use_s3().find("shop/segments/.work")
 
 
 def test_a_missing_bucket_or_file_is_bad_input(bucket):

@@ -7,9 +7,9 @@ import pytest
 import s3fs
 from botocore.exceptions import ReadTimeoutError
 
-from segmill import storage
-from segmill.errors import InputError, PassingError
+from segmill.errors import InputError, TransientError
 from segmill.job import load_job
+from segmill.runtime import filesystem
 from segmill.tasks.extract import read_source
 from segmill.tasks.step import guarded
 
@@ -31,7 +31,7 @@ def read(project, monkeypatch):
         monkeypatch.setenv("AWS_ACCESS_KEY_ID", "segmill")
         monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not-a-real-secret")
         monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
-        monkeypatch.setattr(storage, "_in_use", False)
+        monkeypatch.setattr(filesystem, "_in_use", False)
         s3fs.S3FileSystem.clear_instance_cache()
         project.set(source={"path": "s3://shop/customers.parquet"})
         yield lambda: read_source(load_job(project.job), project.folder, None)
@@ -39,12 +39,12 @@ def read(project, monkeypatch):
 
 
 def test_a_busy_server_is_a_passing_fault(read):
-    with pytest.raises(PassingError, match="503"):
+    with pytest.raises(TransientError, match="503"):
         read()
 
 
 def test_a_timeout_is_a_passing_fault():
-    with pytest.raises(PassingError, match="did not answer"), guarded("read source"):
+    with pytest.raises(TransientError, match="did not answer"), guarded("read source"):
         raise ReadTimeoutError(endpoint_url="http://127.0.0.1")
 
 

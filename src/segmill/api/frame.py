@@ -15,11 +15,11 @@ import pyarrow.parquet as pq
 
 from segmill.api.jobs import run
 from segmill.errors import HeldError, InputError, suggestion
-from segmill.frames import as_arrow, as_pandas
 from segmill.job import Compute, Features, ModelSettings, Section, Source
 from segmill.model.model import Model
-from segmill.snapshot.parts import PIECE_ROWS
-from segmill.source.names import find
+from segmill.runtime.frames import as_arrow, as_pandas
+from segmill.runtime.partitions import ROW_GROUP_ROWS
+from segmill.sources.names import find
 from segmill.store.run import Run
 from segmill.store.store import Store
 
@@ -108,7 +108,7 @@ def segment(frame: Any, *, as_of: date | str | None = None, **settings: Any) -> 
     table = as_arrow(frame)
     with TemporaryDirectory(prefix="segmill-") as folder:
         job["source"]["path"] = str(file := Path(folder, "frame"))
-        pq.write_table(table, file, PIECE_ROWS, compression="none", use_dictionary=False)
+        pq.write_table(table, file, ROW_GROUP_ROWS, compression="none", use_dictionary=False)
         store = Store(Path(folder, "segments"))
         try:
             night = run({**job, "store": str(store.root)}, as_of)

@@ -6,11 +6,11 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from segmill import records, storage
 from segmill.errors import InputError, SegmillError
 from segmill.flows.night import run_job
 from segmill.job import Job, load_job, parse_job, parse_night
 from segmill.model.model import Model
+from segmill.runtime import filesystem, records
 from segmill.store.run import Run
 from segmill.store.store import Store
 
@@ -40,7 +40,7 @@ def open_store(path: Path | str) -> Store:
 
 def load_model(path: Path | str) -> Model:
     """A store's active model; or one version, from `models/v3` or its `model.json`."""
-    found = storage.path(path)
+    found = filesystem.path(path)
     if (found / "manifest.json").exists():
         return Store(found).model()
     file = found / "model.json" if found.is_dir() else found

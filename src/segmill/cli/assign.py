@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from segmill import machine, records
 from segmill.cli.terminal import say, show_json, show_table
 from segmill.delivery.assign import assign_file
 from segmill.job import load_job
+from segmill.runtime import machine, records
 from segmill.tasks.deliver import prefect_blocks
 from segmill.tasks.step import guarded
 
@@ -19,7 +19,7 @@ def main(arguments: Namespace) -> None:
         return
     say(f"Scored {done.rows:,} rows with model v{done.model_version}, as of {done.as_of}.", "")
     show_table(
-        ["Id", "Name", "Rows", "Share"],
+        ["Id", "Name", "SourceTable", "Share"],
         [
             [s.segment_id, s.segment_name, f"{s.size:,}", f"{s.size / done.rows:.1%}"]
             for s in done.segments

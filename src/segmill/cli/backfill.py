@@ -2,12 +2,12 @@
 
 from argparse import Namespace
 
-from segmill import records
 from segmill.cli import tracking
 from segmill.cli.summary import held_as_json
 from segmill.cli.terminal import progress, say, show_json
 from segmill.flows.nights import run_backfill
 from segmill.job import load_job
+from segmill.runtime import records
 
 
 def main(arguments: Namespace) -> None:

@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from segmill import records
 from segmill.cli.terminal import paragraph, progress, say, show_json, show_table
 from segmill.flows.compare import run_comparison
 from segmill.job import load_job
+from segmill.runtime import records
 
 COLUMNS = {
     "k": "{}",

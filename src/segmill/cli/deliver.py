@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from segmill import records
 from segmill.cli.terminal import progress, say, show_json
 from segmill.errors import InputError
 from segmill.job import load_job
+from segmill.runtime import records
 from segmill.store.store import Store
 from segmill.tasks.deliver import deliver
 

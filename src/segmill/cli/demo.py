@@ -12,7 +12,7 @@ from segmill.cli.terminal import progress, say
 from segmill.errors import InputError
 from segmill.flows.nights import run_backfill
 from segmill.job import load_job
-from segmill.shop import shop_orders
+from segmill.sources.demo import shop_orders
 
 JOB = """\
 # Written by `segmill demo`, for a generated shop.

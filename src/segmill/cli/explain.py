@@ -3,10 +3,10 @@
 from argparse import Namespace
 from itertools import groupby
 
-from segmill import machine, records
 from segmill.cli.terminal import paragraph, say, show_json, show_table
 from segmill.delivery.explain import Explanation, Reason, Value, explain
 from segmill.job import load_job
+from segmill.runtime import machine, records
 from segmill.segments.wording import number, percent
 from segmill.tasks.deliver import prefect_blocks
 from segmill.tasks.step import guarded

@@ -2,10 +2,10 @@
 
 from argparse import Namespace
 
-from segmill import machine, records
 from segmill.cli.terminal import say, show_json
 from segmill.delivery.export import Audience, export
 from segmill.job import load_job
+from segmill.runtime import machine, records
 from segmill.tasks.step import guarded
 
 

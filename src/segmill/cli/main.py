@@ -11,8 +11,8 @@ from datetime import date
 from importlib import import_module
 from pathlib import Path
 
-from segmill import storage
 from segmill.errors import SegmillError
+from segmill.runtime import filesystem
 
 EXIT_STATUS = (
     "Exit status: 0 done; 2 bad configuration or input; 3 held by a check; 1 anything else."
@@ -48,7 +48,7 @@ def _run(arguments: argparse.Namespace) -> None:
     try:
         import_module(f"segmill.cli.{arguments.command}").main(arguments)
     except Exception as error:
-        if explained := storage.explain(error):
+        if explained := filesystem.explain(error):
             raise explained from None
         raise
 

@@ -3,10 +3,10 @@
 from argparse import Namespace
 from contextlib import nullcontext
 
-from segmill import records
 from segmill.cli.terminal import progress, say, show_json
 from segmill.job import load_job
-from segmill.store.steering import prune
+from segmill.runtime import records
+from segmill.store.maintenance import prune
 from segmill.tasks.deliver import delivering
 
 

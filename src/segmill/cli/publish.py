@@ -5,7 +5,7 @@ from argparse import Namespace
 from segmill.cli.summary import identity
 from segmill.cli.terminal import progress, say, show_json
 from segmill.job import load_job
-from segmill.store.steering import release
+from segmill.store.maintenance import release
 from segmill.tasks.deliver import delivering
 
 

@@ -5,7 +5,7 @@ from argparse import Namespace
 from segmill.cli.summary import identity
 from segmill.cli.terminal import paragraph, progress, say, show_json
 from segmill.job import load_job
-from segmill.store.steering import roll_back
+from segmill.store.maintenance import roll_back
 from segmill.store.store import Store
 from segmill.tasks.deliver import delivering
 

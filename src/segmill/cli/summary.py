@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from segmill import records
 from segmill.cli.terminal import paragraph, say, show_json, show_table
 from segmill.errors import HeldError
+from segmill.runtime import records
 from segmill.store.manifest import Entry
 from segmill.store.run import Run
 

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from segmill.progress import log
+from segmill.runtime.progress import log
 
 
 def say(*lines: str, style: str | None = None) -> None:

@@ -10,18 +10,18 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from segmill.arrays import whole
 from segmill.delivery.intake import take_in
 from segmill.delivery.output import output_to
 from segmill.errors import InputError
+from segmill.features.values import Clock, feature_values
 from segmill.job import Job
 from segmill.model.model import NOISE_ID, NOISE_NAME, NOWHERE, Model
 from segmill.model.preprocessing import Preprocessing
+from segmill.runtime.arrays import whole
+from segmill.runtime.ids import has_id
+from segmill.runtime.partitions import Batches, Partition, row_groups_of, schema_of
 from segmill.segments.wording import Term, number
-from segmill.snapshot.ids import has_id
-from segmill.snapshot.parts import Batches, Part, pieces_of, schema_of
-from segmill.snapshot.values import Clock, feature_values
-from segmill.source import names
+from segmill.sources import names
 from segmill.store.store import Store
 
 
@@ -63,8 +63,8 @@ def assign_file(
     with output_to(path, job, file) as output:
         intake = take_in(job, model, file, entry.as_of, as_of, output.scratch)
         # The id is read as any other column, so that a row without one is still scored.
-        part = Part(0, tuple(pieces_of(intake.files)), None)
-        if not part.rows:
+        partition = Partition(0, tuple(row_groups_of(intake.files)), None)
+        if not partition.rows:
             raise InputError(f"{file.name} has no rows to score as of {intake.as_of}.")
         present = schema_of(intake.files[0]).names
         columns = [names.require(f.column, present, file.name, "the model") for f in model.features]
@@ -72,14 +72,16 @@ def assign_file(
         clock = Clock(intake.as_of, model.settings["source.timezone"])
 
         def tables() -> Iterator[pa.Table]:
-            for table, counts in part.map(columns, partial(_score, model, clock, intake.id_column)):
+            for table, counts in partition.map(
+                columns, partial(_score, model, clock, intake.id_column)
+            ):
                 total.labels += counts.labels
                 total.gaps += counts.gaps
                 total.outliers += counts.outliers
                 total.nameless += counts.nameless
                 yield table
 
-        output.write(tables(), part.rows)
+        output.write(tables(), partition.rows)
     sizes = [Size(s.id, s.name, total.labels[label]) for label, s in enumerate(model.segments)]
     sizes.sort(key=lambda size: size.segment_id)
     if noise := total.labels[NOISE_ID]:
@@ -89,7 +91,7 @@ def assign_file(
         run_id=entry.run_id,
         model_version=model.version,
         as_of=intake.as_of,
-        rows=part.rows,
+        rows=partition.rows,
         outliers=total.outliers,
         segments=tuple(sizes),
         filled=dict(total.gaps) if isinstance(model.preprocessing, Preprocessing) else {},

@@ -6,11 +6,11 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from segmill import database, postgres
-from segmill.errors import InputError, PassingError
+from segmill.errors import InputError, TransientError
 from segmill.job import Job
-from segmill.progress import log
-from segmill.snapshot.parts import PIECE_ROWS
+from segmill.runtime import database, postgres
+from segmill.runtime.partitions import ROW_GROUP_ROWS
+from segmill.runtime.progress import log
 from segmill.store.manifest import Entry
 from segmill.store.store import Store
 
@@ -68,7 +68,7 @@ def deliver(job: Job, scratch: Path, replace: bool = False) -> Delivered:
             target = _Schema(cursor, schema)
             target.open(job.compute.lock_wait_seconds)
             done = _bring_up_to_date(target, connection, store, replace)
-    except (InputError, PassingError) as error:
+    except (InputError, TransientError) as error:
         advice = "The store itself is up to date; `segmill deliver`, or the next run, catches up."
         raise type(error)(f"{error} {advice}", error.private) from None
     if done.added or done.removed:
@@ -132,7 +132,7 @@ def _send(
         for short, column in columns.items()
         if column.name.lower() in present
     )
-    rows = connection.sql(f"select {listed} from {relation}").to_arrow_reader(PIECE_ROWS)
+    rows = connection.sql(f"select {listed} from {relation}").to_arrow_reader(ROW_GROUP_ROWS)
     target.cursor.adbc_ingest(table, rows, "append", db_schema_name=target.name)
 
 

@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from segmill.arrays import from_numpy, to_numpy
-from segmill.database import literal
-from segmill.snapshot.ids import hash_ids, mix
-from segmill.source.conversion import is_numeric
+from segmill.runtime.arrays import from_numpy, to_numpy
+from segmill.runtime.database import literal
+from segmill.runtime.ids import hash_ids, mix
+from segmill.sources.parsing.conversion import is_numeric
 
 # Models learn from the lowest hashes. Mixing again keeps the control group apart from that sample.
 # Changing this number would draw every user's control group anew.

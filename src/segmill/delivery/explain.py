@@ -8,19 +8,19 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pyarrow as pa
 
-from segmill import database
-from segmill.algorithms.interface import Matrix
-from segmill.arrays import Floats
 from segmill.delivery.entities import is_id
 from segmill.delivery.history import Stay, history_of
-from segmill.errors import InputError, PassingError
+from segmill.errors import InputError, TransientError
+from segmill.features.feature import Feature
+from segmill.features.snapshot import stage_night
+from segmill.features.values import Clock, feature_values
 from segmill.job import Job
+from segmill.model.algorithms.interface import Matrix
 from segmill.model.model import Model
 from segmill.model.preprocessing import Preprocessing
-from segmill.snapshot.feature import Feature
-from segmill.snapshot.feed import open_feed
-from segmill.snapshot.snapshot import stage_night
-from segmill.snapshot.values import Clock, feature_values
+from segmill.runtime import database
+from segmill.runtime.arrays import Floats
+from segmill.sources.source import open_feed
 from segmill.store.manifest import Entry
 from segmill.store.store import Store
 
@@ -104,7 +104,7 @@ def _with_reasons(
         row = model.feature_columns(_row(job, store, entry, known.entity_id), "The source")
         clock = Clock(entry.as_of, model.settings["source.timezone"])
         values = feature_values(row, model.features, clock)
-    except (InputError, PassingError) as error:
+    except (InputError, TransientError) as error:
         return replace(known, notes=(*notes, f"The features cannot be shown. {error}"))
     if known.segment_id is None:
         return replace(known, notes=(*notes, "The coordinates were empty, impossible or 0, 0."))

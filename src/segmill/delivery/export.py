@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from segmill import database
-from segmill.arrays import from_numpy, whole
 from segmill.delivery.entities import in_control_group
 from segmill.delivery.output import output_to
 from segmill.errors import InputError, suggestion
 from segmill.job import Job
-from segmill.snapshot.expressions import same_id
-from segmill.snapshot.parts import PIECE_ROWS
-from segmill.source import names
+from segmill.runtime import database
+from segmill.runtime.arrays import from_numpy, whole
+from segmill.runtime.partitions import ROW_GROUP_ROWS
+from segmill.sources import names
+from segmill.sources.expressions import same_id
 from segmill.store.manifest import Entry
 from segmill.store.run import Run
 from segmill.store.store import Store
@@ -62,7 +62,7 @@ def export(
         def tables() -> Iterator[pa.Table]:
             nonlocal held_out
             ordered = f"{query} order by new.entity_id" if earlier else query
-            reader = connection.sql(ordered).to_arrow_reader(PIECE_ROWS)
+            reader = connection.sql(ordered).to_arrow_reader(ROW_GROUP_ROWS)
             for batches in ([batch] for batch in reader) if rows else [[]]:
                 table = pa.Table.from_batches(batches, reader.schema)
                 if control:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from segmill import database
 from segmill.delivery.entities import is_id
+from segmill.runtime import database
 from segmill.store.manifest import Entry
 from segmill.store.store import Store
 

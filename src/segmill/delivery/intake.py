@@ -6,13 +6,13 @@ from datetime import date
 from pathlib import Path
 
 from segmill.errors import InputError, suggestion
+from segmill.features.customers import stage_customers
+from segmill.features.snapshot import stage_night
 from segmill.job import Job, Source
 from segmill.model.model import Model
-from segmill.snapshot.customers import stage_customers
-from segmill.snapshot.feed import Feed, open_feed
-from segmill.snapshot.snapshot import stage_night
-from segmill.source import names, sqltext
-from segmill.source.opening import column_names, open_table
+from segmill.sources import names, sqltext
+from segmill.sources.opening import column_names, open_table
+from segmill.sources.source import OpenedSource, open_feed
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def take_in(
     notes = list(rows.notes)
     if source.id and not key:
         notes.append(f'{rows.label} has no column "{source.id}", so entity_id is the row number.')
-    files = stage_customers(job, Feed(rows, None, (), None, ()), night, scratch)
+    files = stage_customers(job, OpenedSource(rows, None, (), None, ()), night, scratch)
     return Intake(files, key, as_of or night, notes)
 
 

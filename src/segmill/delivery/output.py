@@ -14,12 +14,12 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 
-from segmill.arrays import strings, to_numpy, whole
 from segmill.delivery.entities import as_text
 from segmill.errors import InputError
 from segmill.job import Job
 from segmill.limits import MAX_SHEET_ROWS
-from segmill.source import files
+from segmill.runtime.arrays import strings, to_numpy, whole
+from segmill.sources.readers import files
 
 # What a spreadsheet would run. A signed number, or a telephone number, can do no harm.
 _FORMULA = r"^(\s*[=@]|[\t\r]|\s*[+-].*[^\d ().\n-]|\s*[+-].*\n)"

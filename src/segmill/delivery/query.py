@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from segmill import database
-from segmill.algorithms.centroids import Centroids
-from segmill.algorithms.gaussians import Gaussians
-from segmill.algorithms.grid import Grid
-from segmill.arrays import Floats
 from segmill.errors import InputError
+from segmill.features.feature import Feature
+from segmill.model.algorithms.centroids import Centroids
+from segmill.model.algorithms.gaussians import Gaussians
+from segmill.model.algorithms.grid import Grid
 from segmill.model.model import Model
 from segmill.model.preprocessing import FARTHEST, LEVEL_HEIGHT, Preprocessing
 from segmill.model.sphere import EARTH_RADIUS_KM
-from segmill.snapshot.feature import Feature
+from segmill.runtime import database
+from segmill.runtime.arrays import Floats
 
 # DuckDB plans a long chain of additions slowly, and refuses one of 1,000. Brackets change the last
 # bit of a sum, which can decide a tie, so the distances of usual models stay in one chain.

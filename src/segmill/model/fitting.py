@@ -4,19 +4,19 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from segmill.algorithms.interface import Labels, Matrix, Scorer, Sweep, Training
-from segmill.algorithms.registry import algorithm
-from segmill.arrays import Floats
 from segmill.errors import InputError, TooEarlyError
+from segmill.features.feature import Selection
+from segmill.features.orders.totals import AGES
+from segmill.features.roles import guess_roles
+from segmill.features.selection import require_features
+from segmill.features.snapshot import Snapshot
 from segmill.job import Job, ModelSettings
+from segmill.model.algorithms.interface import Labels, Matrix, Scorer, Sweep, Training
+from segmill.model.algorithms.registry import algorithm
 from segmill.model.model import Model
 from segmill.model.preprocessing import Flags, Preprocessing, learn_preprocessing
 from segmill.model.sphere import Sphere, is_placed, learn_sphere
-from segmill.segments.roles import guess_roles
-from segmill.snapshot.feature import Selection
-from segmill.snapshot.orders import AGES
-from segmill.snapshot.selection import require_features
-from segmill.snapshot.snapshot import Snapshot
+from segmill.runtime.arrays import Floats
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Standardized:
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """What an algorithm learns from."""
 
     algorithm: str
@@ -59,7 +59,7 @@ def standardize(job: Job, snapshot: Snapshot) -> Standardized:
 
 def remove_outliers(
     job: Job, snapshot: Snapshot, standardized: Standardized, earlier: Model | None
-) -> Lesson:
+) -> TrainingSet:
     preprocessing, settings = standardized.preprocessing, job.model
     rows = np.flatnonzero(~standardized.is_outlier)
     previous = earlier_labels(earlier, snapshot)
@@ -77,15 +77,17 @@ def remove_outliers(
         previous=None if previous is None else previous[rows],
     )
     name = "zones" if job.source.kind == "locations" else settings.algorithm
-    return Lesson(name, settings, preprocessing, training)
+    return TrainingSet(name, settings, preprocessing, training)
 
 
-def sweep(lesson: Lesson) -> Sweep:
-    return algorithm(lesson.algorithm).sweep(lesson.training, lesson.settings)
+def sweep(training_set: TrainingSet) -> Sweep:
+    return algorithm(training_set.algorithm).sweep(training_set.training, training_set.settings)
 
 
-def fit(lesson: Lesson, swept: Sweep) -> Scorer:
-    return algorithm(lesson.algorithm).fit(lesson.training, lesson.settings, swept)
+def fit(training_set: TrainingSet, swept: Sweep) -> Scorer:
+    return algorithm(training_set.algorithm).fit(
+        training_set.training, training_set.settings, swept
+    )
 
 
 def roles_of(job: Job, selection: Selection) -> dict[str, str | None]:

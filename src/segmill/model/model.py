@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from segmill.algorithms.interface import NOISE, Candidate, Labels, Scorer
-from segmill.algorithms.registry import load_scorer
-from segmill.arrays import Floats, from_numpy, strings
+from segmill.features.distribution import Distribution
+from segmill.features.feature import Feature
+from segmill.features.values import Clock, feature_values
 from segmill.job import parse_night
-from segmill.model.identity import Descent
+from segmill.model.algorithms.interface import NOISE, Candidate, Labels, Scorer
+from segmill.model.algorithms.registry import load_scorer
+from segmill.model.lineage import LineageLink
 from segmill.model.preprocessing import Flags, Preprocessing
 from segmill.model.sphere import EARTH_RADIUS_KM, Sphere, is_placed
-from segmill.snapshot.distribution import Distribution
-from segmill.snapshot.feature import Feature
-from segmill.snapshot.values import Clock, feature_values
-from segmill.source import names
+from segmill.runtime.arrays import Floats, from_numpy, strings
+from segmill.sources import names
 
 if TYPE_CHECKING:
     import pandas
@@ -71,7 +71,7 @@ class Model:
     choice: Choice
     customers: int
     trained_on: dict[str, Distribution]
-    lineage: tuple[Descent, ...] = field(default=())
+    lineage: tuple[LineageLink, ...] = field(default=())
     relabelled: float = 0.0
     """The share of customers whose segment this model changed, their features being equal."""
 
@@ -94,7 +94,7 @@ class Model:
 
         Dates become ages as of `as_of`, by default today.
         """
-        from segmill.frames import as_arrow, as_pandas
+        from segmill.runtime.frames import as_arrow, as_pandas
 
         table = self.feature_columns(as_arrow(frame), "The frame")
         clock = Clock(parse_night(as_of) or date.today(), self.settings["source.timezone"])

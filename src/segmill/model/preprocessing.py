@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from segmill.algorithms.interface import Matrix
-from segmill.arrays import Floats
 from segmill.errors import InputError
+from segmill.features.feature import Feature
+from segmill.features.roles import guess_roles
 from segmill.job import Features
-from segmill.segments.roles import guess_roles
-from segmill.snapshot.feature import Feature
+from segmill.model.algorithms.interface import Matrix
+from segmill.runtime.arrays import Floats
 
 Flags = NDArray[np.bool_]
 
@@ -193,7 +193,7 @@ def should_log(known: Floats, role: str | None) -> bool:
 
 
 def _absurd(values: Floats) -> Flags:
-    """Rows so far out that even the choice of a transform should be made without them."""
+    """SourceTable so far out that even the choice of a transform should be made without them."""
     absurd = np.zeros(len(values), bool)
     for column in values.T:
         known = np.isfinite(column)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from segmill.errors import InputError
+from segmill.features.distribution import distributions, shift
+from segmill.features.snapshot import Snapshot
 from segmill.job import Job
 from segmill.model.fitting import sampled_weights
 from segmill.model.model import Model
-from segmill.snapshot.distribution import distributions, shift
-from segmill.snapshot.snapshot import Snapshot
 
 DRIFT = 0.2
 GROWTH = 2.0

@@ -5,11 +5,11 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from segmill.algorithms.interface import Matrix
-from segmill.arrays import Floats
+from segmill.features.feature import Feature
 from segmill.job import Features
+from segmill.model.algorithms.interface import Matrix
 from segmill.model.preprocessing import Flags
-from segmill.snapshot.feature import Feature
+from segmill.runtime.arrays import Floats
 
 EARTH_RADIUS_KM = 6371.0088
 STRAY_SHARE, STRAY_DISTANCE = 0.002, 10

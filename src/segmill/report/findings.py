@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from datetime import date
 
-from segmill.algorithms.choice import STABLE
+from segmill.model.algorithms.choice import STABLE
+from segmill.report.data import ReportData
 from segmill.report.heat import Heat
-from segmill.report.material import Material
 from segmill.report.movement import Movement
 from segmill.report.picture import FEWEST_IN_SEGMENT
 from segmill.segments.wording import capitalized, listed, number, percent
-from segmill.store.run import Proof, SegmentSummary, Standing
+from segmill.store.run import Backtest, SegmentSummary, Standing
 
 MOST_FINDINGS = 4
 STANDINGS: dict[Standing, str] = {
@@ -27,14 +27,14 @@ class Finding:
     detail: str
 
 
-def findings(material: Material, movement: Movement, heat: Heat | None) -> list[Finding]:
-    found = [_weight(material), _trust(material)]
-    if material.run.previous_as_of:
-        found.append(_change(material, movement, material.run.previous_as_of))
-    if isinstance(proof := material.run.usefulness, Proof):
-        found.append(_use(proof))
+def findings(data: ReportData, movement: Movement, heat: Heat | None) -> list[Finding]:
+    found = [_weight(data), _trust(data)]
+    if data.run.previous_as_of:
+        found.append(_change(data, movement, data.run.previous_as_of))
+    if isinstance(backtest := data.run.usefulness, Backtest):
+        found.append(_use(backtest))
     if len(found) < MOST_FINDINGS:
-        found[1:1] = _reach(material) if material.zones else _contrast(heat)
+        found[1:1] = _reach(data) if data.zones else _contrast(heat)
     return found
 
 
@@ -42,12 +42,12 @@ def long_date(day: date) -> str:
     return f"{day.day} {day:%B %Y}"
 
 
-def _segments(material: Material) -> list[SegmentSummary]:
-    return [segment for segment in material.run.segments if segment.segment_id > 0]
+def _segments(data: ReportData) -> list[SegmentSummary]:
+    return [segment for segment in data.run.segments if segment.segment_id > 0]
 
 
-def _weight(material: Material) -> Finding:
-    segments, nouns = _segments(material), f"{material.noun}s"
+def _weight(data: ReportData) -> Finding:
+    segments, nouns = _segments(data), f"{data.noun}s"
     earning = [s for s in segments if s.revenue_share and s.size >= FEWEST_IN_SEGMENT]
     if earning:
         top = max(earning, key=lambda segment: segment.revenue_share or 0)
@@ -59,7 +59,7 @@ def _weight(material: Material) -> Finding:
     smallest, *_, largest = sorted(segments * 2, key=lambda segment: segment.size)
     return Finding(
         "How do they divide?",
-        f"The largest {material.group} holds {percent(largest.share)} of {nouns}",
+        f"The largest {data.group} holds {percent(largest.share)} of {nouns}",
         f"“{largest.segment_name}” has {largest.size:,}. "
         f"The smallest, “{smallest.segment_name}”, has {smallest.size:,}.",
     )
@@ -77,8 +77,8 @@ def _contrast(heat: Heat | None) -> list[Finding]:
     return [Finding(topic, f"{subject} runs from {low} to {high}", detail)]
 
 
-def _reach(material: Material) -> list[Finding]:
-    told = [s for s in _segments(material) if s.size >= FEWEST_IN_SEGMENT]
+def _reach(data: ReportData) -> list[Finding]:
+    told = [s for s in _segments(data) if s.size >= FEWEST_IN_SEGMENT]
     radii = sorted((s.zone.radius_km, s.segment_name) for s in told if s.zone)
     if len(radii) < 2:
         return []
@@ -92,9 +92,9 @@ def _reach(material: Material) -> list[Finding]:
     ]
 
 
-def _trust(material: Material) -> Finding:
-    group = material.group
-    measured = {s.segment_name: s.stability for s in _segments(material) if s.stability is not None}
+def _trust(data: ReportData) -> Finding:
+    group = data.group
+    measured = {s.segment_name: s.stability for s in _segments(data) if s.stability is not None}
     shaky = [f"“{name}”" for name, stability in measured.items() if stability < STABLE]
     some = listed(shaky) if len(shaky) <= 2 else f"{len(shaky)} of them"
     if shaky:
@@ -107,24 +107,26 @@ def _trust(material: Material) -> Finding:
     else:
         verdict, detail = "untested", "Their stability was not measured."
     # Zones divide the ground, and are no worse for dividing one town.
-    if not material.zones and material.run.clear_groups:
+    if not data.zones and data.run.clear_groups:
         verdict = "distinct and stable" if verdict == "stable" else f"distinct, but {verdict}"
         detail += " The customers thin out between them."
-    elif not material.zones:
+    elif not data.zones:
         verdict = "stable " * (verdict == "stable") + "slices of a continuum"
         detail += " With no natural groups, a customer near a border could be on either side."
     return Finding("Can they be trusted?", f"The {group}s are {verdict}", detail)
 
 
-def _use(proof: Proof) -> Finding:
-    ours, *rules = proof.contenders
+def _use(backtest: Backtest) -> Finding:
+    ours, *rules = backtest.contenders
     others = listed([f"{rule.said} for {rule.method}" for rule in rules]).replace("RFM", "the RFM")
-    detail = f"They explain {ours.said} of the differences in spend over the next {proof.days} days"
-    return Finding("Are they useful?", STANDINGS[proof.standing], f"{detail}, against {others}.")
+    detail = (
+        f"They explain {ours.said} of the differences in spend over the next {backtest.days} days"
+    )
+    return Finding("Are they useful?", STANDINGS[backtest.standing], f"{detail}, against {others}.")
 
 
-def _change(material: Material, movement: Movement, previous: date) -> Finding:
-    run = material.run
+def _change(data: ReportData, movement: Movement, previous: date) -> Finding:
+    run = data.run
     parts = []
     if movement.flows:
         top = movement.flows[0]
@@ -138,10 +140,10 @@ def _change(material: Material, movement: Movement, previous: date) -> Finding:
         parts.append(f"The model was refitted, as {run.refit_reason}.")
     since = f"since {long_date(previous)}"
     if run.moved_share is None:
-        headline = f"no {material.noun} has stayed {since}"
+        headline = f"no {data.noun} has stayed {since}"
     else:
-        who = f"{run.moved_share:.1%}" if run.moved_share else f"no {material.noun}"
-        headline = f"{who} changed {material.group} {since}"
+        who = f"{run.moved_share:.1%}" if run.moved_share else f"no {data.noun}"
+        headline = f"{who} changed {data.group} {since}"
     return Finding(
         "What changed?", capitalized(headline), " ".join(parts) or "The model is the same too."
     )

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from segmill.arrays import Floats, to_numpy
+from segmill.features.roles import OUTCOMES, guess_roles
+from segmill.report.data import Records
 from segmill.report.legend import Key
-from segmill.report.material import Rows
 from segmill.report.picture import FEWEST_IN_SEGMENT, heading
-from segmill.segments.roles import OUTCOMES, guess_roles
+from segmill.runtime.arrays import Floats, to_numpy
 from segmill.segments.wording import Term, capitalized, percent, yes_level
 
 MOST_ROWS, MOST_DESCRIBED, MOST_CELLS = 24, 10, 1_500
@@ -85,7 +85,7 @@ def heat_map(profiles: pa.Table, keys: Sequence[Key], terms: dict[str, Term]) ->
     )
 
 
-def _two_sided(profile: Rows) -> tuple[set[int], list[int]]:
+def _two_sided(profile: Records) -> tuple[set[int], list[int]]:
     """The rows that only mirror the other level of their category, and those that mean "yes"."""
     places = defaultdict(list)
     for at, row in enumerate(profile):

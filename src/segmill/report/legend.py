@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from segmill import records
 from segmill.model.model import NOISE_ID
+from segmill.runtime import records
 from segmill.store.run import Run
 from segmill.store.store import Store
 

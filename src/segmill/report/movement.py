@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from segmill.report.data import ReportData
 from segmill.report.legend import GREY, Key
-from segmill.report.material import Material
 
 MOST_LINES = 12
 
@@ -35,19 +35,19 @@ class Movement:
         return self.totals["departed"]
 
 
-def trace_movement(material: Material) -> Movement:
-    keys = material.keys
+def trace_movement(data: ReportData) -> Movement:
+    keys = data.keys
 
     def key(segment_id: int | None) -> Key:
         if segment_id is None:
-            return Key(-1, f"No {material.group}", GREY, 0)
+            return Key(-1, f"No {data.group}", GREY, 0)
         # The night before may since have been pruned or replaced.
-        return keys.get(segment_id) or Key(segment_id, f"Former {material.group}", GREY, 0)
+        return keys.get(segment_id) or Key(segment_id, f"Former {data.group}", GREY, 0)
 
     totals: Counter[str] = Counter()
     before: Counter[int] = Counter()
     flows = []
-    for row in material.migrations:
+    for row in data.migrations:
         totals[row["movement"]] += row["customers"]
         before[row["from_segment_id"]] += row["customers"]
         if row["movement"] == "moved":
@@ -55,17 +55,17 @@ def trace_movement(material: Material) -> Movement:
             flows.append(Flow(*ends, row["customers"]))
     events = [
         (row["event"], old and key(old), new and key(new))
-        for row in material.lineage
-        if row["event"] != "continued" and material.run.previous_as_of
+        for row in data.lineage
+        if row["event"] != "continued" and data.run.previous_as_of
         for old, new in [(row["from_segment_id"], row["to_segment_id"])]
     ]
     return Movement(sorted(flows, key=lambda flow: -flow.size), totals, before, events)
 
 
-def followed(material: Material) -> list[Key]:
+def followed(data: ReportData) -> list[Key]:
     """The segments that get a line over time: tonight's largest, and then retired ones."""
-    tonight = material.legend.by_id
-    ranked = sorted(material.keys.values(), key=lambda key: (key.id not in tonight, -key.size))
+    tonight = data.legend.by_id
+    ranked = sorted(data.keys.values(), key=lambda key: (key.id not in tonight, -key.size))
     # A colour is free again once its segment has retired, and one chart must not use it twice.
     distinct = {key.colour: key for key in reversed(ranked)}.values()
     return sorted([key for key in ranked if key in distinct][:MOST_LINES], key=lambda key: key.id)

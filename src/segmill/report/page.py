@@ -5,24 +5,24 @@ from pathlib import Path
 
 import jinja2
 
-from segmill.night.basis import Basis
-from segmill.night.draft import Draft
-from segmill.night.profiling import Profile
 from segmill.report import charts
+from segmill.report.data import ReportData, gather, write_chart_data
 from segmill.report.findings import STANDINGS, findings, long_date
 from segmill.report.heat import heat_map
-from segmill.report.material import Material, gather, keep_material
 from segmill.report.movement import followed, trace_movement
 from segmill.report.picture import FEWEST_IN_CELL, FEWEST_IN_SEGMENT
 from segmill.segments import wording
+from segmill.segments.profiles import Profile
+from segmill.store.baseline import Baseline
 from segmill.store.manifest import Entry
-from segmill.store.run import Proof, Run
+from segmill.store.run import Backtest, Run
+from segmill.store.staging import Draft
 from segmill.store.store import Store
 
 
-def write_report(basis: Basis, draft: Draft, profile: Profile, run: Run) -> None:
+def write_report(basis: Baseline, draft: Draft, profile: Profile, run: Run) -> None:
     """Into the folder of a run whose tables are written, before it is committed."""
-    keep_material(draft.folder, run, basis, draft.sketch, profile.portrait.window_days)
+    write_chart_data(draft.folder, run, basis, draft.sketch, profile.statistics.window_days)
     (draft.folder / "report.html").write_bytes(_render(gather(basis.store, draft.folder, run)))
 
 
@@ -31,30 +31,30 @@ def report_of(store: Store, entry: Entry) -> bytes:
     return _render(gather(store, store.folder(entry), store.run(entry)))
 
 
-def _render(material: Material) -> bytes:
-    run, legend, glimpse = material.run, material.legend, material.glimpse
-    movement, lines = trace_movement(material), followed(material)
+def _render(data: ReportData) -> bytes:
+    run, legend, chart_data = data.run, data.legend, data.chart_data
+    movement, lines = trace_movement(data), followed(data)
     summaries = {segment.segment_id: segment for segment in run.segments}
-    zones = [zone for zone in material.zones if zone["id"] in glimpse.picture.middles]
-    heat = None if material.zones else heat_map(material.profiles, legend.keys, glimpse.terms)
+    zones = [zone for zone in data.zones if zone["id"] in chart_data.picture.middles]
+    heat = None if data.zones else heat_map(data.profiles, legend.keys, chart_data.terms)
     page = _template().render(
         run=run,
-        noun=material.noun,
-        group=material.group,
-        glimpse=glimpse,
+        noun=data.noun,
+        group=data.group,
+        chart_data=chart_data,
         keys=legend.by_id,
         segments=[(key, summaries[key.id]) for key in legend.keys],
-        findings=findings(material, movement, heat),
+        findings=findings(data, movement, heat),
         heat=heat,
-        scatter=charts.scatter(glimpse.picture, legend, zones),
-        proof=run.usefulness if isinstance(run.usefulness, Proof) else None,
+        scatter=charts.scatter(chart_data.picture, legend, zones),
+        backtest=run.usefulness if isinstance(run.usefulness, Backtest) else None,
         standings=STANDINGS,
-        sweep=material.sweep,
-        elbow=charts.by_k(material.sweep, "inertia", "Elbow chart", material.group),
-        silhouette=charts.by_k(material.sweep, "silhouette", "Silhouette chart", material.group),
+        sweep=data.sweep,
+        elbow=charts.by_k(data.sweep, "inertia", "Elbow chart", data.group),
+        silhouette=charts.by_k(data.sweep, "silhouette", "Silhouette chart", data.group),
         movement=movement,
         lines=lines,
-        sizes=charts.sizes_over_time(material.nights, lines) if material.nights[1:] else None,
+        sizes=charts.sizes_over_time(data.nights, lines) if data.nights[1:] else None,
         fewest_in_cell=FEWEST_IN_CELL,
         fewest_in_segment=FEWEST_IN_SEGMENT,
     )

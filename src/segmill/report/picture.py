@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segmill.algorithms.interface import Labels
-from segmill.arrays import Floats
+from segmill.model.algorithms.interface import Labels
 from segmill.model.model import NOISE_ID, NOWHERE, Model
 from segmill.model.preprocessing import Preprocessing, Scaling
 from segmill.model.sphere import EARTH_RADIUS_KM
+from segmill.runtime.arrays import Floats
 from segmill.segments.wording import Term, capitalized, number
 
 ROWS, VALUES = 20_000, 600_000
@@ -23,7 +23,7 @@ SHOWN = 0.85
 """The share of customers that must be left when the thin cells are gone."""
 ASPECT = 4 / 3
 _GRIDS = (33, 27, 21, 18, 15, 12, 9, 6, 3)
-"""Rows of cells, the finest first."""
+"""Records of cells, the finest first."""
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segmill.arrays import Floats
-from segmill.segments.portrait import Portrait
-from segmill.segments.roles import GOODS, OUTCOMES
+from segmill.features.column import stand_in
+from segmill.features.feature import Feature
+from segmill.features.roles import GOODS, OUTCOMES
+from segmill.runtime.arrays import Floats
+from segmill.segments.statistics import SegmentStatistics
 from segmill.segments.subsample import ROWS_OF_EVERYONE, Subsample, spread_out
 from segmill.segments.wording import DAYS_IN, Term, readable, term_for, yes_level
-from segmill.snapshot.column import stand_in
-from segmill.snapshot.feature import Feature
 
 # Features that correlate this well tell one story, so a name uses only one of them.
 FAMILY_CORRELATION = 0.7
@@ -99,9 +99,9 @@ class Outcome:
 
 
 class Attributes:
-    def __init__(self, portrait: Portrait, roles: Mapping[str, str | None]) -> None:
-        self.portrait = portrait = _without_stand_ins(portrait)
-        self.subsample = Subsample.of(portrait)
+    def __init__(self, statistics: SegmentStatistics, roles: Mapping[str, str | None]) -> None:
+        self.statistics = statistics = _without_stand_ins(statistics)
+        self.subsample = Subsample.of(statistics)
         self._rows = np.concatenate(self.subsample.segments)
         self._labels = np.repeat(
             np.arange(len(self.subsample.segments)), [len(s) for s in self.subsample.segments]
@@ -111,12 +111,12 @@ class Attributes:
                 term_for(feature, self.subsample.everyone[:, column]),
                 roles.get(feature.name),
                 (column,),
-                portrait.median[:, column],
+                statistics.median[:, column],
             )
-            for column, feature in enumerate(portrait.selection.features)
+            for column, feature in enumerate(statistics.selection.features)
             if feature.kind != "category"
         ]
-        self.outcome = next(_outcomes(portrait, roles), None)
+        self.outcome = next(_outcomes(statistics, roles), None)
         # Used features come first, so it is they that speak for a role.
         self.by_role = {a.role: a for a in reversed(self.features) if a.role}
         for whole, part in PARTS_OF.items():
@@ -128,8 +128,8 @@ class Attributes:
 
     def _total(self, role: str, parts: Sequence[Attribute]) -> Attribute:
         columns = tuple(part.columns[0] for part in parts)
-        values = _sum(self.portrait.sample, columns)
-        median = _by_segment(np.median, values, self.portrait)
+        values = _sum(self.statistics.sample, columns)
+        median = _by_segment(np.median, values, self.statistics)
         noun = "spend" if role == "spend" else "orders"
         term = Term(noun, period=parts[0].term.period, is_count=role != "spend")
         return self._attribute(term, role, columns, median)
@@ -148,11 +148,11 @@ class Attributes:
         return Attribute(
             _in_role(term, role),
             role,
-            min(columns) < len(self.portrait.selection.used),
+            min(columns) < len(self.statistics.selection.used),
             columns,
             np.append(np.where(empty > 0.5, np.nan, median)[:-1], median[-1]),
-            _sum(self.portrait.mean, columns),
-            _sum(self.portrait.total, columns),
+            _sum(self.statistics.mean, columns),
+            _sum(self.statistics.total, columns),
             empty,
             np.where(empty > 0.5, 0, standing),
             known,
@@ -163,49 +163,51 @@ class Attributes:
         )
 
     def _means(self, values: NDArray[Any]) -> Floats:
-        present, length = ~np.isnan(values), len(self.portrait.sizes)
+        present, length = ~np.isnan(values), len(self.statistics.sizes)
         counts = np.bincount(self._labels[present], minlength=length)
         totals = np.bincount(self._labels[present], values[present], minlength=length)
         return totals / np.where(counts, counts, np.nan)
 
 
-def _outcomes(portrait: Portrait, roles: Mapping[str, str | None]) -> Iterator[Outcome]:
-    sizes = np.maximum(portrait.sizes, 1)
-    for feature in portrait.selection.features:
+def _outcomes(statistics: SegmentStatistics, roles: Mapping[str, str | None]) -> Iterator[Outcome]:
+    sizes = np.maximum(statistics.sizes, 1)
+    for feature in statistics.selection.features:
         role, yes = roles.get(feature.name), yes_level(feature.levels)
         if role and role in OUTCOMES and yes is not None:
-            share = portrait.level_counts[feature.name][:, yes] / sizes
+            share = statistics.level_counts[feature.name][:, yes] / sizes
             if usual := share[-1]:
                 is_clear = abs(share - usual) > 3 * np.sqrt(usual * (1 - usual) / sizes)
                 yield Outcome(feature, role, share, np.where(is_clear, share / usual, 1))
 
 
-def _without_stand_ins(portrait: Portrait) -> Portrait:
+def _without_stand_ins(statistics: SegmentStatistics) -> SegmentStatistics:
     """Nobody last bought 999 days ago if that is the file's way to say "never"."""
-    if portrait.window_days is not None:
-        return portrait
-    some = portrait.sample[spread_out(np.arange(len(portrait.sample)), ROWS_OF_EVERYONE)]
-    for column, feature in enumerate(portrait.selection.features):
-        tally = np.unique(some[:, column], return_counts=True)
-        known = ~np.isnan(tally[0])
-        code = stand_in(feature.name, tally[0][known], tally[1][known])
+    if statistics.window_days is not None:
+        return statistics
+    some = statistics.sample[spread_out(np.arange(len(statistics.sample)), ROWS_OF_EVERYONE)]
+    for column, feature in enumerate(statistics.selection.features):
+        accumulator = np.unique(some[:, column], return_counts=True)
+        known = ~np.isnan(accumulator[0])
+        code = stand_in(feature.name, accumulator[0][known], accumulator[1][known])
         if code is not None and feature.kind == "number":
             sample, mean, median = (
-                t.copy() for t in (portrait.sample, portrait.mean, portrait.median)
+                t.copy() for t in (statistics.sample, statistics.mean, statistics.median)
             )
             values = sample[:, column]
             values[values == code] = np.nan
-            mean[:, column] = _by_segment(np.mean, values, portrait)
-            median[:, column] = _by_segment(np.median, values, portrait)
-            portrait = replace(portrait, sample=sample, mean=mean, median=median)
-    return portrait
+            mean[:, column] = _by_segment(np.mean, values, statistics)
+            median[:, column] = _by_segment(np.median, values, statistics)
+            statistics = replace(statistics, sample=sample, mean=mean, median=median)
+    return statistics
 
 
-def _by_segment(figure: Callable[[Floats], Any], values: Floats, portrait: Portrait) -> Floats:
+def _by_segment(
+    figure: Callable[[Floats], Any], values: Floats, statistics: SegmentStatistics
+) -> Floats:
     """A figure of the sample's known values for each label, and then for everyone."""
     known = ~np.isnan(values)
-    values, labels = values[known], portrait.sample_labels[known]
-    groups = [values[labels == label] for label in range(len(portrait.sizes) - 1)] + [values]
+    values, labels = values[known], statistics.sample_labels[known]
+    groups = [values[labels == label] for label in range(len(statistics.sizes) - 1)] + [values]
     return np.array([figure(group) if len(group) else np.nan for group in groups])
 
 

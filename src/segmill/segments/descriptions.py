@@ -20,7 +20,7 @@ def describe(
     orders, spend, recency = (
         _habit(attributes, label, r) for r in ("frequency", "spend", "recency")
     )
-    habits = _habits(label, orders, spend, recency, attributes.portrait.window_days)
+    habits = _habits(label, orders, spend, recency, attributes.statistics.window_days)
 
     # Without an order, what the orders were like is no news.
     moot = _ORDER_ROLES if orders and orders.median[label] == 0 else ()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segmill.arrays import Floats
+from segmill.runtime.arrays import Floats
 from segmill.segments.attributes import Attributes
 
 
@@ -31,10 +31,10 @@ def facts_of(attributes: Attributes) -> dict[str, Floats]:
 
 def _members(attributes: Attributes) -> dict[str, Floats]:
     recency, tenure, orders = map(attributes.by_role.get, ("recency", "tenure", "frequency"))
-    portrait, facts = attributes.portrait, {}
+    statistics, facts = attributes.statistics, {}
     if recency:
         # A claim about every member is checked on the whole sample.
-        recent = portrait.sample[:, recency.columns[0]] * recency.days <= 7
+        recent = statistics.sample[:, recency.columns[0]] * recency.days <= 7
         facts["members.bought_last_week"] = _means(
             [recent[rows] for rows in attributes.subsample.members]
         )
@@ -42,7 +42,7 @@ def _members(attributes: Attributes) -> dict[str, Floats]:
     if tenure:
         facts["members.joined_lately"] = _means([t * tenure.days <= 122 for t in tenure.members])
     if orders and orders.term.is_plain_total:
-        if portrait.window_days is None and not orders.term.period:
+        if statistics.window_days is None and not orders.term.period:
             facts["members.bought_once"] = _means([count == 1 for count in orders.members])
         elif recency and tenure:
             # One order in a window is the only one if the first purchase was also the last.

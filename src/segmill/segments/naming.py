@@ -9,12 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import chain, combinations, count, product
 
+from segmill.features.roles import OUTCOMES
 from segmill.segments.attributes import Attributes
 from segmill.segments.descriptions import describe
 from segmill.segments.phrases import graded, phrases
-from segmill.segments.portrait import Naming, Portrait
-from segmill.segments.roles import OUTCOMES
 from segmill.segments.standouts import NOTABLE, Standout, contrasts, one_per_family, standouts
+from segmill.segments.statistics import Naming, SegmentStatistics
 from segmill.segments.vocabulary import STANDING_SLACK, Kind, Kinds, vocabulary
 from segmill.segments.wording import capitalized
 
@@ -29,14 +29,14 @@ PLAINLY_NOTABLE = NOTABLE + 2 * STANDING_SLACK
 
 
 def name_segments(
-    portrait: Portrait,
+    statistics: SegmentStatistics,
     roles: Mapping[str, str | None],
     earlier: Mapping[int, str],
     chosen: Mapping[int, str],
 ) -> list[Naming]:
     """One naming per label. `earlier` holds last night's names and `chosen` people's own."""
-    namer = _Namer(Attributes(portrait, roles))
-    largest_first = sorted(namer.labels, key=lambda label: -portrait.sizes[label])
+    namer = _Namer(Attributes(statistics, roles))
+    largest_first = sorted(namer.labels, key=lambda label: -statistics.sizes[label])
     names = {label: chosen[label] for label in namer.labels if label in chosen}
     taken = {name.casefold() for name in chosen.values()}
 
@@ -57,7 +57,7 @@ def name_segments(
 class _Namer:
     def __init__(self, attributes: Attributes) -> None:
         self.attributes = attributes
-        self.sizes = attributes.portrait.sizes
+        self.sizes = attributes.statistics.sizes
         self.labels = range(len(self.sizes) - 1)
         self.plain = vocabulary()["plain"]
         kinds = Kinds(attributes)

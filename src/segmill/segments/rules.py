@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segmill.arrays import Floats
-from segmill.segments.portrait import Portrait
+from segmill.features.feature import Feature
+from segmill.runtime.arrays import Floats
+from segmill.segments.statistics import SegmentStatistics
 from segmill.segments.subsample import ROWS_OF_EVERYONE, ROWS_PER_SEGMENT, spread_out
 from segmill.segments.wording import Term, number, term_for
-from segmill.snapshot.feature import Feature
 
 MAX_CONDITIONS = 3
 # A further condition must raise the rule's F1 score by this much to be worth reading.
@@ -51,10 +51,14 @@ class _Condition:
     value: float
 
 
-def find_rules(portrait: Portrait) -> list[Rule]:
+def find_rules(statistics: SegmentStatistics) -> list[Rule]:
     """One rule per label, sought on a subsample and measured on the whole sample."""
-    sample, labels, features = portrait.sample, portrait.sample_labels, portrait.selection.used
-    k = len(portrait.sizes) - 1
+    sample, labels, features = (
+        statistics.sample,
+        statistics.sample_labels,
+        statistics.selection.used,
+    )
+    k = len(statistics.sizes) - 1
     # Each segment, and then those in none, gets rows of its own: a rule for a small segment
     # stands or falls by the few customers near it.
     groups = [np.flatnonzero(labels == label) for label in range(k)] + [np.flatnonzero(labels < 0)]

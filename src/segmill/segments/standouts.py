@@ -51,7 +51,7 @@ def standouts(attributes: Attributes, label: int, lenient: bool = False) -> list
         if abs(a.standing[label]) >= least and _is_material(a, label, lenient)
     ]
     # In orders, an empty feature means that nothing was bought, which the habits already tell.
-    for a in _telling(attributes) if attributes.portrait.window_days is None else ():
+    for a in _telling(attributes) if attributes.statistics.window_days is None else ():
         ours, everyones = a.empty[[label, -1]]
         if ours - everyones >= least and ours > MOST - STANDING_SLACK * lenient:
             evidence = _evidence(f"{a.term.label} has no value", ours, everyones)
@@ -136,12 +136,12 @@ def _is_material(attribute: Attribute, label: int, lenient: bool) -> bool:
 
 
 def _levels(attributes: Attributes, label: int, least: float) -> list[Standout]:
-    portrait, found = attributes.portrait, []
-    for feature in portrait.selection.features:
+    statistics, found = attributes.statistics, []
+    for feature in statistics.selection.features:
         if not feature.levels:
             continue
-        counts = portrait.level_counts[feature.name][:, : len(feature.levels)]
-        ours, everyones = (counts[row] / max(portrait.sizes[row], 1) for row in (label, -1))
+        counts = statistics.level_counts[feature.name][:, : len(feature.levels)]
+        ours, everyones = (counts[row] / max(statistics.sizes[row], 1) for row in (label, -1))
         best = int(np.argmax(ours - everyones))
         lead = ours[best] - everyones[best]
         if lead < least * 2 / 3:
@@ -153,7 +153,7 @@ def _levels(attributes: Attributes, label: int, least: float) -> list[Standout]:
             evidence = ""
         short = f"{noun}{'' if level.isdigit() else ':'} {level}".replace(", ", " ")
         # A level may name a segment only if most of the members have it.
-        names = feature in portrait.selection.used and ours[best] > MOST - (NOTABLE - least)
+        names = feature in statistics.selection.used and ours[best] > MOST - (NOTABLE - least)
         found.append(Standout(short, lead, names, evidence=evidence))
     return found
 

@@ -1,4 +1,4 @@
-"""A few rows of a portrait's sample: enough to compare segments, however small one of them is."""
+"""A few rows of the statistics' sample: enough to compare segments, however small one of them is."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from segmill.arrays import Floats
-from segmill.segments.portrait import Portrait
+from segmill.runtime.arrays import Floats
+from segmill.segments.statistics import SegmentStatistics
 
-Rows = NDArray[np.intp]
+Indices = NDArray[np.intp]
 
 ROWS_OF_EVERYONE = 4_000
 ROWS_PER_SEGMENT = 600
@@ -17,15 +17,15 @@ ROWS_PER_SEGMENT = 600
 
 @dataclass(frozen=True)
 class Subsample:
-    members: list[Rows]
+    members: list[Indices]
     """Each segment's rows in the whole sample."""
     everyone: Floats
     segments: list[Floats]
 
     @classmethod
-    def of(cls, portrait: Portrait) -> Self:
-        sample, labels = portrait.sample, portrait.sample_labels
-        members = [np.flatnonzero(labels == label) for label in range(len(portrait.sizes) - 1)]
+    def of(cls, statistics: SegmentStatistics) -> Self:
+        sample, labels = statistics.sample, statistics.sample_labels
+        members = [np.flatnonzero(labels == label) for label in range(len(statistics.sizes) - 1)]
         return cls(
             members,
             sample[spread_out(np.arange(len(sample)), ROWS_OF_EVERYONE)],
@@ -33,7 +33,7 @@ class Subsample:
         )
 
 
-def spread_out(rows: Rows, most: int) -> Rows:
+def spread_out(rows: Indices, most: int) -> Indices:
     """Steps of the golden ratio cover the rows evenly, and fall in with no cycle in their order."""
     if len(rows) <= most:
         return rows

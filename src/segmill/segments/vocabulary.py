@@ -8,9 +8,9 @@ from importlib.resources import files
 from itertools import permutations
 from typing import Any
 
+from segmill.features.roles import OUTCOMES
 from segmill.segments.attributes import Attributes
 from segmill.segments.facts import facts_of
-from segmill.segments.roles import OUTCOMES
 from segmill.segments.wording import listed
 
 # How far a figure may fall short of its bound before last night's name stops being true.

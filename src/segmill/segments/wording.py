@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segmill.arrays import Floats
-from segmill.snapshot.feature import Feature
+from segmill.features.feature import Feature
+from segmill.runtime.arrays import Floats
 
 DAYS_IN = {"hours": 1 / 24, "days": 1.0, "weeks": 7.0, "months": 30.4, "years": 365.25}
 

@@ -13,9 +13,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from segmill import machine, records, storage
-from segmill.errors import InputError, PassingError
+from segmill.errors import InputError, TransientError
 from segmill.job import Job
+from segmill.runtime import filesystem, machine, records
 from segmill.store.catalog import write_catalog
 from segmill.store.manifest import Manifest
 from segmill.store.store import Store
@@ -48,7 +48,7 @@ class BucketWriter:
         condition = {"IfMatch": self.etag} if self.etag else {"IfNoneMatch": "*"}
         # A write that was retried after its answer got lost fails against itself.
         if not _put(file, text, **condition) and file.read_bytes() != text:
-            raise PassingError(
+            raise TransientError(
                 "Another writer changed the store first, so nothing was published. Run again."
             )
         shown = None
@@ -70,7 +70,7 @@ def workspace(job: Job) -> Iterator[Path]:
         yield shared
     finally:
         with suppress(Exception):
-            storage.remove(shared)
+            filesystem.remove(shared)
 
 
 @contextmanager
@@ -78,7 +78,7 @@ def writing(job: Job) -> Iterator[BucketWriter]:
     store = Store.of(job)
     manifest, etag = _read(store)
     if etag is None:
-        if not storage.use_s3().exists(bucket := store.root.anchor):
+        if not filesystem.use_s3().exists(bucket := store.root.anchor):
             raise InputError(f"There is no bucket {bucket.strip('/')}, or no right to read it.")
         if (store.root / "current").exists() or (store.root / "catalog.duckdb").exists():
             raise InputError(f"{store.root} holds tables but no manifest.json. Restore it.")
@@ -88,15 +88,15 @@ def writing(job: Job) -> Iterator[BucketWriter]:
 
 def _read(store: Store) -> tuple[Manifest, str | None]:
     # The ETag comes first: should the manifest change in between, our commit fails, as it must.
-    stamp = storage.stamp(store.root / "manifest.json")
+    stamp = filesystem.stamp(store.root / "manifest.json")
     return store.manifest(), str(stamp[0]) if stamp else None
 
 
 def _put(file: Path, data: bytes, **condition: Any) -> bool:
     try:
-        storage.use_s3().pipe_file(str(file), data, **condition)
+        filesystem.use_s3().pipe_file(str(file), data, **condition)
     except OSError as error:
-        if storage.reply(error).get("Error", {}).get("Code") in _LOST:
+        if filesystem.reply(error).get("Error", {}).get("Code") in _LOST:
             return False
         raise
     return True
@@ -105,10 +105,10 @@ def _put(file: Path, data: bytes, **condition: Any) -> bool:
 def _derive(store: Store, manifest: Manifest) -> None:
     with TemporaryDirectory(prefix="segmill-") as folder:
         write_catalog(store.root, manifest, catalog := Path(folder, "catalog.duckdb"))
-        storage.copy(catalog, store.root / catalog.name)
+        filesystem.copy(catalog, store.root / catalog.name)
     if manifest.current:
         copies = _copy_folder(store.folder(manifest.current), store.root / "current")
-        for file in storage.files_in(store.root / "current"):
+        for file in filesystem.files_in(store.root / "current"):
             if str(file) not in copies:
                 file.unlink()
 
@@ -116,7 +116,7 @@ def _derive(store: Store, manifest: Manifest) -> None:
 def _copy_folder(source: Path, destination: Path) -> set[str]:
     def copy(file: Path) -> str:
         target = destination / str(file).removeprefix(f"{source}/")
-        storage.copy(file, target)
+        filesystem.copy(file, target)
         return str(target)
 
-    return set(machine.in_parallel(copy, storage.files_in(source)))
+    return set(machine.in_parallel(copy, filesystem.files_in(source)))

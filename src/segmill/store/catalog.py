@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from segmill import database
+from segmill.runtime import database
 from segmill.store.manifest import Entry, Manifest
 
 

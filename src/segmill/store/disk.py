@@ -7,9 +7,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from segmill import records
 from segmill.errors import InputError
 from segmill.job import Job
+from segmill.runtime import records
 from segmill.store.catalog import write_catalog
 from segmill.store.locking import scratch_folder, writer_lock
 from segmill.store.manifest import Manifest

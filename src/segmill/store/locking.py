@@ -12,8 +12,8 @@ from tempfile import mkdtemp
 
 from filelock import FileLock, Timeout
 
-from segmill.errors import PassingError
-from segmill.progress import log
+from segmill.errors import TransientError
+from segmill.runtime.progress import log
 
 
 @contextmanager
@@ -30,7 +30,7 @@ def writer_lock(folder: Path, purpose: str, wait_seconds: float) -> Iterator[Non
                 log.info("Waiting for %s", _describe(holder))
                 lock.acquire(timeout=max(deadline - time.monotonic(), 0))
     except Timeout:
-        raise PassingError(
+        raise TransientError(
             f"The store is being written by {_describe(holder)}. Gave up after {wait_seconds:g} s; "
             "try again, or raise lock_wait_seconds under [compute]."
         ) from None

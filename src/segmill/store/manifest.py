@@ -7,8 +7,8 @@ from typing import Literal, Self
 
 from pydantic import ValidationError
 
-from segmill import records
 from segmill.errors import InputError, suggestion
+from segmill.runtime import records
 
 FORMAT_VERSION = 1
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal, Self
 
-from segmill.snapshot.distribution import Distribution
+from segmill.features.distribution import Distribution
 
 Standing = Literal["The segments win", "It is a tie", "A simpler rule wins", "Nothing predicts it"]
 
@@ -92,7 +92,7 @@ class Contender:
 
 
 @dataclass(frozen=True)
-class Proof:
+class Backtest:
     """How well the segments as of `cut` foretold the days after it, up to `through`."""
 
     cut: date
@@ -132,7 +132,7 @@ class Proof:
 
 
 @dataclass(frozen=True)
-class Unproven:
+class SkippedBacktest:
     why: str
 
     @property
@@ -164,7 +164,7 @@ class Run:
     last_row_day: date | None = field(repr=False)
     history: History | None = field(repr=False)
     distributions: dict[str, Distribution] = field(repr=False)
-    usefulness: Proof | Unproven | None = field(default=None, repr=False)
+    usefulness: Backtest | SkippedBacktest | None = field(default=None, repr=False)
     """For orders."""
     digest: str | None = field(default=None, repr=False)
     """Of what the features were made from. A later night uses it to tell what has changed."""

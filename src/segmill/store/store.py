@@ -1,12 +1,12 @@
-"""Reading a store."""
+"""Parser a store."""
 
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from segmill import database, records, storage
 from segmill.errors import InputError, suggestion
 from segmill.job import Job
+from segmill.runtime import database, filesystem, records
 from segmill.store.catalog import view, views
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.run import Run
@@ -21,7 +21,7 @@ class Store:
     """Readers take no lock: runs never change, and the manifest is replaced in one step."""
 
     def __init__(self, root: Path | str) -> None:
-        self.root = storage.path(root)
+        self.root = filesystem.path(root)
 
     def __repr__(self) -> str:
         return f"<segmill store {self.root}>"

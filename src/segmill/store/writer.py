@@ -4,8 +4,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
-from segmill import storage
 from segmill.job import Job
+from segmill.runtime import filesystem
 from segmill.store import bucket, disk
 from segmill.store.manifest import Manifest
 from segmill.store.store import Store
@@ -30,8 +30,8 @@ class Writer(Protocol):
 
 def workspace(job: Job) -> AbstractContextManager[Path]:
     """A scratch folder that every machine of the run can reach."""
-    return (bucket if storage.is_remote(job.store) else disk).workspace(job)
+    return (bucket if filesystem.is_remote(job.store) else disk).workspace(job)
 
 
 def writing(job: Job, purpose: str) -> AbstractContextManager[Writer]:
-    return bucket.writing(job) if storage.is_remote(job.store) else disk.writing(job, purpose)
+    return bucket.writing(job) if filesystem.is_remote(job.store) else disk.writing(job, purpose)

@@ -1,0 +1,1 @@
+"""Tests segments and forecasts on the shop's own history."""

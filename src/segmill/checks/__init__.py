@@ -1,0 +1,1 @@
+"""The checks that a night must pass before readers see it."""

@@ -1,0 +1,173 @@
+"""Delivery zones: weighted k-means in kilometres, with loads balanced or capped on request."""
+
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segmill.errors import InputError
+from segmill.job import ModelSettings
+from segmill.limits import MAX_K
+from segmill.model.algorithms import measures, trials
+from segmill.model.algorithms.balancing import Plan, balance, even_split
+from segmill.model.algorithms.centroids import Centroids
+from segmill.model.algorithms.density import some_rows
+from segmill.model.algorithms.interface import Labels, Matrix, Scorer, Sweep, Training
+from segmill.model.algorithms.kmeans import algorithm as kmeans
+from segmill.model.algorithms.kmeans.lloyd import Points, means
+from segmill.model.algorithms.kmeans.search import search
+from segmill.model.algorithms.trials import Trial, fit
+from segmill.runtime.arrays import Floats
+
+__all__ = ["fit", "sweep"]
+
+# How far from the mean a balanced load is meant to be, and how far it may be.
+TOLERANCES = (0.05, 0.1)
+SEARCH_ADDRESSES = 10_000
+ROUNDS = 40
+ATTEMPTS = 6
+# On a refit, other zones must lower the error by this share to replace the old ones.
+GAIN = 0.1
+
+
+def sweep(training: Training, settings: ModelSettings) -> Sweep:
+    loaded = _loaded(training)
+    free = kmeans.sweep(loaded, settings)
+    if settings.balance or settings.max_load:
+        scorer, candidates = _constrained(loaded, settings, free)
+    else:
+        scorer, candidates = kmeans.fit(loaded, settings, free), free
+    labels = scorer.assign(training.x).labels
+    return trials.FittedSweep(**{**vars(candidates), "labels": labels, "scorer": scorer})
+
+
+def _loaded(training: Training) -> Training:
+    """An address without load moves no centre. It gets its zone when it is scored."""
+    if training.weights is None:
+        return training
+    rows = training.weights > 0
+    if not rows.any():
+        raise InputError("Every location has a weight of zero, so there is no load to divide.")
+    previous = None if training.previous is None else training.previous[rows]
+    return replace(training, x=training.x[rows], weights=training.weights[rows], previous=previous)
+
+
+def _constrained(training: Training, settings: ModelSettings, free: Sweep) -> tuple[Scorer, Sweep]:
+    x, address = np.unique(training.x, axis=0, return_inverse=True)
+    loads = np.bincount(address, training.weights).astype(np.float64)
+    rows = trials.sample(training, settings, SEARCH_ADDRESSES)
+    preferred = next(candidate.k for candidate in free.candidates if candidate.chosen)
+    cap = settings.max_load or np.inf
+    if loads.max() > cap:
+        raise InputError(
+            f"One address alone has {loads.max() / cap:.2f} times max_load, and an address cannot "
+            "be split between zones. Raise max_load under [model]."
+        )
+    fewest = max(ceil(loads.sum() / cap - 1e-9), min(settings.k[0], len(x)))
+    most = min(settings.k[1], len(x))
+    # More zones make a cap easier to keep, and fewer make balance easier.
+    ks = sorted(range(fewest, most + 1), key=lambda k: (k < preferred, abs(k - preferred)))
+    if settings.balance:
+        ks = [k for k in ks if loads.max() <= (1 + TOLERANCES[-1]) * loads.sum() / k]
+    for k in ks[:ATTEMPTS] + ks[ATTEMPTS:][-1:]:
+        if zones := _zones(x, loads, k, settings, rows):
+            return zones, _describe(training, rows, zones, settings, free)
+    raise _impossible(x, loads, settings, rows, max(fewest, most + 1))
+
+
+def _zones(
+    x: Matrix, loads: Floats, k: int, settings: ModelSettings, rows: trials.Sample
+) -> Centroids | None:
+    """Zones that keep the job's limits, if any are found."""
+    few = some_rows(len(x), SEARCH_ADDRESSES, rows.rng)
+    points, weights = x[few], loads[few] * (loads.sum() / loads[few].sum())
+    centres = [search(Points(points, weights), k, rows.rng).centres]
+    centres += [even_split(points, weights, k, rows.rng) for _ in range(np.clip(100 // k, 1, 7))]
+    starts, old = [Centroids(each) for each in centres], rows.start(k)
+    for tolerance in TOLERANCES if settings.balance else TOLERANCES[:1]:
+        bounds = _bounds(loads.sum() / k, settings, tolerance)
+        plans = [balance(points, weights, start, bounds, ROUNDS) for start in starts]
+        plans.sort(key=Plan.rank)
+        starts = [plan.zones for plan in plans[: len(plans) // 2]]
+        if old is not None:
+            continued = balance(points, weights, Centroids(means(rows.x, old)), bounds, ROUNDS)
+            if continued.error * (1 - GAIN) <= plans[0].error:
+                plans.insert(0, continued)
+        for plan in plans[:2]:
+            if len(few) < len(x):
+                plan = balance(x, loads, plan.zones, bounds, ROUNDS // 8)
+            if not plan.excess:
+                return plan.zones
+    return None
+
+
+def _bounds(mean: float, settings: ModelSettings, tolerance: float) -> tuple[float, float]:
+    cap = settings.max_load or np.inf
+    if settings.balance:
+        return mean * (1 - tolerance), min(cap, mean * (1 + tolerance))
+    return 0.0, min(cap, mean * MAX_K)
+
+
+def _describe(
+    training: Training, rows: trials.Sample, zones: Centroids, settings: ModelSettings, free: Sweep
+) -> Sweep:
+    """The sweep of free zones, with the constrained ones in their k's place."""
+    weights = np.ones(len(training.x)) if training.weights is None else training.weights
+    few = rows.rng.permutation(some_rows(len(weights), SEARCH_ADDRESSES, rows.rng))
+    x, shares = training.x[few], weights[few] * (weights.sum() / weights[few].sum())
+    labels = zones.assign(x).labels
+    bounds = _bounds(weights.sum() / zones.k, settings, TOLERANCES[-1])
+
+    def refit(drawn: NDArray[np.intp]) -> Labels:
+        loads = shares[drawn] * (shares.sum() / shares[drawn].sum())
+        return balance(x[drawn], loads, zones, bounds, ROUNDS // 8).zones.assign(x[drawn]).labels
+
+    stability = measures.stability(labels, refit, rows.rng, trials.RESAMPLES)
+    stability = np.pad(stability, (0, zones.k - len(stability)))
+    loads = np.bincount(zones.assign(training.x).labels, weights)
+    reason = (
+        f"{zones.k} zones keep the limits on load: each has from {loads.min() / loads.mean():.0%} "
+        f"to {loads.max() / loads.mean():.0%} of the mean."
+    )
+    winner = Trial(trials.renumbered(labels), None, stability)
+    own = trials.conclude(
+        training,
+        replace(rows, x=x),
+        [winner],
+        winner,
+        zones,
+        measure=free.measure,
+        reason=reason,
+        clear_groups=free.clear_groups,
+    )
+    passed = "does not keep the limits on load"
+    others = [
+        replace(candidate, chosen=False, why=passed) if candidate.chosen else candidate
+        for candidate in free.candidates
+        if candidate.k != zones.k
+    ]
+    candidates = sorted([replace(own.candidates[0], k=zones.k), *others], key=lambda each: each.k)
+    return replace(own, candidates=tuple(candidates))
+
+
+def _impossible(
+    x: Matrix, loads: Floats, settings: ModelSettings, rows: trials.Sample, beyond: int
+) -> InputError:
+    """Names a k only after finding zones with it."""
+    if settings.max_load and loads.sum() / settings.max_load > 0.8 * settings.k[1]:
+        problem = f"{settings.k[1]} zones cannot keep every load within max_load."
+        ks = [ceil(beyond * 1.06**step) for step in range(ATTEMPTS)]
+        otherwise = "Raise max_load or k under [model]."
+    else:
+        problem = (
+            f"No {settings.k[0]} zones were found that keep the limits on load. The heaviest "
+            f"address has {loads.max() / loads.sum():.1%} of it, and cannot be split."
+        )
+        below = min(settings.k[0] - 1, int(loads.sum() / loads.max()))
+        ks = [int(below * 0.7**step) for step in range(ATTEMPTS)]
+        otherwise = "Change k, balance or max_load under [model]."
+    for k in dict.fromkeys(ks):
+        if 2 <= k <= min(MAX_K, len(x)) and _zones(x, loads, k, settings, rows):
+            return InputError(f"{problem} k = {k} under [model] would do.")
+    return InputError(f"{problem} {otherwise}")

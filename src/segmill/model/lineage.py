@@ -1,0 +1,142 @@
+"""Which of a refit's segments are the old ones, and what became of the rest.
+
+Scaling differs between models, so this compares members rather than centroids. There are two
+views of who was in an old segment: whom the old model puts there tonight, and who was published
+there last night. They differ when customers themselves have moved or arrived.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Literal
+
+import numpy as np
+
+from segmill.model.algorithms.interface import Labels
+from segmill.runtime.arrays import Floats
+
+Event = Literal["continued", "split", "merged", "appeared", "retired"]
+
+SAME = 0.35
+"""The Jaccard overlap from which a segment continues."""
+HEIR = 0.6
+"""The overlap from which it keeps its id even though it split or merged."""
+LEAST_BRANCH = 0.1
+
+
+@dataclass(frozen=True)
+class LineageLink:
+    """One row of `lineage`."""
+
+    model_version: int
+    event: Event
+    from_segment_id: int | None
+    to_segment_id: int | None
+    share_of_old: float | None = None
+    share_of_new: float | None = None
+
+
+@dataclass(frozen=True)
+class Match:
+    ids: tuple[int, ...]
+    """By new label."""
+    lineage: tuple[LineageLink, ...]
+
+
+def match_segments(
+    new: Labels,
+    k: int,
+    old_ids: Sequence[int],
+    scored: Labels | None,
+    published: Labels | None,
+    next_id: int,
+    version: int,
+) -> Match:
+    """`scored` and `published` are the two views, as old labels. A negative label is none."""
+    views = [_flows(old, new, len(old_ids), k) for old in _reliable(scored, published)]
+    flows = views[-1] if views else np.zeros((len(old_ids) + 1, k))
+    overlaps = np.array([_jaccard(view) for view in views or [flows]])
+    heirs = _pair(overlaps)
+
+    of_old = flows[:-1] / flows[:-1].sum(axis=1, keepdims=True).clip(1)
+    of_new = flows[:-1] / flows.sum(axis=0).clip(1)
+    events = _branches(heirs, of_old, of_new)
+    for old, label in list(heirs.items()):
+        if (old, label) in events and overlaps[:, old, label].max() < HEIR:
+            del heirs[old]
+    events |= {pair: "continued" for pair in heirs.items() if pair not in events}
+
+    ids = {label: old_ids[old] for old, label in heirs.items()}
+    by_size = np.argsort(-np.bincount(new[new >= 0], minlength=k), kind="stable").tolist()
+    ids |= zip([label for label in by_size if label not in ids], count(next_id))
+
+    lineage = [
+        LineageLink(version, event, old_ids[o], ids[n], float(of_old[o, n]), float(of_new[o, n]))
+        for (o, n), event in sorted(events.items())
+    ]
+    parents, children = {o for o, _ in events}, {n for _, n in events}
+    lineage += [
+        LineageLink(version, "appeared", None, ids[n]) for n in by_size if n not in children
+    ]
+    lineage += [
+        LineageLink(version, "retired", old_id, None)
+        for old, old_id in enumerate(old_ids)
+        if old not in parents
+    ]
+    return Match(tuple(ids[label] for label in range(k)), tuple(lineage))
+
+
+def _reliable(scored: Labels | None, published: Labels | None) -> list[Labels]:
+    """The usable views, the better witness of what happened last."""
+    if published is not None and np.mean(published >= 0) < 0.3:
+        published = None
+    if scored is not None and published is not None:
+        known = published >= 0
+        if np.mean(scored[known] == published[known]) < 0.5:
+            published = None
+    return [view for view in (scored, published) if view is not None]
+
+
+def _flows(old: Labels, new: Labels, old_k: int, k: int) -> Floats:
+    """Customers by old label and new, with a last row for those who had no old one."""
+    rows = np.where(old < 0, old_k, old)[new >= 0]
+    cells = np.bincount(rows * k + new[new >= 0], minlength=(old_k + 1) * k)
+    return cells.reshape(old_k + 1, k).astype(float)
+
+
+def _jaccard(flows: Floats) -> Floats:
+    both = flows[:-1]
+    return both / (both.sum(axis=1, keepdims=True) + flows.sum(axis=0) - both).clip(1)
+
+
+def _pair(overlaps: Floats) -> dict[int, int]:
+    """Old labels and the new ones that continue them, the closest pairs first."""
+    heirs: dict[int, int] = {}
+    best, together = overlaps.max(axis=0), overlaps.sum(axis=0)
+    for old, label in sorted(np.argwhere(best >= SAME).tolist(), key=lambda p: -together[*p]):
+        if old not in heirs and label not in heirs.values():
+            heirs[old] = label
+    return heirs
+
+
+def _branches(
+    heirs: dict[int, int], of_old: Floats, of_new: Floats
+) -> dict[tuple[int, int], Event]:
+    """The pairs of old and new labels that are part of a split or a merge."""
+    events: dict[tuple[int, int], Event] = {}
+    forebears = {label: old for old, label in heirs.items()}
+    for old in range(len(of_old)):
+        drawn = np.flatnonzero((of_new[old] > 0.5) & (of_old[old] >= LEAST_BRANCH)).tolist()
+        children = {n for n in drawn if n not in forebears} | (
+            {heirs[old]} if old in heirs else set()
+        )
+        if len(children) > 1:
+            events |= {(old, label): "split" for label in children}
+    for label in range(of_old.shape[1]):
+        absorbed = np.flatnonzero(of_old[:, label] > 0.5).tolist()
+        parents = {o for o in absorbed if o not in heirs} | (
+            {forebears[label]} if label in forebears else set()
+        )
+        if len(parents) > 1:
+            events |= {(old, label): "merged" for old in parents}
+    return events

@@ -1,1 +1,0 @@
-"""One night's work after the fit: assign, compare, check and write."""

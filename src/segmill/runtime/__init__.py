@@ -1,0 +1,1 @@
+"""What every layer uses: DuckDB, files and buckets, PostgreSQL, threads and compiling."""

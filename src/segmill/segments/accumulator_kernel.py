@@ -1,0 +1,42 @@
+"""The compiled loop behind a accumulator."""
+
+from typing import Any
+
+import numba
+import numpy as np
+
+from segmill.model.algorithms.interface import Labels
+from segmill.runtime.arrays import Floats
+from segmill.runtime.compiling import kernel
+
+
+@numba.njit(inline="always")
+def _add_to_bin(value: float, low: float, high: float, bins: Floats, group: Any) -> None:
+    index = int((value - low) / (high - low) * (bins.shape[1] - 1)) if high > low else 0
+    bins[group, index, 0] += 1
+    bins[group, index, 1] = min(bins[group, index, 1], value)
+    bins[group, index, 2] = max(bins[group, index, 2], value)
+
+
+@kernel
+def add_column(
+    column: Floats, groups: Labels, stretches: Floats, sums: Floats, bins: Floats
+) -> None:
+    everyone = len(stretches) - 1
+    lowest, highest, below = stretches[everyone, 0], stretches[everyone, 1], 0
+    for row in range(len(column)):
+        value, group = column[row], np.uint32(groups[row])
+        if not np.isfinite(value):
+            continue
+        low, high = stretches[group, 0], stretches[group, 1]
+        sums[group, 0] += 1
+        sums[group, 1] += value < low
+        sums[group, 2] += value - low
+        sums[group, 3] += (value - low) ** 2
+        below += value < lowest
+        # One test each, rarely true, so that the processor predicts it.
+        if min(value - low, high - value) >= 0:
+            _add_to_bin(value, low, high, bins, group)
+        if min(value - lowest, highest - value) >= 0:
+            _add_to_bin(value, lowest, highest, bins, everyone)
+    sums[everyone, 1] += below

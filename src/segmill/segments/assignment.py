@@ -1,0 +1,157 @@
+"""The pass over all customers: score each batch, accumulator it and write it."""
+
+import shutil
+from dataclasses import dataclass
+from functools import partial, reduce
+from pathlib import Path
+from typing import IO, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from segmill.errors import SegmillError
+from segmill.features.sampling import ID
+from segmill.features.snapshot import Snapshot
+from segmill.features.values import Clock, feature_values
+from segmill.model.model import NOWHERE, Model
+from segmill.model.sphere import Sphere
+from segmill.runtime import filesystem, machine
+from segmill.runtime.arrays import repeated, to_numpy
+from segmill.runtime.partitions import Batches, Partition
+from segmill.runtime.progress import log
+from segmill.segments.accumulator import Accumulator, MedianBounds
+from segmill.segments.migrations import EARLIER
+from segmill.segments.zones import Outlines
+
+BYTES_PER_ROW = 6
+"""What a row of `assignments` takes on disk beside its id."""
+
+
+@dataclass
+class Counts:
+    accumulator: Accumulator
+    outlines: Outlines | None
+    outliers: int = 0
+    nowhere: int = 0
+
+    def add(self, other: Self) -> Self:
+        self.accumulator.add(other.accumulator)
+        if self.outlines and other.outlines:
+            self.outlines.add(other.outlines)
+        self.outliers += other.outliers
+        self.nowhere += other.nowhere
+        return self
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """All that a machine needs to assign a partition."""
+
+    model: Model
+    frame: MedianBounds
+    clock: Clock
+    run_id: str
+    columns: tuple[str, ...]
+    stickiness: float
+    destination: Path
+    partitions: int
+
+
+def assign_everyone(
+    snapshot: Snapshot,
+    model: Model,
+    frame: MedianBounds,
+    run_id: str,
+    folder: Path,
+    stickiness: float,
+) -> Counts:
+    """Write `assignments.parquet`: one file, or a folder with a file per partition."""
+    _require_space(snapshot, folder)
+    present = snapshot.sample.schema.names
+    columns = [feature.column for feature in frame.selection.features if feature.column in present]
+    destination = folder / "assignments.parquet"
+    if len(snapshot.partitions) > 1:
+        filesystem.make_folder(destination)
+    scoring = Scoring(
+        model,
+        frame,
+        snapshot.clock,
+        run_id,
+        (*columns, *([EARLIER] if stickiness else [])),
+        stickiness,
+        destination,
+        len(snapshot.partitions),
+    )
+    return reduce(
+        Counts.add, machine.spread(partial(_assign_partition, scoring), snapshot.partitions)
+    )
+
+
+def _assign_partition(scoring: Scoring, partition: Partition) -> Counts:
+    file = scoring.destination
+    if scoring.partitions > 1:
+        file /= f"part-{partition.number:04}.parquet"
+        log.debug("Assigning partition %d of %d…", partition.number + 1, scoring.partitions)
+    row_groups = partition.map(scoring.columns, partial(_assign_row_group, scoring))
+    rows, counts = next(row_groups)
+    with (
+        filesystem.for_arrow(file, "wb") as sink,
+        _writer(sink, rows, scoring.partitions) as writer,
+    ):
+        writer.write_table(rows)
+        for rows, more in row_groups:
+            writer.write_table(rows)
+            counts.add(more)
+    return counts
+
+
+def _assign_row_group(scoring: Scoring, batches: Batches) -> tuple[pa.Table, Counts]:
+    model, scored_rows = scoring.model, []
+    is_map = isinstance(model.preprocessing, Sphere)
+    counts = Counts(Accumulator.blank(scoring.frame), Outlines.blank(model) if is_map else None)
+    for ids, table in batches:
+        values = feature_values(table, scoring.frame.selection.features, scoring.clock)
+        held = model.labels_of(to_numpy(table[EARLIER])) if scoring.stickiness else None
+        scored = model.score(values[:, : len(model.features)], held, scoring.stickiness)
+        counts.accumulator.count(values, scored.labels)
+        if counts.outlines:
+            labels = np.where(scored.is_outlier, NOWHERE, scored.labels)
+            counts.outlines.include(values[:, :2], labels, scored.distances)
+        counts.outliers += int(np.count_nonzero(scored.is_outlier))
+        counts.nowhere += int(np.count_nonzero(scored.labels == NOWHERE))
+        columns = {
+            "entity_id": ids,
+            "as_of": repeated(scoring.clock.as_of, len(ids)),
+            "run_id": repeated(scoring.run_id, len(ids)),
+            "model_version": repeated(model.version, len(ids)),
+        }
+        scored_rows.append(pa.table(columns | model.columns(scored)))
+    return pa.concat_tables(scored_rows), counts
+
+
+def _writer(sink: str | IO[bytes], first: pa.Table, partitions: int) -> pq.ParquetWriter:
+    return pq.ParquetWriter(
+        sink,
+        first.schema,
+        # Without Arrow's own schema, readers see plain text where we hold dictionaries.
+        store_schema=False,
+        use_dictionary=["as_of", "run_id", "model_version", "segment_id", "segment_name"],
+        write_statistics=["entity_id", "as_of", "segment_id"],
+        compression={"entity_id": "snappy", "distance": "none"},
+        write_batch_size=16_384,
+        # Ids in the source's order may have no useful range, so a large table says which it holds.
+        bloom_filter_options={"entity_id": {"ndv": max(len(first), 1), "fpp": 0.02}}
+        if partitions > 1
+        else None,
+    )
+
+
+def _require_space(snapshot: Snapshot, folder: Path) -> None:
+    ids = snapshot.sample[ID]
+    needed = snapshot.customers * (BYTES_PER_ROW + ids.nbytes / len(ids))
+    if not filesystem.is_remote(folder) and (free := shutil.disk_usage(folder).free) < needed:
+        raise SegmillError(
+            f"The assignments need about {needed / 1e6:,.1f} MB, and the store's disk has "
+            f"{free / 1e6:,.1f} MB free. Make room, for example with `segmill prune`."
+        )

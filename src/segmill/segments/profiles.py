@@ -1,0 +1,126 @@
+"""Sums up tonight's segments, and says what was left out or filled in."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from segmill.features.snapshot import Snapshot
+from segmill.job import Job
+from segmill.model.algorithms.measures import silhouettes
+from segmill.model.fitting import roles_of
+from segmill.model.model import NOISE_ID, NOISE_NAME
+from segmill.segments.assignment import Counts
+from segmill.segments.labelled_sample import LabelledSample, name, portray
+from segmill.segments.rules import find_rules
+from segmill.segments.statistics import SegmentStatistics
+from segmill.segments.zones import describe_zone
+from segmill.store.run import SegmentSummary
+
+SILHOUETTE_ROWS = 2_000
+
+
+@dataclass(frozen=True)
+class Profile:
+    statistics: SegmentStatistics
+    segments: tuple[SegmentSummary, ...]
+    """By label, and then the noise if there is any."""
+    totals: dict[str, float]
+    notes: tuple[str, ...]
+
+
+def profile_segments(
+    job: Job, snapshot: Snapshot, sketch: LabelledSample, counts: Counts
+) -> Profile:
+    model, statistics = sketch.model, portray(job, sketch, counts.accumulator)
+    everyone = int(statistics.sizes[-1]) - counts.nowhere
+    namings, revenue = name(job, model, statistics), _revenue_shares(job, statistics)
+    rules = [] if counts.outlines else find_rules(statistics)
+    zones = counts.outlines.zones(statistics) if counts.outlines else []
+    closeness = _silhouettes(sketch)
+
+    segments = []
+    for label, (segment, naming) in enumerate(zip(model.segments, namings, strict=True)):
+        size, own = int(statistics.sizes[label]), job.segments.get(segment.id)
+        summary = SegmentSummary(
+            segment_id=segment.id,
+            segment_name=segment.name,
+            description=naming.description,
+            action=own.action if own and own.action else naming.action,
+            size=size,
+            share=size / max(everyone, 1),
+            revenue_share=revenue[label],
+            stability=segment.stability,
+            silhouette=closeness[label],
+        )
+        if zones:
+            description = describe_zone(zones[label], size, bool(job.source.weight))
+            summary = replace(summary, zone=zones[label], description=description)
+        else:
+            rule = rules[label]
+            summary = replace(
+                summary,
+                rule=rule.text,
+                rule_precision=_figure(rule.precision),
+                rule_coverage=_figure(rule.coverage),
+            )
+        segments.append(summary)
+    if noise := everyone - sum(segment.size for segment in segments):
+        description = "Customers in thin regions, too far from any dense group to belong to it."
+        action = "Review them one by one, or leave them out of segment campaigns."
+        segments.append(
+            SegmentSummary(NOISE_ID, NOISE_NAME, description, action, noise, noise / everyone)
+        )
+
+    names = [feature.name for feature in statistics.selection.features]
+    summed = ("orders", "spend") if job.source.kind == "orders" else ()
+    totals = {n: round(float(statistics.total[-1, names.index(n)]), 4) for n in summed}
+    notes = (*snapshot.notes, *_notes(job, snapshot, sketch, counts))
+    return Profile(statistics, tuple(segments), totals, notes)
+
+
+def _revenue_shares(job: Job, statistics: SegmentStatistics) -> list[float | None]:
+    roles = roles_of(job, statistics.selection)
+    spends = [i for i, f in enumerate(statistics.selection.features) if roles[f.name] == "spend"]
+    if not spends or not (totals := statistics.total[:, spends[0]])[-1] > 0:
+        return [None] * len(statistics.sizes)
+    return (np.nan_to_num(totals) / totals[-1]).tolist()
+
+
+def _silhouettes(sketch: LabelledSample) -> list[float | None]:
+    model, rows = sketch.model, np.flatnonzero(sketch.labels >= 0)
+    rows = rows[:: -(-len(rows) // SILHOUETTE_ROWS) or 1]
+    x, is_outlier = model.preprocessing.apply(sketch.values[rows, : len(model.features)])
+    labels = sketch.labels[rows][~is_outlier]
+    scores = silhouettes(x[~is_outlier], labels) if len(labels) else np.empty(0)
+    return [
+        _figure(scores[labels == label].mean()) if (labels == label).any() else None
+        for label in range(len(model.segments))
+    ]
+
+
+def _notes(job: Job, snapshot: Snapshot, sketch: LabelledSample, counts: Counts) -> Iterator[str]:
+    model, empty = sketch.model, counts.accumulator.empty_counts()
+    if counts.nowhere:
+        yield f"Gave no zone to {counts.nowhere:,} locations: at 0, 0, empty or out of range."
+    if counts.outlines and (strays := counts.outliers - counts.nowhere):
+        yield f"Far from all others, so flagged and left out of the fit and outlines: {strays:,}."
+    if empty.get("weight") and counts.outlines:
+        yield f"Counted {empty['weight']:,} empty weights as 0."
+    if not counts.outlines:
+        if filled := [f"{f.name} ({empty[f.name]:,})" for f in model.features if empty[f.name]]:
+            yield f"Filled empty values from the fit: {', '.join(filled)}."
+        if counts.outliers:
+            yield f"Assigned but flagged as outliers, and left out of the fit: {counts.outliers:,}."
+    if left_out := sketch.frame.selection.left_out:
+        yield f"Left out of the fit: {', '.join(f'{name} ({why})' for name, why in left_out)}."
+    if snapshot.customers > len(snapshot.sample) and model.fitted_as_of == snapshot.as_of:
+        yield f"Learned from a sample of {len(snapshot.sample):,}; assigned and profiled everyone."
+    for unknown in sorted(job.segments.keys() - {segment.id for segment in model.segments}):
+        yield f"[segments.{unknown}] names a segment that this night's model does not have."
+    if model.choice.advice:
+        yield model.choice.advice
+
+
+def _figure(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None

@@ -1,1 +1,0 @@
-"""Turns whatever a job reads into typed Parquet rows."""

@@ -1,0 +1,1 @@
+"""`segmill init`: proposes a job for a source."""

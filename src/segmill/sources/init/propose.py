@@ -1,0 +1,163 @@
+"""Writes the job file behind `segmill init`."""
+
+import json
+import os
+import re
+import textwrap
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from segmill.errors import InputError
+from segmill.features.selection import require_features, select_features
+from segmill.job import Job, parse_job
+from segmill.runtime import database
+from segmill.sources.init.mapping import choose_mapping
+from segmill.sources.init.setting import Setting
+from segmill.sources.init.survey import Survey
+from segmill.sources.opening import open_rows, open_table
+from segmill.sources.readers import duckdb_file, files, workbook
+from segmill.sources.readers.raw import blaming
+
+_ORDER_FEATURES = """\
+# use = ["recency_days", "orders", "spend", "avg_order_value"]
+# window_days = 365  # orders and spend count this many days back"""
+
+
+def write_job(source_path: Path, job_file: Path) -> list[str]:
+    """Write a job for a source, and return lines that say what was chosen and why."""
+    if job_file.exists() or job_file.is_symlink():
+        raise InputError(f"{job_file} exists already. Remove it, or name another file with -c.")
+    folder = job_file.absolute().parent.resolve()
+    source = source_path.absolute().parent.resolve() / source_path.name
+    place = [Setting("path", os.path.relpath(source, folder), ""), *_table(source)]
+
+    def job_of(choices: list[Setting]) -> Job:
+        settings = {choice.key: choice.value for choice in choices if not choice.open}
+        return parse_job({"source": {**settings, "path": str(source)}, "folder": folder})
+
+    with TemporaryDirectory(prefix="segmill-") as scratch, database.connect() as connection:
+        bare = job_of(place)
+        survey = Survey(connection, open_table(bare, bare.source, Path(scratch), None))
+        kind, *mapping = choose_mapping(survey)
+        choices = [kind, *place, *mapping]
+        if source.suffix != ".xlsx":
+            choices = _with_query(choices)
+        features: list[Setting] = []
+        remarks: list[str] = []
+        to_do = [f"set {choice.key}: {choice.why}." for choice in choices if choice.open]
+        try:
+            if not to_do:
+                job = job_of(choices)
+                rows = open_rows(job, Path(scratch), None)
+                remarks += rows.notes
+                if kind.value == "customers":
+                    features, left_out = _features(job, Survey(connection, rows), rows.label)
+                    remarks += left_out
+        except InputError as error:
+            to_do.append(f"{error} {error.private}".strip())
+
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with job_file.open("x", encoding="utf-8") as stream:
+            stream.write(_toml(source, choices, features))
+    except OSError as error:
+        raise InputError(f"{job_file}: cannot be written: {error.strerror}.") from None
+    if not any(choice.key == "id" for choice in choices):
+        remarks.insert(0, "No column is an id, so rows are known by their number.")
+    return [
+        *(_said(choice) for choice in choices + features if choice.why and not choice.open),
+        *remarks,
+        *(f"Before the first run, in {job_file.name}: {step}" for step in to_do),
+    ]
+
+
+def _table(source: Path) -> list[Setting]:
+    """The table to read, if the source is a database, or a workbook with a cover sheet."""
+    kind = files.format_of(source) if source.is_file() else None
+    if kind == "workbook" and (sheet := workbook.sheet_behind_cover(source)):
+        return [Setting("table", sheet, "the first sheet with more than a few rows")]
+    if kind != "duckdb":
+        return []
+    with database.connect() as connection:
+        duckdb_file.attach(connection, source, duckdb_file.LONGEST_WAIT_SECONDS)
+        tables = duckdb_file.tables(connection)
+
+        def promise(table: str) -> tuple[bool, bool, int]:
+            columns = " ".join(database.column_types(connection, tables[table])).lower()
+            return (
+                bool(re.search("cust|client|user|member|mail", columns)),
+                bool(re.search("order|sale|transaction|purchase|invoice|payment", table.lower())),
+                len(connection.sql(f"from {tables[table]}")),
+            )
+
+        with blaming(source.name, "a table cannot be read"):
+            best = max(tables, key=promise, default=None)
+    why = "the only table" if len(tables) == 1 else f"the likeliest of {len(tables)} tables"
+    return [Setting("table", best, why)] if best else []
+
+
+def _with_query(choices: list[Setting]) -> list[Setting]:
+    """A job takes a table or a query, so a query over a database names its table itself."""
+    by_key = {choice.key: choice for choice in choices}
+    if "table" in by_key and "query" in by_key:
+        table = ".".join(map(database.name, str(by_key.pop("table").value).split(".")))
+        query = str(by_key["query"].value).removesuffix("source") + table
+        by_key["query"] = replace(by_key["query"], value=query)
+    return list(by_key.values())
+
+
+def _features(job: Job, survey: Survey, label: str) -> tuple[list[Setting], list[str]]:
+    keys = [column for column in (job.source.id, job.source.time) if column]
+    selection = select_features(survey.sample.drop_columns(keys), job.features, label)
+    require_features(selection, label)
+    choices = [Setting("use", [f.name for f in selection.used], "what segments are made from")]
+    if selection.described:
+        described = [feature.name for feature in selection.described]
+        choices.append(Setting("describe", described, "shown only in profiles"))
+    return choices, [f'Left out "{column}": {why}.' for column, why in selection.left_out]
+
+
+def _said(choice: Setting) -> str:
+    value = choice.value if isinstance(choice.value, str) else ", ".join(choice.value)
+    return f"{choice.key}: {value} ({choice.why})"
+
+
+def _toml(source: Path, choices: list[Setting], features: list[Setting]) -> str:
+    name = re.sub(r"\W+", "-", files.stem(source).lower()).strip("-") or "segmill"
+    lines = [f"name = {_quoted(name)}", 'store = "segments"  # the folder for the results', ""]
+    lines += ["[source]", *map(_setting, choices)]
+    kind = choices[0].value
+    if kind == "orders":
+        lines.append('# timezone = "UTC"  # where the business\'s day ends')
+    if kind != "locations":
+        lines += ["", "[features]", *map(_setting, features)]
+        lines += [_ORDER_FEATURES] * (kind == "orders")
+    lines += [
+        "",
+        "[model]",
+        "# k = [3, 8]  # how many segments: a range to choose from, or one number",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _setting(choice: Setting) -> str:
+    if isinstance(choice.value, str):
+        value = _quoted(choice.value)
+    else:
+        items = [_quoted(item) for item in choice.value]
+        value = f"[{', '.join(items)}]"
+        if len(value) > 80:
+            value = "[\n" + "".join(f"    {item},\n" for item in items) + "]"
+    line = f"{'# ' * choice.open}{choice.key} = {value}"
+    if not choice.why:
+        return line
+    if len(line) + len(choice.why) < 96 and not choice.open:
+        return f"{line}  # {choice.why}"
+    return textwrap.fill(choice.why, 98, initial_indent="# ", subsequent_indent="# ") + f"\n{line}"
+
+
+def _quoted(text: str) -> str:
+    if '"' in text and text.isprintable() and "'''" not in text:
+        return f"'''{text}'''" if "'" in text else f"'{text}'"
+    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")

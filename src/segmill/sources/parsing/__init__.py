@@ -1,0 +1,1 @@
+"""Reads text as numbers, dates and ids."""

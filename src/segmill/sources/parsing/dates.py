@@ -1,0 +1,224 @@
+"""Decides how a column writes its dates."""
+
+import re
+from collections import Counter
+from datetime import datetime
+from functools import lru_cache
+
+from segmill.runtime.database import literal
+from segmill.sources import names
+from segmill.sources.parsing.parser import VALUE, Ambiguous, Examples, Misfit, Parser
+
+_PARTS = re.compile(
+    r"(?:(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*),? +)?"
+    r"(?:(?P<packed>(?:19|20)\d{6})"
+    r"|(?P<a>\d{4}|\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/.]|\.? +)"
+    r"(?P<b>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/.]|[.,]? +|,)(?P<c>\d{4}|\d\d?))"
+    r"(?:(?:T|,? +(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)"
+    r"(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d{1,9}))?)?(?: ?(?P<half>[ap]m))?"
+    r"|T?(?P<packed_time>\d{6}))?"
+    r"(?: ?(?P<utc>Z$|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?)",
+    re.I | re.A,
+)
+_CODES = {
+    "packed": "%Y%m%d",
+    "packed_time": "%H%M%S",
+    "minute": "%M",
+    "second": "%S",
+    "fraction": "%f",
+    "half": "%p",
+    "offset": "%z",
+}
+_ORDERS = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
+_OTHERWISE = "If it is one, set date_format to how it is written, in strptime's codes"
+_SETTING = 'Set date_format, for example "%d/%m/%Y" or "%m/%d/%Y"'
+# Only names that mean one offset. CST and IST mean several.
+_ZONES = {"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CDT": -5, "EST": -5, "EDT": -4}
+_ZONES |= {"BST": 1, "CET": 1, "CEST": 2, "JST": 9, "AEST": 10, "AEDT": 11}
+# What strptime cannot read, and what it can read instead. These run both here and in DuckDB.
+_SPELLINGS = (
+    (r"([.,]\d{6})\d+", r"\1"),
+    (r"(?i)\b(sep)t\b", r"\1"),
+    (r"(?i)([ap])\.m\.", r"\1m"),
+    (r" - (\d\d?:)", r" \1"),
+    (r"年(\d\d?)月(\d\d?)日", r"-\1-\2"),
+    (r"(\d) \([A-Za-z ]+\) *$", r"\1"),
+    (r"(GMT|UTC)\+(\d)\b", r"\1+0\2"),
+    (r"(GMT|UTC)-(\d)\b", r"\1-0\2"),
+    *((f" {zone} *$", f" {hours:+03}00") for zone, hours in _ZONES.items()),
+)
+_RESPELLINGS = [(re.compile(pattern), instead) for pattern, instead in _SPELLINGS]
+
+# Dates kept as counts: the range in which each is believable, its SQL, and its name.
+_COUNT = f"try_cast({VALUE} as double)"
+_COUNTS = (
+    (3e8, 4e9, f"to_timestamp({_COUNT})", "seconds since 1970"),
+    (3e11, 4e12, f"to_timestamp({_COUNT} / 1000)", "milliseconds since 1970"),
+    (
+        25_569,
+        60_000,
+        f"timestamp '1899-12-30' + to_seconds(round({_COUNT} * 86400))",
+        "a spreadsheet's day numbers",
+    ),
+)
+
+
+def is_date(value: str, date_format: str | None = None) -> bool:
+    return bool(_formats(value) or (date_format and _parse(value, date_format)))
+
+
+def could_be_date(value: str) -> bool:
+    """Also true of counts of days or seconds, which are dates only if a column's name says so."""
+    return is_date(value) or _as_counts({value: 1}) is not None
+
+
+def read_dates(examples: Examples, column: str, date_format: str | None) -> Parser:
+    """The parser that fits every example. `date_format` is tried first, and settles day order."""
+    formats: Counter[str] = Counter()
+    others = {}
+    for value, rows in examples.items():
+        if date_format and _parse(value, date_format):
+            formats[date_format] += rows
+        else:
+            others[value] = rows
+    if others and not formats and (counted := _as_counts(others)):
+        return counted
+
+    note = ""
+    if others:
+        order = _day_order(others, date_format)
+        for value, rows in others.items():
+            formats[_formats(value)[order]] += rows
+        if order != "ymd" and not date_format and not any(map(_names_month, formats)):
+            note = f"was read {_ORDERS[order]}"
+    text = VALUE
+    for pattern, instead in _RESPELLINGS:
+        if any(map(pattern.search, others)):
+            text = f"regexp_replace({text}, {literal(pattern.pattern)}, {literal(instead)})"
+    commonest_first = [form for form, _ in formats.most_common()] or ["%Y-%m-%d"]
+    return Parser(_sql(text, commonest_first, column), "a date", note)
+
+
+def _as_counts(examples: Examples) -> Parser | None:
+    if all(re.fullmatch(r"[0-9]{5,13}(\.[0-9]+)?", value) for value in examples):
+        for low, high, sql, meaning in _COUNTS:
+            if all(low <= float(value) <= high for value in examples):
+                checked = f"case when {_COUNT} between {low} and {high} then {sql} end"
+                return Parser(checked, "a date", f"was read as {meaning}")
+    return None
+
+
+def _day_order(examples: Examples, date_format: str | None) -> str:
+    rows = {o: sum(n for v, n in examples.items() if o in _formats(v)) for o in _ORDERS}
+    wanted = "".join(re.findall("%-?([dmy])", (date_format or "").lower().replace("%b", "%m")))[:3]
+    # The setting binds every column that leaves room for doubt, and only those.
+    if rows.get(wanted) or (wanted == "dmy" and rows["mdy"]):
+        fitting = [wanted]
+    else:
+        fitting = [order for order in _ORDERS if rows[order] == max(rows.values())]
+    for value in examples:
+        if fitting[0] not in _formats(value):
+            odd = f"is a date in another order than the other rows or date_format. {_SETTING}"
+            raise Misfit(value, odd if _formats(value) else f"is not a date. {_OTHERWISE}")
+
+    def dates(order: str) -> list[datetime]:
+        parsed = (_parse(_respelled(value), _formats(value)[order]) for value in examples)
+        return [moment.replace(tzinfo=None) for moment in parsed if moment]
+
+    if len({tuple(_formats(value)[order] for value in examples) for order in fitting}) == 1:
+        return fitting[0]
+    if "ymd" in fitting:
+        # 25/11/16 could be in 2025, but a wrong parser scatters the dates over the years.
+        spans = {order: max(dates(order)) - min(dates(order)) for order in fitting}
+        if spans["ymd"] >= min(spans[order] for order in fitting if order != "ymd"):
+            fitting.remove("ymd")
+    if len(fitting) > 1:
+        could_be = " or ".join(_ORDERS[order] for order in fitting)
+        raise Ambiguous(f"could be {could_be}: every date fits both. {_SETTING}")
+    return fitting[0]
+
+
+@lru_cache(maxsize=10_000)
+def _formats(value: str) -> dict[str, str]:
+    """A value's strptime format under each order of day, month and year that makes it a date."""
+    if len(value) > 100:
+        return {}
+    parts = _PARTS.fullmatch(value := _respelled(value))
+    if not parts or (
+        (parts["utc"] or parts["offset"]) and not (parts["hour"] or parts["packed_time"])
+    ):
+        return {}
+    codes = {
+        **_CODES,
+        "hour": "%I" if parts["half"] else "%H",
+        "weekday": "%a" if len(parts["weekday"] or "") == 3 else "%A",
+    }
+    formats = {}
+    for order in _ORDERS:
+        if not parts["packed"]:
+            fields = [_code(role, parts[field]) for role, field in zip(order, "abc", strict=True)]
+            if "" in fields:
+                continue
+            codes.update(zip("abc", fields, strict=True))
+        elif order != "ymd":
+            continue
+        form = value
+        for start, end, code in sorted(
+            ((*parts.span(part), code) for part, code in codes.items() if parts[part]), reverse=True
+        ):
+            form = form[:start] + code + form[end:]
+        if _parse(value, form):
+            formats[order] = form
+    certain = [form for form in formats.values() if _names_month(form) and "%Y" in form]
+    return dict.fromkeys(_ORDERS, certain[0]) if certain else formats
+
+
+def _code(role: str, field: str) -> str:
+    if field.isalpha():
+        return ("%b" if len(field) == 3 else "%B") if role == "m" else ""
+    if role == "y":
+        return "%y" if len(field) == 2 else "%Y" if int(field) >= 1000 else ""
+    return f"%{role}" if len(field) <= 2 else ""
+
+
+def _names_month(form: str) -> bool:
+    return "%b" in form.lower()
+
+
+def _respelled(value: str) -> str:
+    for pattern, instead in _RESPELLINGS:
+        value = pattern.sub(instead, value, count=1)
+    return value
+
+
+def _parse(value: str, form: str) -> datetime | None:
+    if form.endswith("%z") and re.search(r"[-+]\d\d$", value):
+        value += "00"
+    try:
+        return datetime.strptime(value, form.replace("%-", "%"))
+    except (ValueError, re.error):
+        return None
+
+
+def _sql(value: str, formats: list[str], column: str) -> str:
+    by_text: dict[tuple[str, bool], list[str]] = {}
+    for form in formats:
+        timed = "%H" in form or "%I" in form
+        if "%z" in form:
+            by_text.setdefault((f"replace({value}, 'Z', '+00')", True), []).append(form)
+        elif timed and (form.upper().endswith(("Z", "UTC", "GMT")) or "utc" in names.words(column)):
+            by_text.setdefault((f"{value} || ' +00'", True), []).append(f"{form} %z")
+        else:
+            by_text.setdefault((value, False), []).append(form)
+    attempts = []
+    for (text, _), forms in by_text.items():
+        # %Y would also take a year of two digits, so %y goes first.
+        forms.sort(key=lambda form: "%y" not in form)
+        attempts.append(f"try_strptime({text}, {literal(forms if forms[1:] else forms[0])})")
+    moment = f"coalesce({', '.join(attempts)})" if attempts[1:] else attempts[0]
+    if names.tells_of_birth(column) and any("%y" in form for form in formats):
+        moment = f"if({moment} > today(), {moment} - interval 100 year, {moment})"
+    believable = f"{moment} between '1000-01-01' and '9999-12-31 23:59:59.999999'"
+    if any(form.startswith("%Y%m") for form in formats):
+        believable += f" and length(trim({VALUE})) >= 8"
+    return f"case when {believable} then {moment} end"

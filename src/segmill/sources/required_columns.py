@@ -1,0 +1,190 @@
+"""Which of a source's columns a job needs, and as what."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import duckdb
+
+from segmill.errors import InputError, suggestion
+from segmill.job import Job, Table
+from segmill.runtime import database
+from segmill.runtime.database import Connection
+from segmill.sources import names, sqltext
+from segmill.sources.readers.raw import Raw
+
+
+class Meaning(Enum):
+    KEY = auto()
+    """Identifies a row: text as typed."""
+    ID = auto()
+    """Identifies a customer or order on many rows, so `NA` must not pool the unknown ones."""
+    TEXT = auto()
+    NUMBER = auto()
+    COORDINATE = auto()
+    DATE = auto()
+    DISCOUNT = auto()
+    """A number, or else a coupon code."""
+    NAMED_FEATURE = auto()
+    """Numbers, dates or text, whichever most values are. A value that disagrees is refused."""
+    FEATURE = auto()
+    """The same, but digits with leading zeros are codes."""
+    OTHER = auto()
+    """Numbers or dates if all values agree, and otherwise text."""
+
+
+@dataclass(frozen=True)
+class RequiredColumns:
+    meanings: dict[str, Meaning]
+    mapped: dict[str, str]
+    amount: str | None = None
+
+
+_MAPPED = {
+    "category": Meaning.TEXT,
+    "discount": Meaning.DISCOUNT,
+    "weight": Meaning.NUMBER,
+    "latitude": Meaning.COORDINATE,
+    "longitude": Meaning.COORDINATE,
+    "time": Meaning.DATE,
+    "order": Meaning.ID,
+    "id": Meaning.ID,
+}
+
+
+def of_job(connection: Connection, job: Job, raw: Raw) -> RequiredColumns:
+    source, features = job.source, job.features
+    mapped = {
+        key: _require(
+            getattr(source, key), raw, key, everywhere=key not in ("category", "discount")
+        )
+        for key in _MAPPED
+        if getattr(source, key) is not None
+    }
+    meanings: dict[str, Meaning] = {}
+    amount = None
+    if source.amount is not None:
+        for expression in features.sql.values():
+            meanings |= _in_expression(connection, expression, raw.types)
+        amount, operands = _amount(connection, source.amount, raw)
+        meanings |= operands
+    else:
+        if source.kind == "customers" and not (features.use and features.describe is not None):
+            meanings = _guessed(raw.types, Meaning.OTHER if features.use else Meaning.FEATURE)
+        named = (features.use or ()) + (features.describe or ())
+        meanings |= _named_features(named, raw, required=source.kind == "customers")
+    meanings |= {column: _MAPPED[key] for key, column in mapped.items()}
+    if amount and (column := mapped.get("discount")) and operands.get(column) is Meaning.NUMBER:
+        meanings[column] = Meaning.NUMBER
+    if source.kind != "orders" and "id" in mapped:
+        meanings[mapped["id"]] = Meaning.KEY
+    return RequiredColumns({c: meanings[c] for c in raw.types if c in meanings}, mapped, amount)
+
+
+def of_table(
+    job: Job, table: Table, raw: Raw, numbers: Iterable[str], dates: Iterable[str]
+) -> RequiredColumns:
+    meanings = _guessed(raw.types, Meaning.OTHER)
+    meanings |= _named_features(job.features.use or (), raw, required=False)
+    for wanted, meaning in ((numbers, Meaning.NUMBER), (dates, Meaning.DATE)):
+        meanings |= {names.require(n, raw.types, raw.label, "the model"): meaning for n in wanted}
+    mapped = {} if table.id is None else {"id": _require(table.id, raw, "id")}
+    return RequiredColumns(meanings | dict.fromkeys(mapped.values(), Meaning.KEY), mapped)
+
+
+def of_view(job: Job, table: Table, raw: Raw, query: str) -> RequiredColumns:
+    """A file under a query. Its ids stay text, so that `007` and `7` do not join."""
+    columns = raw.types if sqltext.takes_any_column(query) else sqltext.columns_in(query, raw.types)
+    meanings = dict.fromkeys(columns or list(raw.types)[:1], Meaning.OTHER)
+    meanings |= dict.fromkeys(sqltext.operands_in(query, raw.types), Meaning.FEATURE)
+    source = job.source
+    for wanted, meaning in (
+        (source.time, Meaning.DATE),
+        (source.order, Meaning.ID),
+        (table.id, Meaning.ID if source.kind == "orders" else Meaning.KEY),
+    ):
+        if wanted and (column := names.find(wanted, meanings)):
+            meanings[column] = meaning
+    return RequiredColumns(meanings, {})
+
+
+def _require(wanted: str, raw: Raw, setting: str, everywhere: bool = True) -> str:
+    column = names.require(wanted, raw.types, raw.label, setting)
+    if (kind := raw.types[column]).endswith("]") or kind.startswith(("STRUCT", "MAP")):
+        raise InputError(
+            f'{raw.label}: column "{column}", which {setting} names, holds lists or records. '
+            "Pick a single value out of it with query."
+        )
+    if everywhere and column in raw.lacking:
+        raise InputError(
+            f'{raw.lacking[column]}: there is no column "{column}", which {setting} names and '
+            "the other files have. Rename it there, or leave the file out of path."
+        )
+    return column
+
+
+def _guessed(columns: Iterable[str], meaning: Meaning) -> dict[str, Meaning]:
+    return {column: Meaning.TEXT if names.label_kind(column) else meaning for column in columns}
+
+
+def _named_features(features: Iterable[str], raw: Raw, required: bool) -> dict[str, Meaning]:
+    meanings: dict[str, Meaning] = {}
+    for feature in features:
+        column = names.feature_column(feature, raw.types)
+        if column is None:
+            if required:
+                names.require(feature, raw.types, raw.label, "[features]")
+        elif names.find(feature, [column]):
+            meanings.setdefault(column, Meaning.NAMED_FEATURE)
+        else:
+            meanings[column] = Meaning.NUMBER if names.folded(feature) == "age" else Meaning.DATE
+    return meanings
+
+
+def _amount(connection: Connection, amount: str, raw: Raw) -> tuple[str, dict[str, Meaning]]:
+    if names.find(amount, raw.types):
+        column = _require(amount, raw, "amount")
+        return database.name(column), {column: Meaning.NUMBER}
+    operands = _in_expression(connection, amount, raw.types)
+    if not sqltext.has_operators(amount) and not amount.strip().isdigit() and '"' not in amount:
+        _require(amount, raw, "amount")
+    expression = f"({sqltext.with_exact_names(amount, raw.types)})"
+    if problem := _binding_problem(connection, expression, dict.fromkeys(operands, "null")):
+        if not operands or "Referenced column" in problem:
+            unknown = sqltext.unknown_column(problem) if operands else amount
+            problem = f'There is no column "{unknown}". {suggestion(unknown, raw.types)}'
+        raise InputError(
+            f"{raw.label}: amount is neither a column nor a SQL expression over the columns, "
+            f'such as "Unit Price" * Quantity. {problem}'
+        )
+    if _binding_problem(connection, f'{expression}, "no column"', dict.fromkeys(operands, "null")):
+        raise InputError(f"{raw.label}: amount is the value of one line. segmill does the summing.")
+    for column in operands:
+        _require(column, raw, "amount", everywhere="coalesce" not in amount.lower())
+    return expression, operands
+
+
+def _in_expression(
+    connection: Connection, expression: str, columns: Collection[str]
+) -> dict[str, Meaning]:
+    """The columns that SQL mentions. One is a number if the SQL makes sense only that way."""
+    mentioned = sqltext.columns_in(expression, columns)
+    exact = sqltext.with_exact_names(expression, columns)
+
+    def takes(column: str, kind: str) -> bool:
+        values = dict.fromkeys(mentioned, "null") | {column: f"null::{kind}"}
+        return _binding_problem(connection, exact, values) is None
+
+    verdicts = {(True, False): Meaning.NUMBER, (False, True): Meaning.TEXT}
+    return {
+        column: verdicts.get((takes(column, "double"), takes(column, "varchar")), Meaning.OTHER)
+        for column in mentioned
+    }
+
+
+def _binding_problem(connection: Connection, expression: str, values: dict[str, str]) -> str | None:
+    try:
+        connection.sql(database.render("sources/probe", expression=expression, values=values))
+    except duckdb.Error as error:
+        return str(error).splitlines()[0]
+    return None

@@ -1,0 +1,35 @@
+"""What every source becomes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from segmill.runtime.database import parquet
+
+
+@dataclass(frozen=True)
+class SourceTable:
+    """A source's rows as typed Parquet: the source itself if it is Parquet, or else a copy."""
+
+    label: str
+    """What messages call the source, such as `orders.csv`."""
+    files: tuple[str, ...]
+    types: Mapping[str, str]
+    """Each column's DuckDB type, in the source's order."""
+    mapped: Mapping[str, str]
+    """The column behind each `[source]` key that is set (`id`, `time`, `order`, …)."""
+    fingerprint: str
+    """Changes when the source does."""
+    amount: str | None = None
+    """A numeric SQL expression over the columns: one line's value."""
+    uniform: bool = True
+    """Whether every file holds every column, with one type."""
+    partitioned: bool = False
+    """Whether some columns come from `key=value` folder names."""
+    notes: tuple[str, ...] = field(default=())
+    """Sentences for the run's summary on what was guessed or left out. They quote no values."""
+
+    @property
+    def relation(self) -> str:
+        return parquet(
+            self.files, union_by_name=not self.uniform, hive_partitioning=self.partitioned
+        )

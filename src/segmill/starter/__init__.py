@@ -1,1 +1,0 @@
-"""Writes a first job file from a look at the source."""
