@@ -62,7 +62,7 @@ def _spread(
     neighbours = machine.workers() if compute.scheduler == "local" else 1
     order = partial(_Order, compute=compute, neighbours=neighbours, needs_s3=filesystem.s3_in_use())
     task = as_task(_work_on_partition, "partition") if is_tracked() else _work_on_partition
-    # Dask starts a partition again elsewhere if its worker dies. The partition's files are then overwritten.
+    # If a worker dies, Dask repeats its partition elsewhere, which overwrites its files.
     futures = [
         client.submit(task, order(partial(work, partition)), pure=False) for partition in partitions
     ]

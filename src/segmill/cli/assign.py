@@ -19,7 +19,7 @@ def main(arguments: Namespace) -> None:
         return
     say(f"Scored {done.rows:,} rows with model v{done.model_version}, as of {done.as_of}.", "")
     show_table(
-        ["Id", "Name", "SourceTable", "Share"],
+        ["Id", "Name", "Rows", "Share"],
         [
             [s.segment_id, s.segment_name, f"{s.size:,}", f"{s.size / done.rows:.1%}"]
             for s in done.segments

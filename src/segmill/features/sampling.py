@@ -38,7 +38,7 @@ def draw_sample(
         sum(partition.rows for partition in partitions), partitions, columns, size, scratch
     )
     if len(draw.rows) < min(size, draw.customers) and not draw.may_repeat:
-        # SourceTable without an id took up some of the chances.
+        # Rows without an id took up some of the chances.
         return _draw_among(draw.customers, partitions, columns, size, None)
     return draw
 

@@ -193,7 +193,7 @@ def should_log(known: Floats, role: str | None) -> bool:
 
 
 def _absurd(values: Floats) -> Flags:
-    """SourceTable so far out that even the choice of a transform should be made without them."""
+    """Rows so far out that even the choice of a transform should be made without them."""
     absurd = np.zeros(len(values), bool)
     for column in values.T:
         known = np.isfinite(column)

@@ -77,7 +77,7 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
 
 
 def spread(work: Callable[[Item], Result], partitions: Iterable[Item]) -> list[Result]:
-    """Do one step on every partition. `work` uses all cores by itself and returns a small summary."""
+    """Do one step on every partition. `work` uses all cores and returns a small summary."""
     if elsewhere := _current().spread:
         return elsewhere(work, partitions)
     return [work(partition) for partition in partitions]

@@ -45,7 +45,7 @@ class Partition:
         return sum(row_group.rows for row_group in self.row_groups)
 
     def map(self, columns: Sequence[str], work: Callable[[Batches], Result]) -> Iterator[Result]:
-        """Give `work` each row group, on all cores. SourceTable with no id are left out."""
+        """Give `work` each row group, on all cores. Rows with no id are left out."""
         footers = {
             file: footer_of(file) for file in {row_group.file for row_group in self.row_groups}
         }
@@ -95,7 +95,7 @@ def row_groups_of(files: Sequence[str]) -> list[RowGroup]:
 
 
 def are_well_sized(row_groups: Sequence[RowGroup]) -> bool:
-    """Whether row groups are small enough to hold in memory, and large enough to be worth a task."""
+    """Whether row groups are small enough for memory, and large enough to be worth a task."""
     sizes = [row_group.rows for row_group in row_groups] or [0]
     return max(sizes) <= 5 * ROW_GROUP_ROWS and (
         len(sizes) <= 16 or sum(sizes) / len(sizes) >= ROW_GROUP_ROWS / 16

@@ -1,4 +1,4 @@
-"""A few rows of the statistics' sample: enough to compare segments, however small one of them is."""
+"""A few rows of the sample: enough to compare segments, however small one of them is."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -24,7 +24,7 @@ _OF_A_LINE = re.compile(r"\b(line|lineitem|item|product|quantity|qty|unit)\b")
 def one_total_per_order(
     connection: Connection, raw: Raw, required: RequiredColumns, source: Source, scratch: Path
 ) -> tuple[Raw, str]:
-    """SourceTable that each name their customer and time, and an amount that counts each order once."""
+    """Rows that each name their customer and time, and an amount that counts each order once."""
     amount = str(required.amount)
     if source.amount_per == "order" and "order" not in required.mapped:
         raise InputError('amount_per = "order" needs order, the column of order ids.')
