@@ -181,3 +181,19 @@ def test_a_bad_file_is_refused_with_its_cause(opened, content, message):
 def test_a_bad_row_deep_in_a_large_file_is_named(opened):
     with pytest.raises(InputError, match="row 100002: the header has 2 cells"):
         opened("id,spend\n" + "ann,1.5\n" * 100_000 + "bo,2,5\n" + "ann,1.5\n" * 10, id="id")
+
+
+@pytest.mark.parametrize("ascii_rows", [0, 300_000])
+def test_a_stray_byte_does_not_turn_utf8_into_a_legacy_encoding(opened, ascii_rows):
+    content = b"id,note\nann,it\x92s\n" + b"someone,x\n" * ascii_rows + "Zoë,x\nJosé,x\n".encode()
+    with pytest.raises(InputError, match="line 2: a byte is not valid utf-8"):
+        opened(content, id="id")
+
+
+def test_the_encoding_is_reported_and_a_given_one_is_checked(opened):
+    assert opened(CLEAN.encode("cp1252"), id="id").encoding == "cp1252"
+    assert opened(CLEAN, id="id", query="from source").encoding == "utf-8"
+    with pytest.raises(InputError, match='is UTF-8, but encoding is "cp1252"'):
+        opened(CLEAN, id="id", encoding="cp1252")
+    with pytest.raises(InputError, match="not valid utf-8"):
+        opened(CLEAN.encode("cp1252"), id="id", encoding="utf-8")

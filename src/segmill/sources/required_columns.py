@@ -1,7 +1,8 @@
 """Which of a source's columns a job needs, and as what."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import date
 from enum import Enum, auto
 
 import duckdb
@@ -39,6 +40,10 @@ class RequiredColumns:
     mapped: dict[str, str]
     amount: str | None = None
 
+    @property
+    def ids(self) -> list[str]:
+        return [c for c, meaning in self.meanings.items() if meaning in (Meaning.ID, Meaning.KEY)]
+
 
 _MAPPED = {
     "category": Meaning.TEXT,
@@ -64,8 +69,8 @@ def of_job(connection: Connection, job: Job, raw: Raw) -> RequiredColumns:
     meanings: dict[str, Meaning] = {}
     amount = None
     if source.amount is not None:
-        for expression in features.sql.values():
-            meanings |= _in_expression(connection, expression, raw.types)
+        for name, sql in features.sql.items():
+            meanings |= in_expression(connection, sql, raw, f"[features.sql] {name}")
         amount, operands = _amount(connection, source.amount, raw)
         meanings |= operands
     else:
@@ -92,11 +97,19 @@ def of_table(
     return RequiredColumns(meanings | dict.fromkeys(mapped.values(), Meaning.KEY), mapped)
 
 
-def of_view(job: Job, table: Table, raw: Raw, query: str) -> RequiredColumns:
+def of_view(job: Job, table: Table, raw: Raw, query: sqltext.Node) -> RequiredColumns:
     """A file under a query. Its ids stay text, so that `007` and `7` do not join."""
-    columns = raw.types if sqltext.takes_any_column(query) else sqltext.columns_in(query, raw.types)
+    takes_any = sqltext.nodes(query, type="STAR") or sqltext.nodes(query, ref_type="NATURAL")
+    columns = raw.types if takes_any else sqltext.mentioned(query, raw.types)
     meanings = dict.fromkeys(columns or list(raw.types)[:1], Meaning.OTHER)
-    meanings |= dict.fromkeys(sqltext.operands_in(query, raw.types), Meaning.FEATURE)
+    operands = [
+        argument["expression"]
+        for function in ("+", "-", "*", "/", "sum", "avg")
+        for call in sqltext.nodes(query, function_name=function)
+        for argument in call["arguments"]
+        if argument["expression"]["type"] == "COLUMN_REF"
+    ]
+    meanings |= dict.fromkeys(sqltext.mentioned(operands, raw.types), Meaning.FEATURE)
     source = job.source
     for wanted, meaning in (
         (source.time, Meaning.DATE),
@@ -145,35 +158,31 @@ def _amount(connection: Connection, amount: str, raw: Raw) -> tuple[str, dict[st
     if names.find(amount, raw.types):
         column = _require(amount, raw, "amount")
         return database.name(column), {column: Meaning.NUMBER}
-    operands = _in_expression(connection, amount, raw.types)
-    if not sqltext.has_operators(amount) and not amount.strip().isdigit() and '"' not in amount:
-        _require(amount, raw, "amount")
-    expression = f"({sqltext.with_exact_names(amount, raw.types)})"
-    if problem := _binding_problem(connection, expression, dict.fromkeys(operands, "null")):
-        if not operands or "Referenced column" in problem:
-            unknown = sqltext.unknown_column(problem) if operands else amount
-            problem = f'There is no column "{unknown}". {suggestion(unknown, raw.types)}'
+    try:
+        expression = sqltext.expression(amount, raw.types, "amount")
+    except InputError as error:
+        hint = "" if "no column" in str(error) else suggestion(amount, raw.types)
         raise InputError(
             f"{raw.label}: amount is neither a column nor a SQL expression over the columns, "
-            f'such as "Unit Price" * Quantity. {problem}'
-        )
-    if _binding_problem(connection, f'{expression}, "no column"', dict.fromkeys(operands, "null")):
+            f'such as "Unit Price" * Quantity. {error} {hint}'.strip()
+        ) from None
+    operands = in_expression(connection, amount, raw, "amount")
+    nulls = dict.fromkeys(operands, "null")
+    if _binds(connection, expression, nulls) and not _binds(connection, f"{expression}, *", nulls):
         raise InputError(f"{raw.label}: amount is the value of one line. segmill does the summing.")
     for column in operands:
         _require(column, raw, "amount", everywhere="coalesce" not in amount.lower())
     return expression, operands
 
 
-def _in_expression(
-    connection: Connection, expression: str, columns: Collection[str]
-) -> dict[str, Meaning]:
+def in_expression(connection: Connection, sql: str, raw: Raw, setting: str) -> dict[str, Meaning]:
     """The columns that SQL mentions. One is a number if the SQL makes sense only that way."""
-    mentioned = sqltext.columns_in(expression, columns)
-    exact = sqltext.with_exact_names(expression, columns)
+    expression = sqltext.expression(sql, raw.types, setting, date.today())
+    mentioned = sqltext.columns_in(expression, raw.types)
 
     def takes(column: str, kind: str) -> bool:
         values = dict.fromkeys(mentioned, "null") | {column: f"null::{kind}"}
-        return _binding_problem(connection, exact, values) is None
+        return _binds(connection, expression, values)
 
     verdicts = {(True, False): Meaning.NUMBER, (False, True): Meaning.TEXT}
     return {
@@ -182,9 +191,10 @@ def _in_expression(
     }
 
 
-def _binding_problem(connection: Connection, expression: str, values: dict[str, str]) -> str | None:
+def _binds(connection: Connection, expression: str, values: dict[str, str]) -> bool:
+    columns = "".join(f"{value} as {database.name(column)}, " for column, value in values.items())
     try:
-        connection.sql(database.render("sources/probe", expression=expression, values=values))
-    except duckdb.Error as error:
-        return str(error).splitlines()[0]
-    return None
+        connection.sql(f"select {expression} from (select {columns} 1)")
+    except duckdb.Error:
+        return False
+    return True

@@ -27,6 +27,8 @@ class SourceTable:
     """Whether some columns come from `key=value` folder names."""
     notes: tuple[str, ...] = field(default=())
     """Sentences for the run's summary on what was guessed or left out. They quote no values."""
+    encoding: str | None = None
+    """The encoding of its text files, if they share one."""
 
     @property
     def relation(self) -> str:

@@ -11,7 +11,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from itertools import islice, pairwise, permutations, takewhile
+from itertools import filterfalse, islice, pairwise, permutations, takewhile
 from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import IO, cast
@@ -25,8 +25,8 @@ from segmill.sources.readers.raw import scratch_file
 
 _DELIMITERS = ("\t", ";", "|", ",")
 _WIDE_GAP = "  "
-_NARROW = ["utf_8", "cp1252", "latin_1"]
-_WIDE = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_ENCODINGS = ["cp1252", "latin_1"]
+_WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 _SMALL_FILE = 500_000
 """Below this many bytes, tidying a file costs too little to be worth avoiding."""
 
@@ -34,15 +34,15 @@ _SMALL_FILE = 500_000
 def read(file: Path, table: Table, scratch: Path) -> Grid:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
     with _explaining(file):
-        encoding = codecs.lookup(table.encoding or _encoding(file)).name
-        encoding = "utf-8-sig" if encoding == "utf-8" else encoding
+        found = _encoding(file, table.encoding)
+        encoding = "utf-8-sig" if found == "utf-8" else found
         delimiter = _given(table.delimiter) or _delimiter(_first_lines(file, encoding))
 
     def records() -> Iterator[Record]:
         with _explaining(file):
             yield from _split(_lines(file, encoding), delimiter, file.name)
 
-    grid = Grid(file.name, records, delimiter[0])
+    grid = Grid(file.name, records, delimiter[0], encoding=found)
     if not table.encoding and not encoding.startswith("utf"):
         grid.notes.append(f"{file.name} was read as {encoding}. If that is wrong, set encoding.")
     if " " not in delimiter and (file.stat().st_size > _SMALL_FILE or _is_gzip(file)):
@@ -86,32 +86,61 @@ def _open(file: Path) -> IO[bytes]:
     return cast(IO[bytes], gzip.open(file)) if _is_gzip(file) else file.open("rb")
 
 
-def _encoding(file: Path) -> str:
-    """Asks charset-normalizer about the first lines that are not plain ASCII."""
-    with _open(file) as stream:
-        while chunk := stream.read(MAX_LINE_BYTES):
-            if len(chunk) == MAX_LINE_BYTES and b"\n" not in chunk and b"\r" not in chunk:
-                raise _too_long(file)
-            if not chunk.isascii() or b"\0" in chunk:
-                from charset_normalizer import from_bytes
+def _encoding(file: Path, given: str | None) -> str:
+    """The job's encoding, or else charset-normalizer's for the lines that are not ASCII."""
+    given = given and codecs.lookup(given).name.removesuffix("-sig")
+    if given and given.startswith("utf"):
+        return given
+    sample = _not_ascii(file)
+    # Any bytes are valid in a legacy encoding, so nothing later would notice UTF-8 read as one.
+    text = sample.decode(errors="replace")
+    strays, wide = text.count("\ufffd"), b"\0" in sample
+    is_utf8 = not wide and len(text) - len(text.encode("ascii", "ignore")) >= 2 * strays
+    if given and sample and is_utf8 and not strays:
+        raise InputError(f'{file.name} is UTF-8, but encoding is "{given}". Set it to "utf-8".')
+    if given or is_utf8:
+        return given or "utf-8"
+    from charset_normalizer import from_bytes
 
-                wide = b"\0" in chunk
-                chunk += b"" if wide else stream.readline(MAX_LINE_BYTES)
-                found = from_bytes(chunk, cp_isolation=_WIDE if wide else _NARROW, threshold=1)
-                # It judges by how much the text is like prose, which a column of € signs is not.
-                encodings = [match.encoding for match in found] or ["utf_8"]
-                return "utf_8" if "utf_8" in encodings else encodings[0]
-    return "utf-8"
+    best = from_bytes(
+        sample, cp_isolation=_WIDE_ENCODINGS if wide else _ENCODINGS, threshold=1
+    ).best()
+    return codecs.lookup(best.encoding).name if best else "utf-8"
+
+
+def _not_ascii(file: Path) -> bytes:
+    lines: list[bytes] = []
+    with _open(file) as stream:
+        while len(lines) < 200 and (chunk := stream.read(MAX_LINE_BYTES)):
+            if b"\0" in chunk:
+                return chunk
+            if not chunk.isascii():
+                chunk += stream.readline(MAX_LINE_BYTES)
+                lines += filterfalse(bytes.isascii, chunk.splitlines())
+    return b"\n".join(lines)[: 4 * MAX_LINE_BYTES]
 
 
 def _lines(file: Path, encoding: str) -> Iterator[str]:
     with io.TextIOWrapper(_open(file), encoding, newline="") as stream:
-        while line := stream.readline(MAX_LINE_BYTES):
-            if len(line) == MAX_LINE_BYTES:
-                raise _too_long(file)
-            if "\0" in line:
-                raise UnicodeError
-            yield line.rstrip("\x1a")
+        number = 1
+        try:
+            while line := stream.readline(MAX_LINE_BYTES):
+                if len(line) == MAX_LINE_BYTES:
+                    raise InputError(
+                        f"{file.name}: a line is longer than the limit, {MAX_LINE_BYTES:,} bytes."
+                    )
+                if "\0" in line:
+                    raise UnicodeError
+                yield line.rstrip("\x1a")
+                number += 1
+        except UnicodeDecodeError as error:
+            if b"\0" in error.object:
+                raise
+            number += error.object.count(b"\n", 0, error.start)
+            raise InputError(
+                f"{file.name}, line {number}: a byte is not valid {encoding.removesuffix('-sig')}. "
+                "Mend that line or, if the whole file is in another encoding, set encoding."
+            ) from None
 
 
 def _first_lines(file: Path, encoding: str) -> list[str]:
@@ -121,10 +150,6 @@ def _first_lines(file: Path, encoding: str) -> list[str]:
         if sum(map(len, lines)) > MAX_LINE_BYTES // 2:
             break
     return lines
-
-
-def _too_long(file: Path) -> InputError:
-    return InputError(f"{file.name}: a line is longer than the limit, {MAX_LINE_BYTES:,} bytes.")
 
 
 def _split(lines: Iterable[str], delimiter: str, label: str) -> Iterator[Record]:

@@ -1,6 +1,7 @@
 """Reads a DuckDB file, without ever writing to it."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import duckdb
@@ -9,9 +10,37 @@ from segmill.errors import InputError, TransientError, suggestion
 from segmill.runtime import database
 from segmill.runtime.database import Connection
 from segmill.sources import names
-from segmill.sources.readers.raw import blaming
+from segmill.sources.readers import files
+from segmill.sources.readers.raw import Files, Raw, Request, blaming, copy_of
+from segmill.sources.required_columns import RequiredColumns
 
 LONGEST_WAIT_SECONDS = 20.0
+
+
+def read(request: Request, found: Files) -> Raw:
+    if found.paths[1:]:
+        raise InputError(f"{found.label}: path matches several DuckDB files. Narrow it to one.")
+    attach(request.connection, found.paths[0], request.lock_wait_seconds)
+    table = _relation(request.connection, request.table.table, found.label)
+    return lazy(request, table, found.label, "the table cannot be read")
+
+
+def lazy(request: Request, relation: str, label: str, problem: str) -> Raw:
+    """A table or query that is run once, when its needed columns are known."""
+    with blaming(label, problem):
+        types = database.column_types(request.connection, relation)
+
+    def fetch(needed: RequiredColumns) -> Raw:
+        # Parquet would round these ids to doubles.
+        as_text = [column for column in needed.ids if "HUGEINT" in types[column]]
+        query = database.render(
+            "sources/needed", relation=relation, columns=needed.meanings, as_text=as_text
+        )
+        with blaming(label, problem):
+            copy = copy_of(request.connection, query, len(needed.meanings), label, request.scratch)
+        return replace(copy, fingerprint=files.digest(copy.files[0]))
+
+    return Raw(label, relation, types, fetch=fetch)
 
 
 def attach(connection: Connection, file: Path, wait_seconds: float) -> None:
@@ -50,7 +79,7 @@ def tables(connection: Connection) -> dict[str, str]:
     }
 
 
-def relation(connection: Connection, wanted: str | None, label: str) -> str:
+def _relation(connection: Connection, wanted: str | None, label: str) -> str:
     known = tables(connection)
     if not known:
         raise InputError(f"{label}: the database has no tables.")

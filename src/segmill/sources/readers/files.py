@@ -2,8 +2,8 @@
 
 import glob
 import hashlib
-from collections.abc import Iterable
-from pathlib import Path, PurePath
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Literal
 
 from segmill.errors import InputError, suggestion
@@ -34,17 +34,16 @@ def matching(path: Path, store: Path) -> list[Path]:
     if path.is_file():
         return [path]
     root = root_of(path)
-    found = []
-    for match in glob.glob(str(path.relative_to(root)), root_dir=root, recursive=True):  # noqa: PTH207
-        found += _data_files(root / match) if (root / match).is_dir() else [root / match]
     own = store not in (root, *root.parents)
     files = sorted(
         file
-        for file in set(found)
-        if not (own and file.is_relative_to(store)) and not is_aside(file.relative_to(root))
+        for file in set(_listed(root, "/".join(path.parts[len(root.parts) :]) or "."))
+        if not (own and file.is_relative_to(store)) and not _is_aside(file.parts[len(root.parts) :])
     )
     if files:
         return files
+    if filesystem.is_remote(path):
+        raise InputError(f"{path}: no such file, or no right to read it.")
     if path.is_dir():
         raise InputError(f"{path}: the folder holds no Parquet, CSV or xlsx file.")
     neighbours = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
@@ -54,16 +53,26 @@ def matching(path: Path, store: Path) -> list[Path]:
 
 def root_of(path: Path) -> Path:
     """The deepest folder of a path that exists, which is the part before any wildcard."""
-    return next(folder for folder in (path, *path.parents) if folder.is_dir())
+    return next(
+        folder for folder in (path, *path.parents) if folder.is_dir() or folder == folder.parent
+    )
 
 
-def _data_files(folder: Path) -> list[Path]:
-    return [f for f in folder.rglob("*") if f.suffix.lower() in SUFFIXES and f.is_file()]
+def _listed(root: Path, pattern: str) -> Iterator[Path]:
+    if filesystem.is_remote(root):
+        matches = list(root.glob(pattern)) if pattern != "." else [root]
+    else:
+        matches = [root / name for name in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
+    for match in matches:
+        if match.is_file():
+            yield match
+        else:
+            yield from (f for f in filesystem.files_in(match) if f.suffix.lower() in SUFFIXES)
 
 
-def is_aside(file: PurePath) -> bool:
+def _is_aside(parts: Iterable[str]) -> bool:
     """Hidden files, Excel's lock files and Spark's `_SUCCESS` and `_temporary`."""
-    return any(part.startswith((".", "_", "~$")) and "=" not in part for part in file.parts)
+    return any(part.startswith((".", "_", "~$")) and "=" not in part for part in parts)
 
 
 def format_of(file: Path) -> Format:

@@ -45,6 +45,7 @@ class Grid:
     """None for a sheet, whose cells cannot slip sideways."""
     file: Path | None = None
     """A header line and the rows as UTF-8, which spares the tidying if DuckDB finds it regular."""
+    encoding: str | None = None
     notes: list[str] = field(default_factory=list)
 
     @cached_property

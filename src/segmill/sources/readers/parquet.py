@@ -8,12 +8,16 @@ import duckdb
 from segmill.errors import InputError
 from segmill.runtime import database
 from segmill.runtime.database import Connection
-from segmill.sources.readers.raw import Raw, blaming
+from segmill.sources.readers.raw import Files, Raw, Request, blaming
 
 _DAMAGED = "this Parquet file is cut off or damaged. If it is still being written, wait for it"
 
 
-def read(connection: Connection, files: Sequence[Path], root: Path, label: str) -> Raw:
+def read(request: Request, found: Files) -> Raw:
+    return raw_of(request.connection, found.paths, found.root, found.label)
+
+
+def raw_of(connection: Connection, files: Sequence[Path], root: Path, label: str) -> Raw:
     layouts = _layouts(connection, files) if len(files) > 1 else []
     keys = {
         tuple(part.split("=")[0] for part in file.parent.relative_to(root).parts if "=" in part)

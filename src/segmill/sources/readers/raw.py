@@ -1,21 +1,55 @@
-"""A source's rows as its reader hands them over, before any text is read as numbers or dates."""
+"""The readers' interface: a `Request` and its `Files` in, `Raw` rows out."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 import duckdb
 
 from segmill.errors import InputError, TransientError
+from segmill.job import Table
 from segmill.limits import MAX_COLUMNS
 from segmill.runtime import database
 from segmill.runtime.database import Connection
 
+if TYPE_CHECKING:
+    from segmill.sources.required_columns import RequiredColumns
+
+
+@dataclass(frozen=True)
+class Request:
+    connection: Connection
+    table: Table
+    scratch: Path
+    """A folder on this machine, for copies."""
+    as_of: date
+    timezone: str
+    lock_wait_seconds: float
+    locate: Callable[[str], str]
+    """Makes a path of the job absolute."""
+    store: str
+    refuse_overlap: bool
+    """Whether a row that two files share would count twice."""
+
+
+@dataclass(frozen=True)
+class Files:
+    """What a path matches."""
+
+    label: str
+    root: Path
+    """The folder before any wildcard."""
+    paths: list[Path]
+
 
 @dataclass(frozen=True)
 class Raw:
+    """Rows before any text is read as numbers or dates."""
+
     label: str
     relation: str
     types: Mapping[str, str]
@@ -30,6 +64,13 @@ class Raw:
     usual_decimal: str | None = "."
     """The decimal mark that the format implies, if any."""
     notes: tuple[str, ...] = ()
+    fingerprint: str = ""
+    """Changes when the rows do."""
+    encoding: str | None = None
+    fetch: Callable[["RequiredColumns"], "Raw"] | None = None
+    """For rows that are not in files yet: copies these columns to Parquet."""
+    tidied: Callable[[], "Raw"] | None = None
+    """For text that DuckDB finds irregular: reads it row by row, or names the bad row."""
 
     def __post_init__(self) -> None:
         check_width(self.label, len(self.types))
