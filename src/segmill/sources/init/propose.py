@@ -1,9 +1,7 @@
 """Writes the job file behind `segmill init`."""
 
-import json
 import os
 import re
-import textwrap
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,6 +10,7 @@ from segmill.errors import InputError
 from segmill.features.selection import require_features, select_features
 from segmill.job import Job, parse_job
 from segmill.runtime import database
+from segmill.sources.init.job_file import as_toml
 from segmill.sources.init.mapping import choose_mapping
 from segmill.sources.init.setting import Setting
 from segmill.sources.init.survey import Survey
@@ -19,9 +18,13 @@ from segmill.sources.opening import open_rows, open_table
 from segmill.sources.readers import duckdb_file, files, workbook
 from segmill.sources.readers.raw import blaming
 
-_ORDER_FEATURES = """\
-# use = ["recency_days", "orders", "spend", "avg_order_value"]
-# window_days = 365  # orders and spend count this many days back"""
+# Optional settings that most jobs come to need, shown as comments.
+_TIMEZONE = Setting("timezone", "UTC", "where the business's day ends", open=True)
+_ORDER_FEATURES = [
+    Setting("use", ["recency_days", "orders", "spend", "avg_order_value"], "", open=True),
+    Setting("window_days", 365, "orders and spend count this many days back", open=True),
+]
+_K = Setting("k", [3, 8], "how many segments: a range to choose from, or one number", open=True)
 
 
 def write_job(source_path: Path, job_file: Path) -> list[str]:
@@ -119,45 +122,16 @@ def _features(job: Job, survey: Survey, label: str) -> tuple[list[Setting], list
 
 
 def _said(choice: Setting) -> str:
-    value = choice.value if isinstance(choice.value, str) else ", ".join(choice.value)
+    value = ", ".join(map(str, choice.value)) if isinstance(choice.value, list) else choice.value
     return f"{choice.key}: {value} ({choice.why})"
 
 
 def _toml(source: Path, choices: list[Setting], features: list[Setting]) -> str:
     name = re.sub(r"\W+", "-", files.stem(source).lower()).strip("-") or "segmill"
-    lines = [f"name = {_quoted(name)}", 'store = "segments"  # the folder for the results', ""]
-    lines += ["[source]", *map(_setting, choices)]
-    kind = choices[0].value
-    if kind == "orders":
-        lines.append('# timezone = "UTC"  # where the business\'s day ends')
-    if kind != "locations":
-        lines += ["", "[features]", *map(_setting, features)]
-        lines += [_ORDER_FEATURES] * (kind == "orders")
-    lines += [
-        "",
-        "[model]",
-        "# k = [3, 8]  # how many segments: a range to choose from, or one number",
-    ]
-    return "\n".join(lines) + "\n"
-
-
-def _setting(choice: Setting) -> str:
-    if isinstance(choice.value, str):
-        value = _quoted(choice.value)
-    else:
-        items = [_quoted(item) for item in choice.value]
-        value = f"[{', '.join(items)}]"
-        if len(value) > 80:
-            value = "[\n" + "".join(f"    {item},\n" for item in items) + "]"
-    line = f"{'# ' * choice.open}{choice.key} = {value}"
-    if not choice.why:
-        return line
-    if len(line) + len(choice.why) < 96 and not choice.open:
-        return f"{line}  # {choice.why}"
-    return textwrap.fill(choice.why, 98, initial_indent="# ", subsequent_indent="# ") + f"\n{line}"
-
-
-def _quoted(text: str) -> str:
-    if '"' in text and text.isprintable() and "'''" not in text:
-        return f"'''{text}'''" if "'" in text else f"'{text}'"
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
+    top = [Setting("name", name, ""), Setting("store", "segments", "the folder for the results")]
+    sections = {
+        "orders": {"source": [*choices, _TIMEZONE], "features": _ORDER_FEATURES},
+        "customers": {"source": choices, "features": features},
+        "locations": {"source": choices},
+    }[str(choices[0].value)]
+    return as_toml(top, {**sections, "model": [_K]})

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+Value = str | int | list[str] | list[int]
+
 
 @dataclass(frozen=True)
 class Setting:
     key: str
-    value: str | list[str]
+    value: Value
     why: str
     open: bool = False
-    """Whether the user must fill it in. The value is then only an example."""
+    """Whether it is written as a comment, for the user to fill in. The value is an example."""
