@@ -9,6 +9,7 @@ from segmill.flows.calendar import default_night
 from segmill.job import Job
 from segmill.model.model import Model
 from segmill.model.refit import reason_to_refit
+from segmill.runtime.compiling import prepare_in_background
 from segmill.runtime.progress import timing
 from segmill.sources.source import OpenedSource
 from segmill.store.baseline import Baseline, find_basis
@@ -24,6 +25,7 @@ from segmill.tasks.report import prove, report, tabulate
 
 def run_job(job: Job, as_of: date | None = None, refit: bool = False) -> Run:
     """Segment every customer as of one night, and publish the result unless a check holds it."""
+    prepare_in_background()
     with (
         alerting(job),
         delivering(job),
