@@ -19,17 +19,17 @@ Every = Literal["day", "week", "month"]
 SPAN_DAYS = 45
 
 
-def default_night(job: Job, feed: OpenedSource) -> date:
+def default_night(job: Job, source: OpenedSource) -> date:
     """The data's last day. If the source has lost days, it is the last one that we have seen.
 
     The checks then judge the loss, instead of an old night being quietly filled in. Likewise it
     is yesterday if the job has been running nightly and its feed has stopped.
     """
-    night, store = feed.default_night(job), Store.of(job)
-    if not feed.days or not (nights := store.manifest().nights):
+    night, store = source.default_night(), Store.of(job)
+    if not source.days or not (nights := store.manifest().nights):
         return night
     yesterday = job.source.today() - timedelta(1)
-    if _runs_nightly(nights) and not freshness(job, feed, yesterday).passed:
+    if _runs_nightly(nights) and not freshness(source, yesterday, job.checks).passed:
         night = yesterday
     return max(night, store.run(nights[-1]).last_row_day or night)
 

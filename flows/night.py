@@ -4,23 +4,23 @@ from datetime import date
 
 from segmill.delivery.alerts import alerting
 from segmill.errors import HeldError
-from segmill.features.snapshot import Snapshot
+from segmill.features.spec import FeatureSpec, Plan
 from segmill.flows.calendar import default_night
 from segmill.job import Job
-from segmill.model.model import Model
-from segmill.model.refit import reason_to_refit
+from segmill.model.id_matching import Refit
+from segmill.model.refit import reason_to_refit, shaping_settings
 from segmill.runtime.compiling import prepare_in_background
 from segmill.runtime.progress import timing
 from segmill.sources.source import OpenedSource
-from segmill.store.baseline import Baseline, find_basis
+from segmill.store.baseline import find_baseline
 from segmill.store.run import Run
 from segmill.store.writer import Writer, workspace, writing
 from segmill.tasks.cluster import computing
 from segmill.tasks.deliver import delivering
-from segmill.tasks.extract import check_feed, extract_features, read_source
-from segmill.tasks.fit import fit, match_ids, remove_outliers, standardize, sweep_k
-from segmill.tasks.publish import assign, check, name, profile, publish, show_in_prefect
-from segmill.tasks.report import prove, report, tabulate
+from segmill.tasks.extract import check_source, extract_features, read_source, take_snapshot
+from segmill.tasks.fit import fit_model, match_ids
+from segmill.tasks.publish import check_segments, publish, report, show_in_prefect, write_tables
+from segmill.tasks.segment import assign, backtest, count_migrations, name_segments, profile
 
 
 def run_job(job: Job, as_of: date | None = None, refit: bool = False) -> Run:
@@ -33,45 +33,45 @@ def run_job(job: Job, as_of: date | None = None, refit: bool = False) -> Run:
         timing(),
         workspace(job) as scratch,
     ):
-        feed = read_source(job, scratch, as_of)
-        night = as_of or default_night(job, feed)
+        source = read_source(job, scratch, as_of)
+        night = as_of or default_night(job, source)
         with writing(job, f"the run for {night}") as writer:
-            return run_night(job, writer, feed, night, refit)
+            return run_night(job, writer, source, night, refit=refit)
 
 
 def run_night(
     job: Job,
     writer: Writer,
-    feed: OpenedSource,
+    source: OpenedSource,
     night: date,
+    *,
     refit: bool = False,
     in_series: bool = False,
+    plan: Plan | None = None,
 ) -> Run:
-    basis = find_basis(writer.store, writer.manifest, night, in_series)
-    snapshot = extract_features(job, feed, night, writer.scratch, basis.features, basis.earlier)
-    inspection = check_feed(job, feed, snapshot, basis)
+    settings = shaping_settings(job)
+    baseline = find_baseline(writer.store, writer.manifest, night, settings, in_series)
+    reference, model = baseline.reference, baseline.model
+    spec = FeatureSpec.of(job, reference.model.features if reference else ())
 
-    why = reason_to_refit(job, snapshot, basis.model, refit, inspection.is_sound)
-    model = fit_model(job, writer, snapshot, basis, why) if why else basis.model
+    features = extract_features(source, spec, night, writer.scratch, plan or baseline.plan)
+    snapshot = take_snapshot(features)
+    checks = check_source(snapshot, baseline, job.checks)
+    if why := reason_to_refit(snapshot, model, settings, job.model, refit, checks.passed):
+        fit = fit_model(snapshot, job.model, model)
+        version, next_id = writer.claim_model_version(), writer.manifest.next_segment_id
+        model = match_ids(fit, Refit(why, settings, version, next_id), reference)
     assert model
+    sample = name_segments(snapshot, model, job.segments, job.model.stickiness)
+    assignments = assign(sample, baseline, job.model.stickiness)
+    profiles = profile(assignments)
+    migrations = count_migrations(assignments, baseline)
+    tested = backtest(profiles, baseline, job.model)
+    checks = check_segments(checks, migrations, baseline, job.checks)
+    tables = write_tables(job, profiles, migrations, checks, tested)
+    run = publish(writer, report(tables, sample, baseline))
 
-    sketch = name(job, snapshot, model)
-    draft = assign(job, snapshot, basis, sketch, writer.scratch)
-    profiled = profile(job, snapshot, sketch, draft.counts)
-    proof = prove(job, feed, snapshot, basis, model, profiled, writer.scratch)
-    checked = check(job, feed, basis, inspection, draft, profiled, proof)
-    tabulate(job, feed, draft, profiled, checked)
-    report(basis, draft, profiled, checked.run)
-    run = publish(writer, draft, checked.run)
     show_in_prefect(run)
     if run.held_because:
         raise HeldError(run)
     return run
-
-
-def fit_model(job: Job, writer: Writer, snapshot: Snapshot, basis: Baseline, why: str) -> Model:
-    standardized = standardize(job, snapshot)
-    training_set = remove_outliers(job, snapshot, standardized, basis.model)
-    sweep = sweep_k(training_set)
-    scorer = fit(training_set, sweep)
-    return match_ids(job, writer, snapshot, basis, training_set, sweep, scorer, why)

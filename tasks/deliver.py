@@ -12,7 +12,7 @@ from segmill.runtime import machine, postgres
 from segmill.runtime.progress import log
 from segmill.store.store import Store
 from segmill.store.writer import workspace
-from segmill.tasks.step import is_tracked, step
+from segmill.tasks.step import is_tracked, retried_step
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def prefect_blocks() -> Iterator[None]:
         yield
 
 
-@step("deliver", retried=True)
+@retried_step
 def deliver(job: Job, replace: bool = False) -> Delivered:
     with machine.configured(job.compute), prefect_blocks(), workspace(job) as scratch:
         return destination.deliver(job, scratch, replace)

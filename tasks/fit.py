@@ -1,11 +1,10 @@
 """The steps of a night that fits a new model."""
 
-from segmill.model import fitting
-from segmill.model.id_matching import succeed
+from functools import partial
+
+from segmill.model import fitting, id_matching
 from segmill.tasks.step import step
 
-standardize = step("standardize")(fitting.standardize)
-remove_outliers = step("remove outliers")(fitting.remove_outliers)
-sweep_k = step("sweep k")(fitting.sweep)
-fit = step("fit")(fitting.fit)
-match_ids = step("match ids")(succeed)
+prepare_training_set = partial(fitting.prepare_training_set, step=step)
+fit_model = partial(fitting.fit_model, step=step)
+match_ids = step(id_matching.match_ids)

@@ -1,16 +1,16 @@
-"""From a model to published tables."""
+"""From a staged run to a published one."""
 
-from segmill.segments.labelled_sample import sketch_segments
-from segmill.segments.profiles import profile_segments
+from segmill.checks import segments
+from segmill.report import page
+from segmill.segments import summary
+from segmill.store import staging
 from segmill.store.run import Run
-from segmill.store.staging import check_night, commit_night, write_assignments
 from segmill.tasks.step import is_tracked, step
 
-name = step("name")(sketch_segments)
-assign = step("assign")(write_assignments)
-profile = step("profile")(profile_segments)
-check = step("check segments")(check_night)
-publish = step("publish")(commit_night)
+check_segments = step(segments.check_segments)
+write_tables = step(summary.write_tables)
+report = step(page.report)
+publish = step(staging.publish)
 
 
 def show_in_prefect(run: Run) -> None:

@@ -25,31 +25,34 @@ _BAD_DATA = duckdb.DataError, duckdb.ProgrammingError
 
 
 def step(
-    name: str, *, retried: bool = False
-) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
-    """With `retried`, a tracked run tries again after a transient error, and after no other."""
+    function: Callable[Arguments, Result], retried: bool = False
+) -> Callable[Arguments, Result]:
+    """The function as a task of the same name."""
+    name = function.__name__.replace("_", " ")
 
-    def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-        @wraps(function)
-        def safe(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-            with guarded(name):
-                return function(*args, **kwargs)
+    @wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with timed(name):
+            if not is_tracked():
+                return _guard(function, name)(*args, **kwargs)
+            from prefect.utilities.annotations import opaque
 
-        @wraps(function)
-        def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-            with timed(name):
-                if not is_tracked():
-                    return safe(*args, **kwargs)
-                from prefect.utilities.annotations import opaque
+            # Prefect would otherwise walk, and copy, every value inside the arguments.
+            return as_task(_guard(function, name), name, retried)(
+                *map(opaque, args), **{key: opaque(value) for key, value in kwargs.items()}
+            )
 
-                # Prefect would otherwise walk, and copy, every value inside the arguments.
-                return as_task(safe, name, retried)(
-                    *map(opaque, args), **{key: opaque(value) for key, value in kwargs.items()}
-                )
+    return call
 
-        return call
 
-    return decorate
+def retried_step(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """A step that a tracked run tries again after a transient error, and after no other."""
+    return step(function, retried=True)
+
+
+@cache
+def _guard(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+    return guarded(name)(function)
 
 
 @contextmanager

@@ -13,7 +13,7 @@ import pytest
 
 import segmill
 from segmill import job
-from segmill.segments.tables import COLUMNS
+from segmill.store.tables import TABLES
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -70,7 +70,7 @@ def test_settings_are_valid_and_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def test_every_setting_and_column_is_documented():
+def test_every_setting_is_documented():
     sections = [
         kind
         for kind in vars(job).values()
@@ -79,7 +79,11 @@ def test_every_setting_and_column_is_documented():
     text = (ROOT / "docs/configuration.md").read_text()
     keys = {key for section in sections for key in section.model_fields} - {"folder"}
     assert not {key for key in keys if not re.search(rf"[`\[\n]{key}\b", text)}
+
+
+@pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
+def test_every_table_and_column_is_documented(table):
     text = (ROOT / "docs/tables.md").read_text()
-    assert not {
-        column for table in COLUMNS.values() for column in table if f"`{column}`" not in text
-    }
+    [row] = re.findall(rf"^\| `{table.name}` \|.*", text, re.M)
+    everywhere = {"as_of", "run_id", "model_version"}
+    assert not {column for column in table.columns.keys() - everywhere if f"`{column}`" not in row}

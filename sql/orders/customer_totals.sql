@@ -1,4 +1,4 @@
--- One row per customer in a ledger: when they first and last bought, and their sums in the window.
+-- One row per customer: when they first and last bought, and their sums in the window.
 select
     entity_id,
     min(first_purchase) as first_purchase,
@@ -7,5 +7,5 @@ select
     {% for column in ["purchases", "discounted_purchases", "spend", "refunded"] %}
     coalesce(sum(case when day > {{ window_after | literal }} and {{ column }} <> 0 then {{ column }} end), 0) as {{ column }},
     {% endfor %}
-from ({{ ledger }})
+from ({{ order_totals }})
 group by entity_id

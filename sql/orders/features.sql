@@ -2,10 +2,10 @@
 with customers as (
     {% include "orders/customer_totals.sql" %}
 
-    {% if still %}
+    {% if fixed_totals %}
     union all by name
     -- In a backfill, most customers have the same totals on every night of a span.
-    from {{ still }}
+    from {{ fixed_totals }}
     {% endif %}
 )
 
@@ -30,10 +30,10 @@ select
     {% endfor %}
 from customers
 {% if aggregates %}
-left join ({{ own }}) as own using (entity_id)
+left join ({% include "orders/aggregates.sql" %}) as own using (entity_id)
 {% endif %}
-{% if carried %}
+{% if unchanged %}
 
 union all by name
-from ({{ carried }}) where {{ shard.holds("entity_id") }}
+from ({{ unchanged }}) where {{ shard.holds("entity_id") }}
 {% endif %}

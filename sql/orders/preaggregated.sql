@@ -6,6 +6,6 @@ select
         spend::{{ money }} as spend,
         refunded::{{ money }} as refunded
     ),
-    -- As a row of a ledger, it lies in every night's window.
+    -- Read as an order, the row lies in every night's window.
     {{ last | literal }} as day
 from ({% include "orders/customer_totals.sql" %})

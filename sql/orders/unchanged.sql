@@ -6,4 +6,4 @@ select
     {% if column in ages %}({{ column }} + ({{ last | literal }} - as_of))::integer as {% endif %}{{ column }},
     {% endfor %}
 from {{ features }} as earlier
-anti join {{ touched }} as touched using (entity_id)
+anti join {{ changed }} as changed using (entity_id)

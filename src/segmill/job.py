@@ -120,6 +120,11 @@ class Source(Table):
             raise ValueError("give table or query, not both.")
         return self
 
+    @property
+    def varies_by_night(self) -> bool:
+        """Whether the source must be opened anew for each night."""
+        return any("$as_of" in (table.query or "") for table in (self, self.join) if table)
+
     def today(self) -> date:
         return datetime.now(ZoneInfo(self.timezone)).date()
 

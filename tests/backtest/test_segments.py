@@ -50,7 +50,7 @@ def test_the_share_explained_is_that_of_a_cross_validated_regression():
     rng = np.random.default_rng(0)
     groups, rfm = rng.integers(0, 4, 150), rng.random((150, 3))
     spend = (30 * groups + 100 * rfm[:, 2] + rng.normal(0, 20, 150)).clip(0, 150)
-    segments, quintiles, _ = backtest.contest(groups, rfm, spend)
+    segments, quintiles, _ = backtest.compare_groupings(groups, rfm, spend)
 
     def error(labels):
         x = np.eye(5)[labels]
@@ -66,7 +66,9 @@ def test_the_share_explained_is_that_of_a_cross_validated_regression():
 
 def test_many_groups_explain_no_noise():
     rng = np.random.default_rng(0)
-    found = backtest.contest(rng.integers(0, 50, 400), rng.random((400, 3)), rng.random(400))
+    found = backtest.compare_groupings(
+        rng.integers(0, 50, 400), rng.random((400, 3)), rng.random(400)
+    )
     assert max(contender.explained for contender in found) < 0.02
 
 
@@ -94,26 +96,26 @@ def test_rows_after_the_night_change_nothing(job_for):
     assert with_future.through == night
 
 
-def test_the_contest_is_entered_with_borders_that_saw_no_outcome(job_for):
+def test_the_comparison_uses_borders_that_saw_no_outcome(job_for):
     """Tonight's border follows later spend of 1,000; at the cut it lay between 10 and 20."""
     rows = [(n, 300, 10 + 10 * (n % 2)) for n in range(200)]
     rows += [(n, 0, 1_000) for n in range(1, 200, 2)]
     settings = '[features]\nuse = ["spend"]\ntransform = "none"\n[model]\nk = 2'
-    proof = run_job(job_for(orders(rows), settings)).usefulness
-    assert [outcome.customers for outcome in proof.outcomes] == [200]
-    assert proof.contenders[0].explained == pytest.approx(1)
+    result = run_job(job_for(orders(rows), settings)).usefulness
+    assert [outcome.customers for outcome in result.outcomes] == [200]
+    assert result.contenders[0].explained == pytest.approx(1)
 
 
 def test_a_sample_keeps_whole_customers(job_for, monkeypatch):
     monkeypatch.setattr(backtest, "SAMPLE_CUSTOMERS", 150)
     rows = [(n, age, 5 + 95 * (n % 2)) for n in range(600) for age in (300, 150, 40, 0)]
     own = '[features]\nuse = ["top"]\nsql = { top = "max(amount)" }\n[model]\nk = 2'
-    proof = run_job(job_for(orders(rows), own)).usefulness
-    assert 110 < proof.customers < 190
-    assert sorted(outcome.mean_spend for outcome in proof.outcomes) == [10, 200]
+    result = run_job(job_for(orders(rows), own)).usefulness
+    assert 110 < result.customers < 190
+    assert sorted(outcome.mean_spend for outcome in result.outcomes) == [10, 200]
 
 
-def test_a_proof_is_carried_forward_until_it_ages_or_the_model_changes(job_for):
+def test_a_backtest_is_carried_forward_until_it_ages_or_the_model_changes(job_for):
     job = job_for(shop_orders(LAST, customers=600), '[model]\nrefit = "never"')
     nights = [(date(2025, 11, 1), False), (date(2025, 11, 30), False)]
     nights += [(date(2025, 12, 1), False), (date(2025, 12, 2), True)]

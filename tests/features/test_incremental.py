@@ -3,7 +3,6 @@
 import pandas as pd
 import pytest
 
-from segmill.features import snapshot
 from segmill.features.orders import incremental
 
 FEATURES = "from current_features order by entity_id"
@@ -11,15 +10,14 @@ FEATURES = "from current_features order by entity_id"
 
 @pytest.fixture
 def carried(monkeypatch):
-    """For each night, whether it carried features forward."""
-    nights = []
+    """The nights that updated the features of an earlier one."""
+    nights, update = [], incremental._update
 
-    def watched(*arguments):
-        feed = incremental.carry(*arguments)
-        nights.append(bool(feed.carried))
-        return feed
+    def watched(extraction, *arguments):
+        nights.append(str(extraction.as_of))
+        return update(extraction, *arguments)
 
-    monkeypatch.setattr(snapshot, "carry", watched)
+    monkeypatch.setattr(incremental, "_update", watched)
     return nights
 
 
@@ -45,7 +43,7 @@ def test_quiet_customers_are_carried_forward(project, twin, rows, carried):
     for night in "2026-06-28", "2026-06-29", "2026-06-29", "2026-06-30":
         project.run(night)
     twin.run("2026-06-30")
-    assert carried == [False, True, True, True, False]
+    assert carried == ["2026-06-29", "2026-06-29", "2026-06-30"]
     assert project.query(FEATURES) == twin.query(FEATURES)
     assert project.query("describe current_features") == twin.query("describe current_features")
 

@@ -9,12 +9,13 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from segmill.features.orders.incremental import Earlier, carry, digest
-from segmill.features.orders.preaggregation import settle
-from segmill.features.orders.totals import stage_features
+from segmill.features.extraction import extract_features
+from segmill.features.orders.incremental import Incremental, digest
+from segmill.features.orders.preaggregation import preaggregate
+from segmill.features.spec import FeatureSpec
 from segmill.job import load_job
 from segmill.runtime import database
-from segmill.sources.source import open_feed
+from segmill.sources.source import open_source
 from tests.project import Project
 
 COLUMNS = ["customer_id", "ordered_at", "amount", "order_id"]
@@ -27,17 +28,17 @@ def lines(rows):
 
 def features(project, as_of, span=None, since=None):
     job, scratch = load_job(project.job), project.folder / "scratch"
-    feed = open_feed(job, scratch, None)
+    source, spec, plan = open_source(job, scratch, None), FeatureSpec.of(job), None
     if span:
-        feed = settle(job, feed, *span, scratch)
+        plan = preaggregate(source, spec, *span, scratch)
     if since:
         (folder := scratch / "earlier").mkdir()
-        table = database.parquet(stage_features(job, feed, since, folder))
-        feed = carry(
-            job, feed, Earlier(since, digest(job, feed, since), 100, table), as_of, scratch
+        earlier = extract_features(source, spec, since, folder)
+        plan = Incremental(
+            since, digest(earlier.extraction, since), 100, database.parquet(earlier.files)
         )
-        assert feed.carried
-    files = stage_features(job, feed, date.fromisoformat(str(as_of)), scratch)
+    files = extract_features(source, spec, date.fromisoformat(str(as_of)), scratch, plan).files
+    assert not since or (scratch / "new-rows.parquet").exists()
     return {row.pop("entity_id"): row for file in files for row in pq.read_table(file).to_pylist()}
 
 
@@ -164,7 +165,7 @@ LINE = st.tuples(
 @given(st.lists(LINE, min_size=5, max_size=30), st.integers(1, 15), st.integers(6, 14))
 # A line without an order id that leaves the window during the span, beside an order of two lines.
 @example([("ann", START, 7, "A"), ("bo", START + timedelta(4), 9, None)], 10, 6)
-def test_features_match_plain_python_with_and_without_collapsed_history(
+def test_features_match_plain_python_with_and_without_preaggregation(
     tmp_path_factory, rows, window, day
 ):
     rows = [("ann", START, 5, "A"), *(row if row[0] else (*row[:3], "Z") for row in rows)]

@@ -166,6 +166,6 @@ def test_a_table_without_ids_gives_the_same_model_in_any_order(project, twin):
     query = "select segment_id, feature, value from centroids order by all"
     assert twin.query(query) == project.query(query)
     job = load_job(project.job)
-    drawn = draw_by_values(job, [job.locate("data.parquet")], ["x", "y"], ["x"], project.folder)
+    drawn = draw_by_values([job.locate("data.parquet")], ["x", "y"], ["x"], 1_000, project.folder)
     assert len(drawn) == 1_000
     assert drawn["x"].to_pylist().count(0) == pytest.approx(333, abs=45)

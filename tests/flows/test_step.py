@@ -12,7 +12,7 @@ SECRET = "zq-private"
 @pytest.mark.parametrize("read", [int, lambda text: duckdb.execute("select ?::integer", [text])])
 def test_a_failed_step_quotes_the_data_only_in_private(read):
     with pytest.raises(SegmillError) as caught:
-        step("read")(read)(SECRET)
+        step(read)(SECRET)
     assert SECRET in caught.value.private
     # Prefect logs the whole traceback, with every error in its chain.
     assert SECRET not in "".join(traceback.format_exception(caught.value))

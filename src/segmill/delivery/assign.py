@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from segmill.delivery.intake import take_in
+from segmill.delivery.intake import features_of_file
 from segmill.delivery.output import output_to
 from segmill.errors import InputError
 from segmill.features.values import Clock, feature_values
@@ -61,15 +61,15 @@ def assign_file(
     entry = store.entry(run)
     model, total = store.model(entry), _Counts()
     with output_to(path, job, file) as output:
-        intake = take_in(job, model, file, entry.as_of, as_of, output.scratch)
+        intake = features_of_file(job, model, file, entry.as_of, as_of, output.scratch)
         # The id is read as any other column, so that a row without one is still scored.
         partition = Partition(0, tuple(row_groups_of(intake.files)), None)
         if not partition.rows:
-            raise InputError(f"{file.name} has no rows to score as of {intake.as_of}.")
+            raise InputError(f"{file.name} has no rows to score as of {intake.extraction.as_of}.")
         present = schema_of(intake.files[0]).names
         columns = [names.require(f.column, present, file.name, "the model") for f in model.features]
         columns += filter(None, [intake.id_column])
-        clock = Clock(intake.as_of, model.settings["source.timezone"])
+        clock = Clock(intake.extraction.as_of, model.settings["source.timezone"])
 
         def tables() -> Iterator[pa.Table]:
             for table, counts in partition.map(
@@ -90,7 +90,7 @@ def assign_file(
         output=path,
         run_id=entry.run_id,
         model_version=model.version,
-        as_of=intake.as_of,
+        as_of=intake.extraction.as_of,
         rows=partition.rows,
         outliers=total.outliers,
         segments=tuple(sizes),

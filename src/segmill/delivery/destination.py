@@ -95,7 +95,7 @@ def _bring_up_to_date(
 
     # The added nights too, whose rows are there already if somebody has emptied the ledger.
     target.forget(None if replace else {*removed, *(night.as_of for night in added)})
-    for table in dict.fromkeys(table for night in nights for table in night.tables):
+    for table in manifest.tables:
         having = [night for night in nights if table in night.tables]
         columns = _columns(connection, store.relation(table, *having))
         is_empty = target.shape(table, columns)

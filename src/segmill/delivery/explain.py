@@ -11,8 +11,9 @@ import pyarrow as pa
 from segmill.delivery.entities import is_id
 from segmill.delivery.history import Stay, history_of
 from segmill.errors import InputError, TransientError
+from segmill.features.extraction import extract_features
 from segmill.features.feature import Feature
-from segmill.features.snapshot import stage_night
+from segmill.features.spec import FeatureSpec
 from segmill.features.values import Clock, feature_values
 from segmill.job import Job
 from segmill.model.algorithms.interface import Matrix
@@ -20,7 +21,7 @@ from segmill.model.model import Model
 from segmill.model.preprocessing import Preprocessing
 from segmill.runtime import database
 from segmill.runtime.arrays import Floats
-from segmill.sources.source import open_feed
+from segmill.sources.source import open_source
 from segmill.store.manifest import Entry
 from segmill.store.store import Store
 
@@ -139,9 +140,9 @@ def _row(job: Job, store: Store, entry: Entry, entity: str) -> pa.Table:
         if "features" in entry.tables:
             relation = store.relation("features", entry)
         else:
-            feed = open_feed(job, Path(folder), entry.as_of)
-            files, key, _ = stage_night(job, feed, entry.as_of, Path(folder))
-            relation = database.parquet(files)
+            source = open_source(job, Path(folder), entry.as_of)
+            features = extract_features(source, FeatureSpec.of(job), entry.as_of, Path(folder))
+            relation, key = database.parquet(features.files), features.id_column
         if key:
             kind = database.column_types(connection, relation)[key]
             query = f"from {relation} where {is_id(database.name(key), kind, entity)} limit 1"

@@ -1,34 +1,30 @@
 """Reads a file of new rows as the features that a stored model was fitted on."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
 from segmill.errors import InputError, suggestion
-from segmill.features.customers import stage_customers
-from segmill.features.snapshot import stage_night
+from segmill.features.extraction import extract_features
+from segmill.features.spec import FeatureSpec, FeatureTable
 from segmill.job import Job, Source
 from segmill.model.model import Model
 from segmill.sources import names, sqltext
 from segmill.sources.opening import column_names, open_table
-from segmill.sources.source import OpenedSource, open_feed
+from segmill.sources.source import OpenedSource, open_source
 
 
-@dataclass(frozen=True)
-class Intake:
-    """Parquet with one row to score per row."""
-
-    files: list[str]
-    id_column: str | None
-    as_of: date
-    notes: list[str]
-
-
-def take_in(
+def features_of_file(
     job: Job, model: Model, file: Path, night: date, as_of: date | None, scratch: Path
-) -> Intake:
+) -> FeatureTable:
     """`night` is that of the model's run. The file is read with the source's text settings."""
+    spec = _spec_of(job, model)
+
+    def like_source(source: Source) -> FeatureTable:
+        settings = job.model_copy(update={"source": source, "features": spec.settings})
+        return _extract(open_source(settings, scratch, as_of), spec, night, as_of, scratch)
+
     elsewhere = {"path": str(file.absolute()), "table": None, "query": None, "postgres": None}
     source = job.source.model_copy(update=elsewhere)
     columns = column_names(job, source, scratch)
@@ -41,7 +37,7 @@ def take_in(
         # Where the model's one feature is called as the amount is, order lines have it too.
         only_amount = all(names.find(f.column, [source.amount or ""]) for f in model.features)
         if not lacking and (missing or only_amount):
-            return _like_source(_as_fitted(job, source, model, columns), night, as_of, scratch)
+            return like_source(_as_fitted(source, model, columns))
         if missing:
             raise InputError(
                 f"{file.name} holds neither the model's features (there is no column "
@@ -49,7 +45,7 @@ def take_in(
                 + suggestion(lacking[0] if len(missing) > 1 else missing[0], columns)
             )
     elif missing and source.join and names.find(source.id or "", columns):
-        return _like_source(job.model_copy(update={"source": source}), night, as_of, scratch)
+        return like_source(source)
 
     used = {names.find(feature.column, columns) for feature in model.features}
     others = [column for column in columns if column not in used]
@@ -64,11 +60,12 @@ def take_in(
     )
     for column in missing:
         names.require(column, columns, rows.label, "the model")
-    notes = list(rows.notes)
     if source.id and not key:
-        notes.append(f'{rows.label} has no column "{source.id}", so entity_id is the row number.')
-    files = stage_customers(job, OpenedSource(rows, None, (), None, ()), night, scratch)
-    return Intake(files, key, as_of or night, notes)
+        note = f'{rows.label} has no column "{source.id}", so entity_id is the row number.'
+        rows = replace(rows, notes=(*rows.notes, note))
+    # A file of features is a customer table, whatever the job's own source is.
+    table = OpenedSource(Source(id=key, timezone=source.timezone), rows)
+    return _extract(table, spec, night, as_of, scratch)
 
 
 def _missing(model: Model, columns: Collection[str]) -> list[str]:
@@ -86,28 +83,32 @@ def _through_query(job: Job, file: Source, scratch: Path) -> tuple[Source, list[
         return None
 
 
-def _as_fitted(job: Job, source: Source, model: Model, columns: Collection[str]) -> Job:
-    """The job with the model's window and own features, which may since have been edited."""
+def _as_fitted(source: Source, model: Model, columns: Collection[str]) -> Source:
+    """With the model's time zone, and without absent columns that the model ignores."""
     used = {feature.name for feature in model.features}
     update = {"timezone": model.settings["source.timezone"]}
     for key, feature in ("category", "n_categories"), ("discount", "coupon_usage_rate"):
         if feature not in used and not names.find(getattr(source, key) or "", columns):
             update[key] = None
+    return source.model_copy(update=update)
+
+
+def _spec_of(job: Job, model: Model) -> FeatureSpec:
+    """The model's window and own features, which the job may since have changed."""
+    used = {feature.name for feature in model.features}
     own = {name: sql for name, sql in model.settings["features.sql"].items() if name in used}
-    features = {"window_days": model.settings["features.window_days"], "sql": own}
-    return job.model_copy(
-        update={
-            "source": source.model_copy(update=update),
-            "features": job.features.model_copy(update=features),
-        }
-    )
+    window = model.settings["features.window_days"]
+    return FeatureSpec.of(job).with_settings(window_days=window, sql=own)
 
 
-def _like_source(job: Job, night: date, as_of: date | None, scratch: Path) -> Intake:
-    feed = open_feed(job, scratch, as_of)
+def _extract(
+    source: OpenedSource, spec: FeatureSpec, night: date, as_of: date | None, scratch: Path
+) -> FeatureTable:
     # A file of a few lapsed customers ends long ago, and as of its last day they would look active.
-    as_of = as_of or max(night, feed.last_day or night)
-    files, id_column, notes = stage_night(job, feed, as_of, scratch)
-    if later := sum(day.lines for day in feed.days if day.day and day.day > as_of):
-        notes.append(f"Left out {later:,} rows dated after {as_of}.")
-    return Intake(files, id_column, as_of, notes)
+    as_of = as_of or max(night, source.last_day or night)
+    features = extract_features(source, spec, as_of, scratch)
+    if later := sum(day.lines for day in source.days if day.day and day.day > as_of):
+        return replace(
+            features, notes=(*features.notes, f"Left out {later:,} rows dated after {as_of}.")
+        )
+    return features

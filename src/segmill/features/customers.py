@@ -1,54 +1,67 @@
-"""The rows of a customer or location table that hold on one night."""
+"""A table of customers: the rows that hold on one night, and which columns are features."""
 
-from datetime import date
-from pathlib import Path
+from collections.abc import Iterator
 
+import pyarrow as pa
+
+from segmill.features.feature import Selection
 from segmill.features.joining import with_joined
+from segmill.features.selection import candidate_columns, select_features
+from segmill.features.spec import Extraction, FeatureTable, Plan
 from segmill.features.staging import stage
-from segmill.job import Job
 from segmill.runtime import database
 from segmill.runtime.partitions import are_well_sized, row_groups_of, schema_of
 from segmill.sources import expressions
-from segmill.sources.source import OpenedSource
 
 
-def stage_customers(job: Job, feed: OpenedSource, as_of: date, scratch: Path) -> list[str]:
-    """Files with one row per customer: the source's own, where they can be read as they are."""
-    rows = feed.rows
-    plain = rows.uniform and not (rows.partitioned or feed.days or feed.joined)
+def extract(extraction: Extraction, plan: Plan | None) -> FeatureTable:
+    id_column = extraction.source.table.mapped.get("id")
+    return FeatureTable(extraction, _files(extraction), id_column, tuple(_notes(extraction)))
+
+
+def candidates(features: FeatureTable, schema: pa.Schema) -> list[str]:
+    return candidate_columns(schema, features.extraction.spec.settings)
+
+
+def select(features: FeatureTable, sample: pa.Table) -> Selection:
+    spec, label = features.extraction.spec, features.extraction.source.table.label
+    return select_features(sample, spec.settings, label, spec.uses_categories)
+
+
+def _files(extraction: Extraction) -> list[str]:
+    """The source's own files, where they can be read as they are."""
+    source, table = extraction.source, extraction.source.table
+    plain = table.is_plain and not (table.condition or source.days or source.joined)
     # DuckDB renames a column whose name is empty or taken, and Arrow does not.
-    plain = plain and schema_of(rows.files[0]).names == list(rows.types)
-    if plain and are_well_sized(row_groups_of(rows.files)):
-        return list(rows.files)
+    plain = plain and schema_of(table.files[0]).names == list(table.types)
+    if plain and are_well_sized(row_groups_of(table.files)):
+        return list(table.files)
     query = database.render(
         "customers/snapshot",
-        relation=rows.relation,
-        columns=[column for column in rows.types if column != rows.mapped.get("time")],
-        taken=feed.through(as_of)[-1].day if feed.days else None,
-        day=expressions.day(rows, job.source.timezone) if feed.days else None,
+        relation=table.relation,
+        columns=[column for column in table.types if column != table.mapped.get("time")],
+        taken=source.through(extraction.as_of)[-1].day if source.days else None,
+        day=expressions.day(table) if source.days else None,
     )
-    if feed.joined:
-        query = with_joined(query, rows.mapped.get("id", ""), rows.types, rows, feed.joined)
-    return [stage(job, query, scratch / "customers.parquet")]
+    if source.joined:
+        query = with_joined(query, table.mapped.get("id", ""), table.types, table, source.joined)
+    return [stage(query, extraction.scratch / "customers.parquet", table.timezone)]
 
 
-def describe_gaps(job: Job, feed: OpenedSource, as_of: date, scratch: Path) -> list[str]:
-    """What a table of dated snapshots holds that the night leaves out, in sentences."""
-    notes = []
-    if undated := sum(day.lines for day in feed.days if day.day is None):
-        notes.append(f"Left out {undated:,} rows without a snapshot date.")
-    if len(days := feed.through(as_of)) > 1 and "id" in feed.rows.mapped:
+def _notes(extraction: Extraction) -> Iterator[str]:
+    """What a table of dated snapshots holds that the night leaves out."""
+    source, table = extraction.source, extraction.source.table
+    if undated := sum(day.lines for day in source.days if day.day is None):
+        yield f"Left out {undated:,} rows without a snapshot date."
+    if len(days := source.through(extraction.as_of)) > 1 and "id" in table.mapped:
         query = database.render(
             "customers/absent",
-            relation=feed.rows.relation,
-            entity=expressions.key(feed.rows, "id"),
-            day=expressions.day(feed.rows, job.source.timezone),
+            relation=table.relation,
+            entity=expressions.key(table, "id"),
+            day=expressions.day(table),
             taken=days[-1].day,
         )
-        with database.connect(scratch, job.source.timezone) as connection:
+        with database.connect(extraction.scratch, table.timezone) as connection:
             [(absent,)] = connection.execute(query).fetchall()
         if absent:
-            notes.append(
-                f"Left out {absent:,} customers who are only in snapshots before {days[-1].day}."
-            )
-    return notes
+            yield f"Left out {absent:,} customers who are only in snapshots before {days[-1].day}."

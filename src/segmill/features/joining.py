@@ -22,19 +22,24 @@ def require_unique_ids(relation: str, entity: str, label: str, scratch: Path) ->
         )
 
 
-def join_key(joined: SourceTable, rows: SourceTable) -> str:
-    if "id" not in rows.mapped:
+def require_unique_join(joined: SourceTable, table: SourceTable, scratch: Path) -> None:
+    key = database.name(_join_key(joined, table))
+    require_unique_ids(joined.relation, key, joined.label, scratch)
+
+
+def _join_key(joined: SourceTable, table: SourceTable) -> str:
+    if "id" not in table.mapped:
         raise InputError("[source.join] needs id under [source], to match customers by.")
     return joined.mapped.get("id") or names.require(
-        rows.mapped["id"], joined.types, joined.label, "id"
+        table.mapped["id"], joined.types, joined.label, "id"
     )
 
 
 def with_joined(
-    customers: str, id_column: str, taken: Collection[str], rows: SourceTable, joined: SourceTable
+    customers: str, id_column: str, taken: Collection[str], table: SourceTable, joined: SourceTable
 ) -> str:
     """A query of customers, with each column of the joined table whose name is not taken."""
-    key = join_key(joined, rows)
+    key = _join_key(joined, table)
     return database.render(
         "customers/joined",
         customers=customers,
@@ -42,7 +47,7 @@ def with_joined(
         columns=[c for c in joined.types if c != key and not names.find(c, taken)],
         same_id=expressions.same_id(
             f"customer.{database.name(id_column)}",
-            rows.types[rows.mapped["id"]],
+            table.types[table.mapped["id"]],
             f"other.{database.name(key)}",
             joined.types[key],
         ),

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from segmill.errors import InputError, suggestion
-from segmill.segments.wording import words
+from segmill.features.words import words
 
 _ORDERS = "orders?|purchases?|transactions?|trans|invoices?|bookings?|payments?"
 _SPEND = "spend|spent|spending|spends"

@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 
 from segmill.features.staging import stage
-from segmill.job import Job
 from segmill.runtime import database, machine
 from segmill.runtime.arrays import from_numpy, to_numpy
 from segmill.runtime.duplicates import Seen, any_repeat, remember
@@ -44,14 +43,14 @@ def draw_sample(
 
 
 def draw_by_values(
-    job: Job, files: Sequence[str], keys: Sequence[str], columns: Sequence[str], scratch: Path
+    files: Sequence[str], keys: Sequence[str], columns: Sequence[str], size: int, scratch: Path
 ) -> pa.Table:
     """For a table without ids, where the row numbers would tie the sample to the rows' order."""
-    size, relation = job.model.sample_size, database.parquet(files)
+    relation = database.parquet(files)
     query = database.render(
         "customers/drawn", relation=relation, keys=keys, columns=columns, size=size
     )
-    drawn = row_groups_of([stage(job, query, scratch / "drawn.parquet")])
+    drawn = row_groups_of([stage(query, scratch / "drawn.parquet")])
     return draw_sample(into_partitions(drawn, None), columns, size, None).rows
 
 

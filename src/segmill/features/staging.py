@@ -1,8 +1,7 @@
-"""Writes a query's rows as Parquet that the rest of a run can read piece by piece."""
+"""Writes a query's rows as Parquet that the rest of a run can read one row group at a time."""
 
 from pathlib import Path
 
-from segmill.job import Job
 from segmill.runtime import database
 from segmill.runtime.partitions import ROW_GROUP_ROWS
 
@@ -16,12 +15,12 @@ _READ_ONCE = f"{_LAYOUT}, compression uncompressed"
 DEFAULT_ARRAY_BITS = 12
 
 
-def stage(job: Job, query: str, file: Path, array_bits: int = 0) -> str:
+def stage(query: str, file: Path, timezone: str = "UTC", array_bits: int = 0) -> str:
     """Whole numbers whose range fits `array_bits` are grouped in an array, without hashing.
 
     That is a quarter faster, but each thread has an array of its own, which cannot spill to disk.
     """
-    with database.warm(file.parent, job.source.timezone) as connection:
+    with database.warm(file.parent, timezone) as connection:
         if array_bits > DEFAULT_ARRAY_BITS:
             connection.execute(f"set session perfect_ht_threshold = {min(array_bits, 30)}")
         target = database.literal(file)
@@ -29,12 +28,12 @@ def stage(job: Job, query: str, file: Path, array_bits: int = 0) -> str:
     return str(file)
 
 
-def stage_apart(job: Job, query: str, column: str, folder: Path) -> dict[int, list[str]]:
+def stage_partitioned(query: str, column: str, folder: Path, timezone: str) -> dict[int, list[str]]:
     """The files for each value of a column of whole numbers, on a local disk."""
-    with database.warm(folder.parent, job.source.timezone) as connection:
+    with database.warm(folder.parent, timezone) as connection:
         target = database.literal(folder)
         connection.execute(f"copy ({query}) to {target} ({_READ_ONCE}, partition_by {column})")
     return {
-        int(heap.name.removeprefix(f"{column}=")): sorted(map(str, heap.iterdir()))
-        for heap in folder.glob(f"{column}=*")
+        int(partition.name.removeprefix(f"{column}=")): sorted(map(str, partition.iterdir()))
+        for partition in folder.glob(f"{column}=*")
     }

@@ -1,16 +1,16 @@
 """From a snapshot's sample to a fitted algorithm: standardize, remove outliers, sweep, fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from segmill.errors import InputError, TooEarlyError
-from segmill.features.feature import Selection
 from segmill.features.orders.totals import AGES
-from segmill.features.roles import guess_roles
 from segmill.features.selection import require_features
-from segmill.features.snapshot import Snapshot
-from segmill.job import Job, ModelSettings
+from segmill.features.snapshot import Sample
+from segmill.job import ModelSettings
 from segmill.model.algorithms.interface import Labels, Matrix, Scorer, Sweep, Training
 from segmill.model.algorithms.registry import algorithm
 from segmill.model.model import Model
@@ -18,9 +18,13 @@ from segmill.model.preprocessing import Flags, Preprocessing, learn_preprocessin
 from segmill.model.sphere import Sphere, is_placed, learn_sphere
 from segmill.runtime.arrays import Floats
 
+Step = Callable[[Callable[..., Any]], Callable[..., Any]]
+"""Wraps each step of the sequence, for example as a Prefect task."""
+
 
 @dataclass(frozen=True)
 class Standardized:
+    sample: Sample
     preprocessing: Preprocessing | Sphere
     x: Matrix = field(repr=False)
     is_outlier: Flags = field(repr=False)
@@ -28,94 +32,115 @@ class Standardized:
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """What an algorithm learns from."""
-
+    sample: Sample
     algorithm: str
     settings: ModelSettings
     preprocessing: Preprocessing | Sphere
     training: Training = field(repr=False)
 
 
-def standardize(job: Job, snapshot: Snapshot) -> Standardized:
-    features = snapshot.selection.used
-    too_few = 2 if job.model.k[0] < job.model.k[1] else job.model.k[0]
-    if snapshot.customers < too_few:
+@dataclass(frozen=True)
+class Fit:
+    training_set: TrainingSet
+    sweep: Sweep
+    scorer: Scorer
+
+    def labels(self) -> Labels:
+        """The label of each sampled customer, outliers included."""
+        sample, preprocessing = self.training_set.sample, self.training_set.preprocessing
+        return self.scorer.assign(
+            preprocessing.apply(sample.values(preprocessing.features))[0]
+        ).labels
+
+
+def _unwrapped(function: Callable[..., Any]) -> Callable[..., Any]:
+    return function
+
+
+def prepare_training_set(
+    sample: Sample, settings: ModelSettings, earlier: Model | None = None, step: Step = _unwrapped
+) -> TrainingSet:
+    return step(remove_outliers)(step(standardize)(sample, settings), settings, earlier)
+
+
+def fit_model(
+    sample: Sample, settings: ModelSettings, earlier: Model | None = None, step: Step = _unwrapped
+) -> Fit:
+    """An `earlier` model gives the fit its start, and the k to prefer."""
+    training_set = prepare_training_set(sample, settings, earlier, step)
+    return step(fit)(training_set, step(sweep_k)(training_set))
+
+
+def standardize(sample: Sample, settings: ModelSettings) -> Standardized:
+    features, scaling = sample.selection.used, sample.spec.settings
+    too_few = 2 if settings.k[0] < settings.k[1] else settings.k[0]
+    if sample.customers < too_few:
         raise TooEarlyError(
-            f"As of {snapshot.as_of} there are {snapshot.customers} customers, too few for "
+            f"As of {sample.as_of} there are {sample.customers} customers, too few for "
             f"{too_few} segments. Lower k under [model], or wait for more."
         )
-    require_features(snapshot.selection, snapshot.label)
-    values = snapshot.sampled(features)
+    require_features(sample.selection, sample.source.table.label)
+    values = sample.values(features)
     preprocessing: Preprocessing | Sphere
-    if job.source.kind != "locations":
-        never = AGES if job.source.kind == "orders" else ()
-        preprocessing = learn_preprocessing(values, features, job.features, never)
+    if not sample.is_map:
+        never = AGES if sample.features.computed else ()
+        preprocessing = learn_preprocessing(values, features, scaling, never)
     elif is_placed(values).any():
-        preprocessing = learn_sphere(values, features, job.features)
+        preprocessing = learn_sphere(values, features, scaling)
     else:
         raise InputError("No row has a latitude within ±90 and a longitude within ±180.")
-    return Standardized(preprocessing, *preprocessing.apply(values))
+    return Standardized(sample, preprocessing, *preprocessing.apply(values))
 
 
 def remove_outliers(
-    job: Job, snapshot: Snapshot, standardized: Standardized, earlier: Model | None
+    standardized: Standardized, settings: ModelSettings, earlier: Model | None
 ) -> TrainingSet:
-    preprocessing, settings = standardized.preprocessing, job.model
+    sample, preprocessing = standardized.sample, standardized.preprocessing
     rows = np.flatnonzero(~standardized.is_outlier)
-    previous = earlier_labels(earlier, snapshot)
-    roles = roles_of(job, snapshot.selection)
-    weights = sampled_weights(job, snapshot)
+    previous, weights = labels_under(earlier, sample), sampled_weights(sample)
     if settings.max_load:
-        limit = _sample_load(settings.max_load, weights, len(snapshot.sample) / snapshot.customers)
+        limit = _sample_load(settings.max_load, weights, len(sample.rows) / sample.customers)
         settings = settings.model_copy(update={"max_load": limit})
     training = Training(
         standardized.x[rows],
         columns=preprocessing.columns,
         categories=preprocessing.categories,
-        roles=tuple(roles.get(column) for column in preprocessing.columns),
-        weights=weights[rows] if job.source.weight else None,
+        roles=tuple(sample.roles.get(column) for column in preprocessing.columns),
+        weights=weights[rows] if sample.source.settings.weight else None,
         previous=None if previous is None else previous[rows],
     )
-    name = "zones" if job.source.kind == "locations" else settings.algorithm
-    return TrainingSet(name, settings, preprocessing, training)
+    name = "zones" if sample.is_map else settings.algorithm
+    return TrainingSet(sample, name, settings, preprocessing, training)
 
 
-def sweep(training_set: TrainingSet) -> Sweep:
+def sweep_k(training_set: TrainingSet) -> Sweep:
     return algorithm(training_set.algorithm).sweep(training_set.training, training_set.settings)
 
 
-def fit(training_set: TrainingSet, swept: Sweep) -> Scorer:
-    return algorithm(training_set.algorithm).fit(
-        training_set.training, training_set.settings, swept
-    )
+def fit(training_set: TrainingSet, sweep: Sweep) -> Fit:
+    method = algorithm(training_set.algorithm)
+    return Fit(training_set, sweep, method.fit(training_set.training, training_set.settings, sweep))
 
 
-def roles_of(job: Job, selection: Selection) -> dict[str, str | None]:
-    present = [feature.name for feature in selection.features]
-    return guess_roles(present + [name for name, _ in selection.left_out], job.features.roles)
-
-
-def earlier_labels(earlier: Model | None, snapshot: Snapshot) -> Labels | None:
-    """Tonight's sample as an earlier model would label it, if it has that model's columns."""
-    if earlier is None or not all(
-        f.column in snapshot.sample.schema.names for f in earlier.features
-    ):
+def labels_under(model: Model | None, sample: Sample) -> Labels | None:
+    """The sample as another model would label it, if it has that model's columns."""
+    if model is None or not all(f.column in sample.rows.schema.names for f in model.features):
         return None
     try:
-        values = snapshot.sampled(earlier.features)
+        values = sample.values(model.features)
     except InputError:
         # A column that the job has stopped using is free to hold something else.
         return None
-    return np.maximum(earlier.score(values).labels, -1)
+    return np.maximum(model.score(values).labels, -1)
 
 
-def sampled_weights(job: Job, snapshot: Snapshot) -> Floats:
-    if not job.source.weight:
-        return np.ones(len(snapshot.sample))
-    weights = snapshot.sampled(snapshot.selection.described)[:, 0]
+def sampled_weights(sample: Sample) -> Floats:
+    if not (column := sample.source.settings.weight):
+        return np.ones(len(sample.rows))
+    weights = sample.values(sample.selection.described)[:, 0]
     weights = np.where(np.isfinite(weights), weights, 0)
     if (weights < 0).any() or not weights.any():
-        raise InputError(f'Column "{job.source.weight}" must hold weights of 0 or more, not all 0.')
+        raise InputError(f'Column "{column}" must hold weights of 0 or more, not all 0.')
     return weights
 
 

@@ -1,84 +1,78 @@
-"""Makes a fitted algorithm the next model, whose segments carry on the old ones' ids."""
+"""Makes a fit the next model, whose segments keep the ids of those that they continue."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from segmill.features.distribution import distributions
-from segmill.features.snapshot import Snapshot
-from segmill.job import Job
-from segmill.model.algorithms.interface import Labels, Scorer, Sweep
-from segmill.model.fitting import TrainingSet, earlier_labels
+from segmill.features.previous_segments import sampled_segments
+from segmill.model.algorithms.interface import Labels, Sweep
+from segmill.model.fitting import Fit, TrainingSet, labels_under
 from segmill.model.lineage import LineageLink, match_segments
 from segmill.model.model import Choice, Model, Segment
-from segmill.model.refit import shaping_settings
-from segmill.segments.migrations import sampled_segments
-from segmill.store.baseline import Baseline
-from segmill.store.writer import Writer
+from segmill.model.refit import ShapingSettings
 
 
-def succeed(
-    job: Job,
-    writer: Writer,
-    snapshot: Snapshot,
-    basis: Baseline,
-    training_set: TrainingSet,
-    sweep: Sweep,
-    scorer: Scorer,
-    why: str,
-) -> Model:
-    features = training_set.preprocessing.features
-    values = snapshot.sampled(features)
+@dataclass(frozen=True)
+class Reference:
+    """The model whose segment ids and names a refit continues."""
+
+    model: Model
+    assignments: str | None
+    """SQL for its last published night. None for a later model, which only lends its ids."""
+
+
+@dataclass(frozen=True)
+class Refit:
+    """What the store and the job say about the next model."""
+
+    why: str
+    settings: ShapingSettings
+    version: int
+    next_segment_id: int
+
+
+def match_ids(fit: Fit, refit: Refit, reference: Reference | None) -> Model:
+    training_set, sweep, scorer = fit.training_set, fit.sweep, fit.scorer
+    sample, features = training_set.sample, training_set.preprocessing.features
+    values = sample.values(features)
     fitted = scorer.assign(training_set.training.x).labels
+    advice = _advice(training_set, fitted)
     model = Model(
-        version=writer.claim_model_version(),
-        fitted_as_of=snapshot.as_of,
-        why=why,
+        version=refit.version,
+        fitted_as_of=sample.as_of,
+        why=refit.why,
         algorithm=training_set.algorithm,
-        settings=shaping_settings(job),
+        settings=refit.settings,
         segments=(),
         preprocessing=training_set.preprocessing,
         parameters=scorer.to_data(),
-        choice=Choice(
-            sweep.candidates,
-            sweep.measure,
-            sweep.reason,
-            sweep.clear_groups,
-            _advice(training_set, fitted),
-        ),
-        customers=snapshot.customers,
+        choice=Choice(sweep.candidates, sweep.measure, sweep.reason, sweep.clear_groups, advice),
+        customers=sample.customers,
         trained_on=distributions(values, features),
     )
-
-    old, labels = basis.namesake, model.score(values).labels
-    old_ids = [segment.id for segment in old.segments] if old else []
-    scored, published = earlier_labels(old, snapshot), None
-    if old and basis.baseline and job.source.id:
-        assignments = basis.store.relation("assignments", basis.baseline)
-        published = old.labels_of(sampled_segments(snapshot, assignments, writer.scratch))
-    match = match_segments(
-        labels, scorer.k, old_ids, scored, published, basis.next_segment_id, model.version
-    )
+    old, labels = reference.model if reference else None, model.score(values).labels
+    assignments = reference.assignments if reference else None
     names = {segment.id: segment.name for segment in old.segments} if old else {}
+    scored, published = labels_under(old, sample), None
+    if old and assignments and sample.features.id_column:
+        published = old.labels_of(sampled_segments(sample, assignments))
+    match = match_segments(
+        labels, scorer.k, list(names), scored, published, refit.next_segment_id, model.version
+    )
     segments = tuple(
         Segment(segment_id, names.get(segment_id, ""), _stability(sweep, fitted == label))
         for label, segment_id in enumerate(match.ids)
     )
-    # A later model only lends its ids: nothing descends from it.
     firsts = tuple(LineageLink(model.version, "appeared", None, new) for new in sorted(match.ids))
-    lineage = match.lineage if basis.model else firsts
-    model = replace(model, segments=segments, lineage=lineage, relabelled=1.0)
+    lineage, relabelled = match.lineage if assignments else firsts, 1.0
     if scored is not None:
-        before, after = np.array([*old_ids, 0])[scored], np.array([*match.ids, 0])[labels.clip(-1)]
-        model = replace(model, relabelled=float(np.mean(before != after)))
-    if basis.model and basis.model.fitted_as_of == snapshot.as_of:
-        # This run replaces the one that recorded that model's arrival, so it tells of both.
-        return replace(
-            model,
-            lineage=basis.model.lineage + model.lineage,
-            relabelled=min(basis.model.relabelled + model.relabelled, 1),
-        )
-    return model
+        before, after = np.array([*names, 0])[scored], np.array([*match.ids, 0])[labels.clip(-1)]
+        relabelled = float(np.mean(before != after))
+    if old and assignments and old.fitted_as_of == sample.as_of:
+        # This run replaces the one that recorded the old model's lineage, so it keeps both.
+        lineage, relabelled = old.lineage + lineage, min(old.relabelled + relabelled, 1)
+    return replace(model, segments=segments, lineage=lineage, relabelled=relabelled)
 
 
 def _stability(sweep: Sweep, members: np.ndarray) -> float | None:

@@ -19,7 +19,7 @@ Event = Literal["continued", "split", "merged", "appeared", "retired"]
 
 SAME = 0.35
 """The Jaccard overlap from which a segment continues."""
-HEIR = 0.6
+KEEPS_ID = 0.6
 """The overlap from which it keeps its id even though it split or merged."""
 LEAST_BRANCH = 0.1
 
@@ -56,17 +56,17 @@ def match_segments(
     views = [_flows(old, new, len(old_ids), k) for old in _reliable(scored, published)]
     flows = views[-1] if views else np.zeros((len(old_ids) + 1, k))
     overlaps = np.array([_jaccard(view) for view in views or [flows]])
-    heirs = _pair(overlaps)
+    successors = _pair(overlaps)
 
     of_old = flows[:-1] / flows[:-1].sum(axis=1, keepdims=True).clip(1)
     of_new = flows[:-1] / flows.sum(axis=0).clip(1)
-    events = _branches(heirs, of_old, of_new)
-    for old, label in list(heirs.items()):
-        if (old, label) in events and overlaps[:, old, label].max() < HEIR:
-            del heirs[old]
-    events |= {pair: "continued" for pair in heirs.items() if pair not in events}
+    events = _branches(successors, of_old, of_new)
+    for old, label in list(successors.items()):
+        if (old, label) in events and overlaps[:, old, label].max() < KEEPS_ID:
+            del successors[old]
+    events |= {pair: "continued" for pair in successors.items() if pair not in events}
 
-    ids = {label: old_ids[old] for old, label in heirs.items()}
+    ids = {label: old_ids[old] for old, label in successors.items()}
     by_size = np.argsort(-np.bincount(new[new >= 0], minlength=k), kind="stable").tolist()
     ids |= zip([label for label in by_size if label not in ids], count(next_id))
 
@@ -87,7 +87,7 @@ def match_segments(
 
 
 def _reliable(scored: Labels | None, published: Labels | None) -> list[Labels]:
-    """The usable views, the better witness of what happened last."""
+    """The usable views, with the more reliable one last."""
     if published is not None and np.mean(published >= 0) < 0.3:
         published = None
     if scored is not None and published is not None:
@@ -111,31 +111,31 @@ def _jaccard(flows: Floats) -> Floats:
 
 def _pair(overlaps: Floats) -> dict[int, int]:
     """Old labels and the new ones that continue them, the closest pairs first."""
-    heirs: dict[int, int] = {}
+    successors: dict[int, int] = {}
     best, together = overlaps.max(axis=0), overlaps.sum(axis=0)
     for old, label in sorted(np.argwhere(best >= SAME).tolist(), key=lambda p: -together[*p]):
-        if old not in heirs and label not in heirs.values():
-            heirs[old] = label
-    return heirs
+        if old not in successors and label not in successors.values():
+            successors[old] = label
+    return successors
 
 
 def _branches(
-    heirs: dict[int, int], of_old: Floats, of_new: Floats
+    successors: dict[int, int], of_old: Floats, of_new: Floats
 ) -> dict[tuple[int, int], Event]:
     """The pairs of old and new labels that are part of a split or a merge."""
     events: dict[tuple[int, int], Event] = {}
-    forebears = {label: old for old, label in heirs.items()}
+    predecessors = {label: old for old, label in successors.items()}
     for old in range(len(of_old)):
         drawn = np.flatnonzero((of_new[old] > 0.5) & (of_old[old] >= LEAST_BRANCH)).tolist()
-        children = {n for n in drawn if n not in forebears} | (
-            {heirs[old]} if old in heirs else set()
+        children = {n for n in drawn if n not in predecessors} | (
+            {successors[old]} if old in successors else set()
         )
         if len(children) > 1:
             events |= {(old, label): "split" for label in children}
     for label in range(of_old.shape[1]):
         absorbed = np.flatnonzero(of_old[:, label] > 0.5).tolist()
-        parents = {o for o in absorbed if o not in heirs} | (
-            {forebears[label]} if label in forebears else set()
+        parents = {o for o in absorbed if o not in successors} | (
+            {predecessors[label]} if label in predecessors else set()
         )
         if len(parents) > 1:
             events |= {(old, label): "merged" for old in parents}

@@ -61,19 +61,17 @@ class ReportData:
         return "zone" if self.run.kind == "locations" else "segment"
 
 
-def write_chart_data(
-    folder: Path, run: Run, basis: Baseline, sketch: LabelledSample, window_days: int | None
-) -> None:
-    store = basis.store
+def write_chart_data(folder: Path, run: Run, baseline: Baseline, sample: LabelledSample) -> None:
+    store = baseline.store
     # With no night before it, a run carries on the ids of the first night after it.
-    lenders = [night for night in (basis.baseline, basis.previous) if night]
+    lenders = [night for night in (baseline.entry, baseline.previous) if night]
     earlier = [read_legend(store.folder(night)) for night in lenders or store.manifest().nights[:1]]
     (folder / legend.FILE).write_bytes(records.dump(make_legend(run, earlier)))
 
-    features = zip(sketch.frame.selection.features, sketch.values[:CHOOSING_ROWS].T, strict=True)
+    features = zip(sample.selection.features, sample.values[:CHOOSING_ROWS].T, strict=True)
     terms = {feature.name: term_for(feature, values) for feature, values in features}
-    picture = draw_picture(sketch.model, sketch.values, sketch.labels, terms)
-    chart_data = records.plain(ChartData(picture, terms, window_days))
+    picture = draw_picture(sample.model, sample.values, sample.labels, terms)
+    chart_data = records.plain(ChartData(picture, terms, sample.snapshot.window_days))
     (folder / CHART_DATA).write_bytes(json.dumps(chart_data, separators=(",", ":")).encode())
 
 

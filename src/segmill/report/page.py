@@ -12,18 +12,21 @@ from segmill.report.heat import heat_map
 from segmill.report.movement import followed, trace_movement
 from segmill.report.picture import FEWEST_IN_CELL, FEWEST_IN_SEGMENT
 from segmill.segments import wording
-from segmill.segments.profiles import Profile
+from segmill.segments.labelled_sample import LabelledSample
 from segmill.store.baseline import Baseline
 from segmill.store.manifest import Entry
-from segmill.store.run import Backtest, Run
-from segmill.store.staging import Draft
+from segmill.store.run import Backtest
+from segmill.store.staging import CompleteRun
 from segmill.store.store import Store
 
 
-def write_report(basis: Baseline, draft: Draft, profile: Profile, run: Run) -> None:
-    """Into the folder of a run whose tables are written, before it is committed."""
-    write_chart_data(draft.folder, run, basis, draft.sketch, profile.statistics.window_days)
-    (draft.folder / "report.html").write_bytes(_render(gather(basis.store, draft.folder, run)))
+def report(complete: CompleteRun, sample: LabelledSample, baseline: Baseline) -> CompleteRun:
+    """Add the report to a run whose tables are written."""
+    folder, run = complete.staged.folder, complete.run
+    write_chart_data(folder, run, baseline, sample)
+    (folder / "report.html").write_bytes(_render(gather(baseline.store, folder, run)))
+    # A new object, by which Prefect knows that publishing comes after this step.
+    return CompleteRun(complete.staged, run)
 
 
 def report_of(store: Store, entry: Entry) -> bytes:

@@ -24,7 +24,7 @@ _POWERS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
 
 @dataclass(frozen=True)
-class _Means:
+class _Resources:
     threads: int | None = None
     memory: int | None = None
     sharers: int = 1
@@ -32,13 +32,13 @@ class _Means:
     spread: Spread | None = None
 
 
-_means: ContextVar[_Means | None] = ContextVar("means", default=None)
+_resources: ContextVar[_Resources | None] = ContextVar("resources", default=None)
 
 
 def configured(compute: Compute, sharers: int = 1) -> AbstractContextManager[None]:
     """Apply a job's limits. `sharers` is how many partitions this machine works on at once."""
     limit = _bytes(compute.memory_limit) if compute.memory_limit else None
-    return _using(_Means(compute.threads, limit, sharers))
+    return _using(_Resources(compute.threads, limit, sharers))
 
 
 def spreading(workers: int, spread: Spread) -> AbstractContextManager[None]:
@@ -47,21 +47,27 @@ def spreading(workers: int, spread: Spread) -> AbstractContextManager[None]:
 
 
 def threads() -> int:
-    means = _current()
-    return max((means.threads or _container()[0]) // means.sharers, 1)
+    resources = _current()
+    return max((resources.threads or _container()[0]) // resources.sharers, 1)
 
 
 def memory() -> int:
     """The bytes that one query may hold before it spills to disk."""
-    means = _current()
+    resources = _current()
     # The other half is for Python, its libraries and the batches in flight.
-    half = (means.memory or _container()[1]) // 2 // means.sharers
-    return half if means.memory else min(half, max(DEFAULT_MEMORY, threads() * MEMORY_PER_THREAD))
+    half = (resources.memory or _container()[1]) // 2 // resources.sharers
+    return (
+        half if resources.memory else min(half, max(DEFAULT_MEMORY, threads() * MEMORY_PER_THREAD))
+    )
 
 
 def workers() -> int:
     """How many partitions can be worked on at once."""
     return _current().workers
+
+
+def has_cluster() -> bool:
+    return _current().spread is not None
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -83,17 +89,17 @@ def spread(work: Callable[[Item], Result], partitions: Iterable[Item]) -> list[R
     return [work(partition) for partition in partitions]
 
 
-def _current() -> _Means:
-    return _means.get() or _Means()
+def _current() -> _Resources:
+    return _resources.get() or _Resources()
 
 
 @contextmanager
-def _using(means: _Means) -> Iterator[None]:
-    token = _means.set(means)
+def _using(resources: _Resources) -> Iterator[None]:
+    token = _resources.set(resources)
     try:
         yield
     finally:
-        _means.reset(token)
+        _resources.reset(token)
 
 
 @cache

@@ -1,7 +1,7 @@
 """Counts, moments and medians of every segment, added up batch by batch in bounded memory.
 
 A median cannot be added up, but the sample tells where it lies to within a few per cent of the
-rows. A histogram of that stretch alone then finds it: exactly for whole numbers and whenever the
+rows. A histogram of that interval alone then finds it: exactly for whole numbers and whenever the
 sample is everyone, and otherwise to about a hundredth of a percentile.
 """
 
@@ -20,7 +20,7 @@ from segmill.segments.statistics import SegmentStatistics
 
 BINS = 128
 SURE = 5.0
-"""Standard errors of the sample's median that a stretch reaches on each side."""
+"""Standard errors of the sample's median that an interval reaches on each side."""
 
 
 @dataclass(frozen=True)
@@ -28,44 +28,44 @@ class MedianBounds:
     """What batches must agree on. Groups are the k labels, then no segment, then everyone."""
 
     selection: Selection
-    stretches: Floats
+    intervals: Floats
     """By feature and group: the lowest and the highest value that the median can take."""
 
     @classmethod
     def around(
         cls, selection: Selection, sample: Floats, labels: Labels, k: int, everyone: bool
     ) -> Self:
-        stretches = np.zeros((sample.shape[1], k + 2, 2))
+        intervals = np.zeros((sample.shape[1], k + 2, 2))
         members = [np.flatnonzero(labels == label) for label in range(k)]
-        for stretch, column in zip(stretches, sample.T, strict=True):
-            stretch[:] = _stretch(column, everyone) or (0, 0)
+        for interval, column in zip(intervals, sample.T, strict=True):
+            interval[:] = _interval(column, everyone) or (0, 0)
             for label, rows in enumerate(members):
-                stretch[label] = _stretch(column[rows], everyone) or stretch[-1]
-        return cls(selection, stretches)
+                interval[label] = _interval(column[rows], everyone) or interval[-1]
+        return cls(selection, intervals)
 
 
 @dataclass
 class Accumulator:
-    frame: MedianBounds
+    bounds: MedianBounds
     sizes: NDArray[np.int64]
     sums: Floats
-    """By feature and group: the count, the count below the stretch, and the sum and the sum of
+    """By feature and group: the count, the count below the interval, and the sum and the sum of
     squares of the distance from its start."""
     bins: Floats
-    """By feature, group and bin of the stretch: the count, the least and the greatest value."""
+    """By feature, group and bin of the interval: the count, the least and the greatest value."""
     levels: dict[str, NDArray[np.int64]]
 
     @classmethod
-    def blank(cls, frame: MedianBounds) -> Self:
-        features, groups, _ = frame.stretches.shape
+    def blank(cls, bounds: MedianBounds) -> Self:
+        features, groups, _ = bounds.intervals.shape
         return cls(
-            frame,
+            bounds,
             sizes=np.zeros(groups - 1, np.int64),
             sums=np.zeros((features, groups, 4)),
             bins=np.tile([0, np.inf, -np.inf], (features, groups, BINS, 1)),
             levels={
                 feature.name: np.zeros((groups - 1, len(feature.levels)), np.int64)
-                for feature in frame.selection.features
+                for feature in bounds.selection.features
                 if feature.levels
             },
         )
@@ -73,9 +73,9 @@ class Accumulator:
     def count(self, values: Floats, labels: Labels) -> Self:
         groups = np.where(labels < 0, len(self.sizes) - 1, labels).astype(np.int32, copy=False)
         self.sizes += np.bincount(groups, minlength=len(self.sizes))
-        for at, feature in enumerate(self.frame.selection.features):
-            column, stretches = read_only(values[:, at]), read_only(self.frame.stretches[at])
-            add_column(column, groups, stretches, self.sums[at], self.bins[at])
+        for at, feature in enumerate(self.bounds.selection.features):
+            column, intervals = read_only(values[:, at]), read_only(self.bounds.intervals[at])
+            add_column(column, groups, intervals, self.sums[at], self.bins[at])
             if (counts := self.levels.get(feature.name)) is not None:
                 known = np.isfinite(column)
                 cells = groups[known] * counts.shape[1] + column[known].astype(np.int64)
@@ -94,13 +94,13 @@ class Accumulator:
 
     def empty_counts(self) -> dict[str, int]:
         empty = self.sizes.sum() - self.sums[:, :-1, 0].sum(axis=1)
-        return {f.name: int(n) for f, n in zip(self.frame.selection.features, empty, strict=True)}
+        return {f.name: int(n) for f, n in zip(self.bounds.selection.features, empty, strict=True)}
 
     def statistics(
         self, sample: Floats, labels: Labels, window_days: int | None
     ) -> SegmentStatistics:
         count, _, shifted, squares = np.moveaxis(self.sums.copy(), -1, 0)
-        start = self.frame.stretches[..., 0]
+        start = self.bounds.intervals[..., 0]
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             total = shifted + count * start
             scatter = np.nan_to_num(squares - shifted**2 / count).clip(0)
@@ -113,13 +113,13 @@ class Accumulator:
         median = (self._ranked((count - 1) // 2) + self._ranked(count // 2)) / 2
 
         shown = [*range(len(self.sizes) - 1), -1]
-        is_number = np.array([not feature.levels for feature in self.frame.selection.features])
+        is_number = np.array([not feature.levels for feature in self.bounds.selection.features])
         mean, spread, median, total = (
             np.where(is_number[:, None] & (count > 0), figure, np.nan).T[shown]
             for figure in (mean, spread, median, total)
         )
         return SegmentStatistics(
-            self.frame.selection,
+            self.bounds.selection,
             sizes=np.append(self.sizes[:-1], self.sizes.sum()),
             mean=mean,
             spread=spread,
@@ -145,10 +145,10 @@ class Accumulator:
         within = ranks - (np.take_along_axis(ends, found, axis=2)[..., 0] - count)
         with np.errstate(invalid="ignore"):
             value = least + (greatest - least) * within / np.maximum(count - 1, 1)
-        return np.where(count > 0, value, self.frame.stretches[..., 0])
+        return np.where(count > 0, value, self.bounds.intervals[..., 0])
 
 
-def _stretch(column: Floats, everyone: bool) -> tuple[float, float] | None:
+def _interval(column: Floats, everyone: bool) -> tuple[float, float] | None:
     known = np.sort(column[np.isfinite(column)])
     if not (count := len(known)):
         return None

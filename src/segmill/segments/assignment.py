@@ -1,7 +1,8 @@
-"""The pass over all customers: score each batch, accumulator it and write it."""
+"""The pass over all customers: score each batch, count it and write it."""
 
 import shutil
 from dataclasses import dataclass
+from datetime import date
 from functools import partial, reduce
 from pathlib import Path
 from typing import IO, Self
@@ -11,18 +12,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from segmill.errors import SegmillError
+from segmill.features.previous_segments import PREVIOUS, with_previous_segments
 from segmill.features.sampling import ID
 from segmill.features.snapshot import Snapshot
 from segmill.features.values import Clock, feature_values
-from segmill.model.model import NOWHERE, Model
+from segmill.model.model import NOISE_ID, NOWHERE
 from segmill.model.sphere import Sphere
 from segmill.runtime import filesystem, machine
 from segmill.runtime.arrays import repeated, to_numpy
 from segmill.runtime.partitions import Batches, Partition
 from segmill.runtime.progress import log
 from segmill.segments.accumulator import Accumulator, MedianBounds
-from segmill.segments.migrations import EARLIER
+from segmill.segments.labelled_sample import LabelledSample
 from segmill.segments.zones import Outlines
+from segmill.store.baseline import Baseline
+from segmill.store.staging import StagedRun
 
 BYTES_PER_ROW = 6
 """What a row of `assignments` takes on disk beside its id."""
@@ -48,48 +52,52 @@ class Counts:
 class Scoring:
     """All that a machine needs to assign a partition."""
 
-    model: Model
-    frame: MedianBounds
+    staged: StagedRun
+    bounds: MedianBounds
     clock: Clock
-    run_id: str
-    columns: tuple[str, ...]
+    columns: list[str]
     stickiness: float
-    destination: Path
     partitions: int
 
 
-def assign_everyone(
-    snapshot: Snapshot,
-    model: Model,
-    frame: MedianBounds,
-    run_id: str,
-    folder: Path,
-    stickiness: float,
-) -> Counts:
-    """Write `assignments.parquet`: one file, or a folder with a file per partition."""
-    _require_space(snapshot, folder)
-    present = snapshot.sample.schema.names
-    columns = [feature.column for feature in frame.selection.features if feature.column in present]
-    destination = folder / "assignments.parquet"
-    if len(snapshot.partitions) > 1:
-        filesystem.make_folder(destination)
-    scoring = Scoring(
-        model,
-        frame,
-        snapshot.clock,
-        run_id,
-        (*columns, *([EARLIER] if stickiness else [])),
-        stickiness,
-        destination,
-        len(snapshot.partitions),
-    )
-    return reduce(
-        Counts.add, machine.spread(partial(_assign_partition, scoring), snapshot.partitions)
-    )
+@dataclass(frozen=True)
+class Assignments:
+    staged: StagedRun
+    sample: LabelledSample
+    counts: Counts
+    is_refit: bool
+    previous_as_of: date | None
+
+    @property
+    def sizes(self) -> dict[int | None, int]:
+        """By segment id: the segments, then noise, then locations that are nowhere."""
+        *sizes, unlabelled = self.counts.accumulator.sizes.tolist()
+        ids, nowhere = [s.id for s in self.staged.model.segments], self.counts.nowhere
+        return dict(zip(ids, sizes, strict=True)) | {NOISE_ID: unlabelled - nowhere, None: nowhere}
+
+
+def assign(sample: LabelledSample, baseline: Baseline, stickiness: float) -> Assignments:
+    """Begin a staged run with `assignments`: one file, or a folder with a file per partition."""
+    snapshot, model, previous = sample.snapshot, sample.model, baseline.previous
+    staged = StagedRun.begin(snapshot.features.extraction.scratch, snapshot.as_of, model)
+    _require_space(snapshot, staged.folder)
+    present, partitions = snapshot.rows.schema.names, snapshot.partitions
+    columns = [f.column for f in sample.selection.features if f.column in present]
+    if stickiness and previous and snapshot.features.id_column:
+        before = baseline.store.relation("assignments", previous)
+        partitions, columns = with_previous_segments(snapshot, before), [*columns, PREVIOUS]
+    else:
+        stickiness = 0
+    if len(partitions) > 1:
+        filesystem.make_folder(staged.path("assignments"))
+    scoring = Scoring(staged, sample.bounds, snapshot.clock, columns, stickiness, len(partitions))
+    counts = reduce(Counts.add, machine.spread(partial(_assign_partition, scoring), partitions))
+    is_refit = model.version >= baseline.manifest.next_model_version
+    return Assignments(staged, sample, counts, is_refit, previous.as_of if previous else None)
 
 
 def _assign_partition(scoring: Scoring, partition: Partition) -> Counts:
-    file = scoring.destination
+    file = scoring.staged.path("assignments")
     if scoring.partitions > 1:
         file /= f"part-{partition.number:04}.parquet"
         log.debug("Assigning partition %d of %d…", partition.number + 1, scoring.partitions)
@@ -107,12 +115,12 @@ def _assign_partition(scoring: Scoring, partition: Partition) -> Counts:
 
 
 def _assign_row_group(scoring: Scoring, batches: Batches) -> tuple[pa.Table, Counts]:
-    model, scored_rows = scoring.model, []
+    model, scored_rows = scoring.staged.model, []
     is_map = isinstance(model.preprocessing, Sphere)
-    counts = Counts(Accumulator.blank(scoring.frame), Outlines.blank(model) if is_map else None)
+    counts = Counts(Accumulator.blank(scoring.bounds), Outlines.blank(model) if is_map else None)
     for ids, table in batches:
-        values = feature_values(table, scoring.frame.selection.features, scoring.clock)
-        held = model.labels_of(to_numpy(table[EARLIER])) if scoring.stickiness else None
+        values = feature_values(table, scoring.bounds.selection.features, scoring.clock)
+        held = model.labels_of(to_numpy(table[PREVIOUS])) if scoring.stickiness else None
         scored = model.score(values[:, : len(model.features)], held, scoring.stickiness)
         counts.accumulator.count(values, scored.labels)
         if counts.outlines:
@@ -123,7 +131,7 @@ def _assign_row_group(scoring: Scoring, batches: Batches) -> tuple[pa.Table, Cou
         columns = {
             "entity_id": ids,
             "as_of": repeated(scoring.clock.as_of, len(ids)),
-            "run_id": repeated(scoring.run_id, len(ids)),
+            "run_id": repeated(scoring.staged.run_id, len(ids)),
             "model_version": repeated(model.version, len(ids)),
         }
         scored_rows.append(pa.table(columns | model.columns(scored)))
@@ -148,7 +156,7 @@ def _writer(sink: str | IO[bytes], first: pa.Table, partitions: int) -> pq.Parqu
 
 
 def _require_space(snapshot: Snapshot, folder: Path) -> None:
-    ids = snapshot.sample[ID]
+    ids = snapshot.rows[ID]
     needed = snapshot.customers * (BYTES_PER_ROW + ids.nbytes / len(ids))
     if not filesystem.is_remote(folder) and (free := shutil.disk_usage(folder).free) < needed:
         raise SegmillError(

@@ -1,61 +1,67 @@
-"""Tonight's segments as the sample shows them, which is enough to name them."""
+"""The sample with tonight's labels, which is enough to name the segments."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from segmill.features.feature import Selection
 from segmill.features.snapshot import Snapshot
-from segmill.job import Job
+from segmill.job import SegmentSettings
 from segmill.model.algorithms.interface import Labels
-from segmill.model.fitting import roles_of
 from segmill.model.model import Model
 from segmill.runtime.arrays import Floats
+from segmill.segments import naming
 from segmill.segments.accumulator import Accumulator, MedianBounds
-from segmill.segments.naming import name_segments
 from segmill.segments.statistics import Naming, SegmentStatistics
 
 
 @dataclass(frozen=True)
 class LabelledSample:
+    snapshot: Snapshot
     model: Model
     """With tonight's names."""
-    frame: MedianBounds
+    overrides: Mapping[int, SegmentSettings]
+    bounds: MedianBounds
     values: Floats = field(repr=False)
     labels: Labels = field(repr=False)
 
+    @property
+    def selection(self) -> Selection:
+        return self.bounds.selection
 
-def sketch_segments(job: Job, snapshot: Snapshot, model: Model) -> LabelledSample:
+    @cached_property
+    def roles(self) -> dict[str, str | None]:
+        return self.snapshot.roles_in(self.selection)
+
+    def statistics(self, accumulator: Accumulator) -> SegmentStatistics:
+        return accumulator.statistics(self.values, self.labels, self.snapshot.window_days)
+
+    def namings(self, statistics: SegmentStatistics) -> list[Naming]:
+        segments = list(enumerate(self.model.segments))
+        chosen = {
+            label: own.name
+            for label, segment in segments
+            if (own := self.overrides.get(segment.id)) and own.name
+        }
+        if self.snapshot.is_map:
+            return [Naming(chosen.get(label, f"Zone {s.id}"), "", "") for label, s in segments]
+        earlier = {label: segment.name for label, segment in segments if segment.name}
+        return naming.name_segments(statistics, self.roles, earlier, chosen)
+
+
+def name_segments(
+    snapshot: Snapshot, model: Model, overrides: Mapping[int, SegmentSettings], stickiness: float
+) -> LabelledSample:
     """Names come before the pass over all customers, since that pass writes them on every row."""
     selection = _selection(snapshot.selection, model)
-    values = snapshot.sampled(selection.features)
+    values = snapshot.values(selection.features)
     labels = model.score(values[:, : len(model.features)]).labels
-    is_everyone = len(values) == snapshot.customers and not job.model.stickiness
-    frame = MedianBounds.around(selection, values, labels, len(model.segments), is_everyone)
-    sketch = LabelledSample(model, frame, values, labels)
-    statistics = portray(job, sketch, Accumulator.blank(frame).count(values, labels))
-    namings = zip(model.segments, name(job, model, statistics), strict=True)
-    return LabelledSample(
-        model.renamed({s.id: naming.name for s, naming in namings}), frame, values, labels
-    )
-
-
-def portray(job: Job, sketch: LabelledSample, accumulator: Accumulator) -> SegmentStatistics:
-    window = job.features.window_days if job.source.kind == "orders" else None
-    return accumulator.statistics(sketch.values, sketch.labels, window)
-
-
-def name(job: Job, model: Model, statistics: SegmentStatistics) -> list[Naming]:
-    chosen = {
-        label: own.name
-        for label, segment in enumerate(model.segments)
-        if (own := job.segments.get(segment.id)) and own.name
-    }
-    if job.source.kind == "locations":
-        return [
-            Naming(chosen.get(label, f"Zone {segment.id}"), "", "")
-            for label, segment in enumerate(model.segments)
-        ]
-    earlier = {label: s.name for label, s in enumerate(model.segments) if s.name}
-    return name_segments(statistics, roles_of(job, statistics.selection), earlier, chosen)
+    is_everyone = len(values) == snapshot.customers and not stickiness
+    bounds = MedianBounds.around(selection, values, labels, len(model.segments), is_everyone)
+    sample = LabelledSample(snapshot, model, overrides, bounds, values, labels)
+    namings = sample.namings(sample.statistics(Accumulator.blank(bounds).count(values, labels)))
+    names = {s.id: each.name for s, each in zip(model.segments, namings, strict=True)}
+    return replace(sample, model=model.renamed(names))
 
 
 def _selection(tonight: Selection, model: Model) -> Selection:

@@ -5,14 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from segmill.features.snapshot import Snapshot
-from segmill.job import Job
 from segmill.model.algorithms.measures import silhouettes
-from segmill.model.fitting import roles_of
 from segmill.model.model import NOISE_ID, NOISE_NAME
-from segmill.segments.assignment import Counts
-from segmill.segments.labelled_sample import LabelledSample, name, portray
-from segmill.segments.rules import find_rules
+from segmill.segments.assignment import Assignments, Counts
+from segmill.segments.labelled_sample import LabelledSample
+from segmill.segments.rules_of_thumb import find_rules
 from segmill.segments.statistics import SegmentStatistics
 from segmill.segments.zones import describe_zone
 from segmill.store.run import SegmentSummary
@@ -22,6 +19,7 @@ SILHOUETTE_ROWS = 2_000
 
 @dataclass(frozen=True)
 class Profile:
+    assignments: Assignments
     statistics: SegmentStatistics
     segments: tuple[SegmentSummary, ...]
     """By label, and then the noise if there is any."""
@@ -29,19 +27,22 @@ class Profile:
     notes: tuple[str, ...]
 
 
-def profile_segments(
-    job: Job, snapshot: Snapshot, sketch: LabelledSample, counts: Counts
-) -> Profile:
-    model, statistics = sketch.model, portray(job, sketch, counts.accumulator)
+def profile(assignments: Assignments) -> Profile:
+    sample, counts = assignments.sample, assignments.counts
+    snapshot, model, statistics = (
+        sample.snapshot,
+        sample.model,
+        sample.statistics(counts.accumulator),
+    )
     everyone = int(statistics.sizes[-1]) - counts.nowhere
-    namings, revenue = name(job, model, statistics), _revenue_shares(job, statistics)
+    namings, revenue = sample.namings(statistics), _revenue_shares(statistics, sample.roles)
     rules = [] if counts.outlines else find_rules(statistics)
     zones = counts.outlines.zones(statistics) if counts.outlines else []
-    closeness = _silhouettes(sketch)
+    closeness = _silhouettes(sample)
 
     segments = []
     for label, (segment, naming) in enumerate(zip(model.segments, namings, strict=True)):
-        size, own = int(statistics.sizes[label]), job.segments.get(segment.id)
+        size, own = int(statistics.sizes[label]), sample.overrides.get(segment.id)
         summary = SegmentSummary(
             segment_id=segment.id,
             segment_name=segment.name,
@@ -54,7 +55,7 @@ def profile_segments(
             silhouette=closeness[label],
         )
         if zones:
-            description = describe_zone(zones[label], size, bool(job.source.weight))
+            description = describe_zone(zones[label], size, bool(snapshot.source.settings.weight))
             summary = replace(summary, zone=zones[label], description=description)
         else:
             rule = rules[label]
@@ -73,25 +74,26 @@ def profile_segments(
         )
 
     names = [feature.name for feature in statistics.selection.features]
-    summed = ("orders", "spend") if job.source.kind == "orders" else ()
+    summed = ("orders", "spend") if snapshot.features.computed else ()
     totals = {n: round(float(statistics.total[-1, names.index(n)]), 4) for n in summed}
-    notes = (*snapshot.notes, *_notes(job, snapshot, sketch, counts))
-    return Profile(statistics, tuple(segments), totals, notes)
+    notes = (*snapshot.features.notes, *_notes(sample, counts))
+    return Profile(assignments, statistics, tuple(segments), totals, notes)
 
 
-def _revenue_shares(job: Job, statistics: SegmentStatistics) -> list[float | None]:
-    roles = roles_of(job, statistics.selection)
+def _revenue_shares(
+    statistics: SegmentStatistics, roles: dict[str, str | None]
+) -> list[float | None]:
     spends = [i for i, f in enumerate(statistics.selection.features) if roles[f.name] == "spend"]
     if not spends or not (totals := statistics.total[:, spends[0]])[-1] > 0:
         return [None] * len(statistics.sizes)
     return (np.nan_to_num(totals) / totals[-1]).tolist()
 
 
-def _silhouettes(sketch: LabelledSample) -> list[float | None]:
-    model, rows = sketch.model, np.flatnonzero(sketch.labels >= 0)
+def _silhouettes(sample: LabelledSample) -> list[float | None]:
+    model, rows = sample.model, np.flatnonzero(sample.labels >= 0)
     rows = rows[:: -(-len(rows) // SILHOUETTE_ROWS) or 1]
-    x, is_outlier = model.preprocessing.apply(sketch.values[rows, : len(model.features)])
-    labels = sketch.labels[rows][~is_outlier]
+    x, is_outlier = model.preprocessing.apply(sample.values[rows, : len(model.features)])
+    labels = sample.labels[rows][~is_outlier]
     scores = silhouettes(x[~is_outlier], labels) if len(labels) else np.empty(0)
     return [
         _figure(scores[labels == label].mean()) if (labels == label).any() else None
@@ -99,8 +101,8 @@ def _silhouettes(sketch: LabelledSample) -> list[float | None]:
     ]
 
 
-def _notes(job: Job, snapshot: Snapshot, sketch: LabelledSample, counts: Counts) -> Iterator[str]:
-    model, empty = sketch.model, counts.accumulator.empty_counts()
+def _notes(sample: LabelledSample, counts: Counts) -> Iterator[str]:
+    snapshot, model, empty = sample.snapshot, sample.model, counts.accumulator.empty_counts()
     if counts.nowhere:
         yield f"Gave no zone to {counts.nowhere:,} locations: at 0, 0, empty or out of range."
     if counts.outlines and (strays := counts.outliers - counts.nowhere):
@@ -112,11 +114,11 @@ def _notes(job: Job, snapshot: Snapshot, sketch: LabelledSample, counts: Counts)
             yield f"Filled empty values from the fit: {', '.join(filled)}."
         if counts.outliers:
             yield f"Assigned but flagged as outliers, and left out of the fit: {counts.outliers:,}."
-    if left_out := sketch.frame.selection.left_out:
+    if left_out := sample.selection.left_out:
         yield f"Left out of the fit: {', '.join(f'{name} ({why})' for name, why in left_out)}."
-    if snapshot.customers > len(snapshot.sample) and model.fitted_as_of == snapshot.as_of:
-        yield f"Learned from a sample of {len(snapshot.sample):,}; assigned and profiled everyone."
-    for unknown in sorted(job.segments.keys() - {segment.id for segment in model.segments}):
+    if snapshot.customers > len(snapshot.rows) and model.fitted_as_of == snapshot.as_of:
+        yield f"Learned from a sample of {len(snapshot.rows):,}; assigned and profiled everyone."
+    for unknown in sorted(sample.overrides.keys() - {segment.id for segment in model.segments}):
         yield f"[segments.{unknown}] names a segment that this night's model does not have."
     if model.choice.advice:
         yield model.choice.advice

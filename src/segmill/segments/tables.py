@@ -1,82 +1,27 @@
-"""The small tables of a run. docs/tables.md describes every column."""
+"""The tables that describe a night's segments and its model."""
 
 import json
-import platform
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import asdict
-from datetime import datetime
-from importlib.metadata import version
-from typing import Any
 
-import pyarrow as pa
-
-from segmill.job import Job
 from segmill.model.model import Model
-from segmill.runtime.arrays import small_table
-from segmill.segments.migrations import Migration
+from segmill.segments.profiles import Profile
 from segmill.segments.statistics import SegmentStatistics
-from segmill.store.run import Run
-
-Row = Mapping[str, Any]
-TEXT, REAL, WHOLE, COUNT, FLAG = pa.string(), pa.float64(), pa.int32(), pa.int64(), pa.bool_()
-
-_SEGMENT = {"segment_id": WHOLE, "segment_name": TEXT}
-_NIGHT = {"as_of": pa.date32(), "run_id": TEXT, "model_version": WHOLE}
-_ZONE = dict.fromkeys(("latitude", "longitude", "radius_km", "load"), REAL)
-_PAIR = {"from_segment_id": WHOLE, "to_segment_id": WHOLE}
-COLUMNS = {
-    "segments": _SEGMENT
-    | {"description": TEXT, "action": TEXT, "size": COUNT}
-    | dict.fromkeys(("share", "revenue_share", "stability", "silhouette"), REAL)
-    | {"rule": TEXT, "rule_precision": REAL, "rule_coverage": REAL},
-    "profiles": _SEGMENT
-    | {"feature": TEXT, "level": TEXT, "is_used": FLAG}
-    | dict.fromkeys(("mean", "spread", "median", "total", "overall_mean", "index"), REAL),
-    "centroids": _SEGMENT | {"feature": TEXT, "level": TEXT, "value": REAL, "standardized": REAL},
-    "k_sweep": {"k": WHOLE}
-    | dict.fromkeys(("inertia", "inertia_drop", "silhouette", "davies_bouldin"), REAL)
-    | dict.fromkeys(("stability", "smallest_share", "score"), REAL)
-    | {"measure": TEXT, "chosen": FLAG, "why": TEXT},
-    "migrations": {"previous_as_of": pa.date32(), "movement": TEXT} | _PAIR | {"customers": COUNT},
-    "lineage": {"event": TEXT} | _PAIR | {"share_of_old": REAL, "share_of_new": REAL},
-    "checks": {"name": TEXT, "passed": FLAG, "value": REAL, "threshold": REAL, "message": TEXT},
-    "runs": {"job_name": TEXT, "written_at": pa.timestamp("us", "UTC")}
-    | {"customers": COUNT, "outliers": COUNT, "k": WHOLE, "algorithm": TEXT, "moved_share": REAL}
-    | {"refit": FLAG, "refit_reason": TEXT, "clear_groups": FLAG, "held_because": TEXT}
-    | {"notes": pa.list_(TEXT), "source_fingerprint": TEXT, "settings": TEXT, "versions": TEXT}
-    | {"seconds": REAL, "step_seconds": TEXT},
-}
+from segmill.store.tables import Row
 
 
-def small_tables(
-    job: Job,
-    run: Run,
-    model: Model,
-    statistics: SegmentStatistics,
-    migrations: list[Migration],
-    fingerprint: str,
-    written_at: datetime,
-) -> dict[str, pa.Table]:
-    is_map, is_new = run.kind == "locations", model.fitted_as_of == run.as_of
-    by_id = sorted(run.segments, key=lambda segment: segment.segment_id)
-    rows: dict[str, Iterable[Row]] = {
-        "segments": (asdict(s) | (asdict(s.zone) if s.zone else {}) for s in by_id),
-        "profiles": _profiles(model, statistics, is_map),
-        "centroids": _centroids(model),
-        "k_sweep": _sweep(model),
-        "migrations": ({"previous_as_of": run.previous_as_of} | asdict(m) for m in migrations),
-        "lineage": map(asdict, model.lineage if is_new else ()),
-        "checks": (asdict(check) | {"threshold": check.limit} for check in run.checks),
-        "runs": [_run(job, run, model, fingerprint, written_at)],
-    }
-    night = {"as_of": run.as_of, "run_id": run.run_id, "model_version": model.version}
-    return {
-        table: small_table(
-            ({**night, **row} for row in rows[table]),
-            pa.schema(_NIGHT | columns | (_ZONE if is_map and table == "segments" else {})),
-        )
-        for table, columns in COLUMNS.items()
-    }
+def write_segment_tables(profile: Profile) -> None:
+    staged, outlines = profile.assignments.staged, profile.assignments.counts.outlines
+    model, by_id = staged.model, sorted(profile.segments, key=lambda segment: segment.segment_id)
+    staged.write("segments", (asdict(s) | (asdict(s.zone) if s.zone else {}) for s in by_id))
+    staged.write("profiles", _profiles(model, profile.statistics, outlines is not None))
+    staged.write("centroids", _centroids(model))
+    staged.write("k_sweep", _sweep(model))
+    staged.write(
+        "lineage", map(asdict, model.lineage if model.fitted_as_of == staged.as_of else ())
+    )
+    if outlines:
+        (staged.folder / "zones.geojson").write_text(json.dumps(outlines.geojson(profile.segments)))
 
 
 def _by_id(model: Model) -> Iterator[tuple[int, Row]]:
@@ -130,20 +75,3 @@ def _sweep(model: Model) -> Iterator[Row]:
             row["inertia_drop"] = 1 - candidate.inertia / before
         yield row | ({"why": choice.reason} if candidate.chosen else {})
         before = candidate.inertia
-
-
-def _run(job: Job, run: Run, model: Model, fingerprint: str, written_at: datetime) -> Row:
-    libraries = ("segmill", "duckdb", "pyarrow", "numpy", "numba")
-    versions = {"python": platform.python_version()} | {name: version(name) for name in libraries}
-    return vars(run) | {
-        "written_at": written_at,
-        "k": len(model.segments),
-        "algorithm": model.algorithm,
-        "refit": run.refit_reason is not None,
-        "held_because": run.held_because,
-        "source_fingerprint": fingerprint,
-        "settings": job.model_dump_json(exclude_none=True),
-        "versions": json.dumps(versions),
-        "seconds": sum(run.seconds.values()),
-        "step_seconds": json.dumps(run.seconds),
-    }

@@ -8,44 +8,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from segmill.features.feature import Feature
+from segmill.features.words import ABBREVIATIONS, words
 from segmill.runtime.arrays import Floats
 
 DAYS_IN = {"hours": 1 / 24, "days": 1.0, "weeks": 7.0, "months": 30.4, "years": 365.25}
 
-_ABBREVIATIONS = {
-    "acct": "account",
-    "amt": "amount",
-    "aov": "average order value",
-    "arpu": "ARPU",
-    "arr": "ARR",
-    "avg": "average",
-    "bal": "balance",
-    "cmp": "campaign",
-    "cnt": "count",
-    "clv": "lifetime value",
-    "cust": "customer",
-    "dt": "date",
-    "freq": "frequency",
-    "idx": "index",
-    "intl": "international",
-    "kidhome": "kids at home",
-    "kwh": "kWh",
-    "ltv": "lifetime value",
-    "mins": "minutes",
-    "mnt": "spend",
-    "mrr": "MRR",
-    "nps": "NPS",
-    "pct": "percent",
-    "prods": "products",
-    "qty": "quantity",
-    "serv": "service",
-    "sms": "SMS",
-    "svc": "service",
-    "teenhome": "teens at home",
-    "txn": "transaction",
-    "txns": "transactions",
-    "yrs": "years",
-}
 _SHARES = {
     "rate",
     "share",
@@ -89,14 +56,6 @@ _REPHRASINGS = (
     (r" percent$", " rate"),
     (r" rate rate$", " rate"),
 )
-
-
-def words(name: str) -> list[str]:
-    """The lower-case words of a column name, whatever its style, with abbreviations spelt out."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", name)
-    spaced = re.sub(r"(?<=[^\W\d_]{3})(?=\d+(?![^\W_]))|(?<=[Ll]ast)(?=\d)", " ", spaced)
-    found = re.split(r"[\s!-/:-@\[-`{-~]+", spaced.lower().replace("%", " percent "))
-    return [part for word in found for part in _ABBREVIATIONS.get(word, word).split()]
 
 
 @dataclass(frozen=True)
@@ -157,7 +116,7 @@ def term_for(feature: Feature, values: Floats | None = None) -> Term:
     noun = " ".join(text.split())
     for pattern, replacement in _REPHRASINGS:
         noun = re.sub(pattern, replacement, noun)
-    if _CRYPTIC.fullmatch(feature.name) and _ABBREVIATIONS.keys().isdisjoint(
+    if _CRYPTIC.fullmatch(feature.name) and ABBREVIATIONS.keys().isdisjoint(
         feature.name.lower().split("_")
     ):
         noun = feature.name

@@ -1,20 +1,38 @@
 """SQL for what a source's columns mean."""
 
-from segmill.runtime.database import name
+from segmill.runtime.database import name, render
 from segmill.sources.parsing.conversion import is_numeric
 from segmill.sources.table import SourceTable
 
 
-def key(rows: SourceTable, role: str) -> str:
+def order_lines(table: SourceTable) -> str:
+    return render(
+        "orders/lines",
+        relation=table.relation,
+        entity=customer(table),
+        has_customer=has_key(table, "id"),
+        day=day(table),
+        order=key(table, "order") if "order" in table.mapped else None,
+        amount=amount(table),
+        discounted=discounted(table),
+        category=key(table, "category") if "category" in table.mapped else None,
+    )
+
+
+def customer(table: SourceTable) -> str:
+    return name(table.mapped["id"])
+
+
+def key(table: SourceTable, role: str) -> str:
     """An id column, which is null where there is no id."""
-    column = name(rows.mapped[role])
-    is_plain = rows.types[rows.mapped[role]] not in ("FLOAT", "DOUBLE", "VARCHAR")
-    return column if is_plain else f"(case when {has_key(rows, role)} then {column} end)"
+    column = name(table.mapped[role])
+    is_plain = table.types[table.mapped[role]] not in ("FLOAT", "DOUBLE", "VARCHAR")
+    return column if is_plain else f"(case when {has_key(table, role)} then {column} end)"
 
 
-def has_key(rows: SourceTable, role: str) -> str:
+def has_key(table: SourceTable, role: str) -> str:
     """NaN and blank text are no ids."""
-    column, kind = name(rows.mapped[role]), rows.types[rows.mapped[role]]
+    column, kind = name(table.mapped[role]), table.types[table.mapped[role]]
     if kind in ("FLOAT", "DOUBLE"):
         return f"({column} is not null and not isnan({column}))"
     if kind == "VARCHAR":
@@ -24,29 +42,29 @@ def has_key(rows: SourceTable, role: str) -> str:
     return f"({column} is not null)"
 
 
-def day(rows: SourceTable, timezone: str) -> str:
+def day(table: SourceTable) -> str:
     """The business day of the time column. The connection must be in the same time zone."""
-    column = name(rows.mapped["time"])
-    if "WITH TIME ZONE" in rows.types[rows.mapped["time"]] and timezone == "UTC":
+    column = name(table.mapped["time"])
+    if "WITH TIME ZONE" in table.types[table.mapped["time"]] and table.timezone == "UTC":
         # Several times faster than a cast, which consults the calendar for every row.
         return f"make_timestamp(epoch_us({column}))::date"
     return f"{column}::date"
 
 
-def amount(rows: SourceTable) -> str:
-    columns = {name(column): kind for column, kind in rows.types.items()}
-    if columns.get(rows.amount or "") == "FLOAT":
+def amount(table: SourceTable) -> str:
+    columns = {name(column): kind for column, kind in table.types.items()}
+    if columns.get(table.amount or "") == "FLOAT":
         # Through text, so that a 32-bit 1234.56 does not become 1234.560059.
-        return f"{rows.amount}::varchar::double"
-    return f"({rows.amount})::double"
+        return f"{table.amount}::varchar::double"
+    return f"({table.amount})::double"
 
 
-def discounted(rows: SourceTable) -> str | None:
+def discounted(table: SourceTable) -> str | None:
     """Whether a line had a discount: an amount, a flag or a coupon's code."""
-    if "discount" not in rows.mapped:
+    if "discount" not in table.mapped:
         return None
-    column = name(rows.mapped["discount"])
-    if rows.types[rows.mapped["discount"]] == "VARCHAR":
+    column = name(table.mapped["discount"])
+    if table.types[table.mapped["discount"]] == "VARCHAR":
         # Words for "none" became null when the source was read.
         return f"({column} is not null)"
     return f"coalesce({column}::double <> 0 and not isnan({column}::double), false)"

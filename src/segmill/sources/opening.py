@@ -131,4 +131,5 @@ def _source_table(
         raw.partitioned,
         raw.notes,
         encoding=raw.encoding,
+        timezone=request.timezone,
     )

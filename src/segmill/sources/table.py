@@ -29,9 +29,17 @@ class SourceTable:
     """Sentences for the run's summary on what was guessed or left out. They quote no values."""
     encoding: str | None = None
     """The encoding of its text files, if they share one."""
+    timezone: str = "UTC"
+    condition: str | None = None
+    """SQL for the rows that count, if the files hold others too."""
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each file can be read by itself."""
+        return self.uniform and not self.partitioned
 
     @property
     def relation(self) -> str:
-        return parquet(
-            self.files, union_by_name=not self.uniform, hive_partitioning=self.partitioned
-        )
+        options = {"union_by_name": not self.uniform, "hive_partitioning": self.partitioned}
+        rows = parquet(self.files, **options)
+        return f"(from {rows} where {self.condition})" if self.condition else rows

@@ -21,7 +21,7 @@ def view(root: Path, runs: Sequence[Entry], table: str) -> str:
 def views(root: Path, manifest: Manifest) -> Iterator[tuple[str, str]]:
     """Each view's name and query."""
     nights = manifest.nights
-    for table in dict.fromkeys(table for night in nights for table in night.tables):
+    for table in manifest.tables:
         yield table, view(root, nights, table)
         if table in nights[-1].tables:
             yield f"current_{table}", view(root, nights[-1:], table)

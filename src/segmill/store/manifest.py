@@ -9,6 +9,7 @@ from pydantic import ValidationError
 
 from segmill.errors import InputError, suggestion
 from segmill.runtime import records
+from segmill.store.tables import TABLES
 
 FORMAT_VERSION = 1
 
@@ -63,6 +64,12 @@ class Manifest:
     def current(self) -> Entry | None:
         """The latest published night. Its model is the active one."""
         return next(reversed(self.nights), None)
+
+    @property
+    def tables(self) -> list[str]:
+        """The tables that any published night has."""
+        present = {table for night in self.nights for table in night.tables}
+        return [table for table in TABLES if table in present]
 
     @property
     def awaiting(self) -> list[Entry]:

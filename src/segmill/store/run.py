@@ -39,6 +39,22 @@ class History:
 
 
 @dataclass(frozen=True)
+class CheckResults:
+    """A night's checks, and what the next night will compare itself with. `Run` has each field."""
+
+    checks: tuple[Check, ...]
+    last_row_day: date | None
+    history: History | None
+    distributions: dict[str, Distribution]
+    digest: str | None
+    changed_on: tuple[date, ...]
+
+    @property
+    def passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+
+@dataclass(frozen=True)
 class Zone:
     latitude: float
     longitude: float
@@ -77,7 +93,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Contender:
+class GroupingScore:
     """One row of `usefulness`: a way to group customers, and the later spend that it explains."""
 
     method: str
@@ -93,14 +109,14 @@ class Contender:
 
 @dataclass(frozen=True)
 class Backtest:
-    """How well the segments as of `cut` foretold the days after it, up to `through`."""
+    """How well the segments as of `cut` predicted the days after it, up to `through`."""
 
     cut: date
     through: date
     customers: int
     is_sample: bool
     outcomes: tuple[Outcome, ...]
-    contenders: tuple[Contender, ...]
+    contenders: tuple[GroupingScore, ...]
     """The segments, and then the simple rules."""
     is_refitted: bool
     """Whether the model is younger than the cut. `outcomes` then follows its borders, and
@@ -111,7 +127,7 @@ class Backtest:
     def days(self) -> int:
         return (self.through - self.cut).days
 
-    def result(self, rule: Contender) -> str:
+    def result(self, rule: GroupingScore) -> str:
         lead = rule.explained - self.contenders[0].explained
         # Among very many customers, even a lead of no practical worth is beyond chance.
         return "ties" if abs(lead) <= max(rule.margin, 0.01) else "wins" if lead > 0 else "loses"

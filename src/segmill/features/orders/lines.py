@@ -1,80 +1,68 @@
-"""A source's order lines: under our names, and as copies that hold only some customers."""
+"""Copies of a source's order lines that hold only some customers."""
 
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 
-from segmill.features.staging import stage, stage_apart
-from segmill.job import Job
+from segmill.features.spec import Extraction, FeatureSpec
+from segmill.features.staging import stage, stage_partitioned
 from segmill.runtime import database
 from segmill.sources import expressions
+from segmill.sources.source import OpenedSource
 from segmill.sources.table import SourceTable
 
-_DAY, _AMOUNT, _HEAP = "segmill day", "segmill amount", "segmill_heap"
+_DAY, _AMOUNT, _SHARD = "segmill day", "segmill amount", "segmill_shard"
 
 
-def order_lines(job: Job, rows: SourceTable) -> str:
-    return database.render(
-        "orders/lines",
-        relation=rows.relation,
-        entity=customer(rows),
-        has_customer=expressions.has_key(rows, "id"),
-        day=expressions.day(rows, job.source.timezone),
-        order=expressions.key(rows, "order") if "order" in rows.mapped else None,
-        amount=expressions.amount(rows),
-        discounted=expressions.discounted(rows),
-        category=expressions.key(rows, "category") if "category" in rows.mapped else None,
-    )
-
-
-def window_after(job: Job, as_of: date) -> date:
-    """The last day before a night's window."""
-    return as_of - timedelta(job.features.window_days)
-
-
-def span(job: Job, first: date, last: date) -> dict[str, date]:
+def span(spec: FeatureSpec, first: date, last: date) -> dict[str, date]:
     """What `crosses.sql` needs."""
-    windows = {"first_after": window_after(job, first), "last_after": window_after(job, last)}
-    return {"first": first, "last": last, **windows}
+    before = spec.day_before_window
+    return {"first": first, "last": last, "first_after": before(first), "last_after": before(last)}
 
 
-def customer(rows: SourceTable) -> str:
-    return database.name(rows.mapped["id"])
+def copy_lines(extraction: Extraction, condition: str, name: str) -> SourceTable:
+    table, file = extraction.source.table, extraction.scratch / f"{name}.parquet"
+    return _over(table, [stage(_copying(extraction, condition), file, table.timezone)])
 
 
-def copy_lines(job: Job, rows: SourceTable, condition: str, file: Path) -> SourceTable:
-    return _over(rows, [stage(job, _copying(job, rows, condition), file)])
+def sample_customers(extraction: Extraction, share: float) -> OpenedSource:
+    """The source with all the lines of a share of its customers."""
+    source = extraction.source
+    is_sampled = f"hash({expressions.customer(source.table)}) < {int(share * 2**64)}::ubigint"
+    days = tuple(replace(day, lines=int(day.lines * share) + 1) for day in source.days)
+    return replace(source, table=copy_lines(extraction, is_sampled, "sampled-lines"), days=days)
 
 
-def deal_lines(job: Job, rows: SourceTable, heap: str, folder: Path) -> dict[int, SourceTable]:
-    """The lines by the number that the SQL `heap` gives, in one pass. Empty heaps are left out."""
-    query = _copying(job, rows, expressions.has_key(rows, "id"), f"{heap} as {_HEAP}")
-    dealt = stage_apart(job, query, _HEAP, folder)
-    return {number: _over(rows, files) for number, files in dealt.items()}
+def shuffle_lines(extraction: Extraction, shard: str, folder: Path) -> dict[int, SourceTable]:
+    """The lines by the number that the SQL `shard` gives. Empty shards are left out."""
+    table = extraction.source.table
+    query = _copying(extraction, expressions.has_key(table, "id"), f"{shard} as {_SHARD}")
+    shuffled = stage_partitioned(query, _SHARD, folder, table.timezone)
+    return {number: _over(table, files) for number, files in shuffled.items()}
 
 
-def _copying(job: Job, rows: SourceTable, condition: str, extra: str = "") -> str:
-    needed = dict.fromkeys(column for role, column in rows.mapped.items() if role != "time")
+def _copying(extraction: Extraction, condition: str, extra: str = "") -> str:
+    table, spec = extraction.source.table, extraction.spec
+    needed = dict.fromkeys(column for role, column in table.mapped.items() if role != "time")
+    # The job's own SQL may use any column.
+    needs_all = any(map(spec.wants, spec.settings.sql))
     return database.render(
         "orders/copied_lines",
-        relation=rows.relation,
-        # The job's own SQL may use any column.
-        columns=[c for c in rows.types if c != _DAY] if job.features.sql else needed,
-        worked_out={
-            _DAY: expressions.day(rows, job.source.timezone),
-            _AMOUNT: expressions.amount(rows),
-        },
+        relation=table.relation,
+        columns=[column for column in table.types if column != _DAY] if needs_all else needed,
+        worked_out={_DAY: expressions.day(table), _AMOUNT: expressions.amount(table)},
         condition=condition,
         extra=extra,
     )
 
 
-def _over(rows: SourceTable, files: list[str]) -> SourceTable:
+def _over(table: SourceTable, files: list[str]) -> SourceTable:
     return replace(
-        rows,
+        table,
         files=tuple(files),
-        types={**rows.types, _DAY: "DATE"},
-        mapped={**rows.mapped, "time": _DAY},
+        types={**table.types, _DAY: "DATE"},
+        mapped={**table.mapped, "time": _DAY},
         amount=database.name(_AMOUNT),
         partitioned=False,
+        condition=None,
     )

@@ -6,10 +6,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
 
-from segmill.features.orders.lines import customer, deal_lines
-from segmill.job import Job
+from segmill.features.orders.lines import shuffle_lines
+from segmill.features.spec import Extraction
 from segmill.runtime import database, machine
 from segmill.runtime.partitions import partition_count
+from segmill.sources.expressions import customer
 from segmill.sources.table import SourceTable
 
 Result = TypeVar("Result")
@@ -17,7 +18,7 @@ Result = TypeVar("Result")
 BYTES_PER_LINE, BYTES_PER_SLOT = 40, 128
 """What grouping takes, roughly, by hashing and in an array. They never bear on the result."""
 MOST_PASSES = 4
-"""Beyond this many passes over the source, it is quicker to deal its lines out in one."""
+"""Beyond this many passes over the source, it is quicker to shuffle its lines in one."""
 
 
 @dataclass(frozen=True)
@@ -43,45 +44,43 @@ class Shard:
         return f"{self.number_of(entity)} = {self.number}" if self.of > 1 else "true"
 
 
-Portion = tuple[Shard, SourceTable]
-"""A shard, and the rows in which to look for its customers."""
-
-
 def by_hash(count: int) -> tuple[Shard, ...]:
     return tuple(Shard(number, count) for number in range(count))
 
 
-def divide(job: Job, rows: SourceTable, lines: int, multiline: bool) -> tuple[Shard, ...]:
+def shards_of(extraction: Extraction) -> tuple[Shard, ...]:
+    source, rows = extraction.source, extraction.source.table
+    lines = source.lines_through(extraction.as_of)
     count = partition_count(lines, machine.memory() // BYTES_PER_LINE)
-    if count == 1 or multiline or rows.types[rows.mapped["id"]] not in ("INTEGER", "BIGINT"):
+    is_numbered = rows.types[rows.mapped["id"]] in ("INTEGER", "BIGINT")
+    if count == 1 or source.multiline or not is_numbered:
         return by_hash(count)
     with database.connect() as connection:
         query = database.render("orders/id_range", relation=rows.relation, entity=customer(rows))
         [(lowest, highest)] = connection.execute(query).fetchall()
     # An array takes memory by the customer and not by the line, and keeps a slot for null.
-    numbers, slots = highest - lowest + 1, 2 ** array_bits(job, lines) - 2
+    numbers, slots = highest - lowest + 1, 2 ** array_bits(extraction) - 2
     if (runs := partition_count(numbers, slots)) > count:
         return by_hash(count)
     return tuple(Shard(number, runs, lowest, -(-numbers // runs)) for number in range(runs))
 
 
-def array_bits(job: Job, lines: int) -> int:
+def array_bits(extraction: Extraction) -> int:
     """The bits of the widest range of customer numbers that is worth an array, and fits in one."""
-    slot = BYTES_PER_SLOT * (1 + len(job.features.sql))
+    slot = BYTES_PER_SLOT * (1 + len(extraction.spec.settings.sql))
+    lines = extraction.source.lines_through(extraction.as_of)
     slots = min(lines // 2, machine.memory() // (machine.threads() * slot))
     return max(slots.bit_length() - 1, 2)
 
 
-def spread_shards(
-    work: Callable[[Portion], Result],
-    job: Job,
-    rows: SourceTable,
-    shards: Sequence[Shard],
-    scratch: Path,
+def map_shards(
+    work: Callable[[Shard, SourceTable], Result], extraction: Extraction, shards: Sequence[Shard]
 ) -> list[Result]:
-    # A cluster's workers make their passes side by side, and dealing would keep them waiting.
-    if len(shards) <= MOST_PASSES or job.compute.scheduler:
-        return machine.spread(work, [(shard, rows) for shard in shards])
-    with TemporaryDirectory(prefix="dealt-", dir=scratch) as folder:
-        dealt = deal_lines(job, rows, shards[0].number_of(customer(rows)), Path(folder))
-        return [work((shard, dealt.get(shard.number, rows))) for shard in shards]
+    """Give `work` each shard, and the table in which to look for its customers."""
+    table = extraction.source.table
+    # A cluster's workers make their passes side by side, and a shuffle would keep them waiting.
+    if len(shards) <= MOST_PASSES or machine.has_cluster():
+        return machine.spread(lambda shard: work(shard, table), shards)
+    with TemporaryDirectory(prefix="shuffled-", dir=extraction.scratch) as folder:
+        shuffled = shuffle_lines(extraction, shards[0].number_of(customer(table)), Path(folder))
+        return [work(shard, shuffled.get(shard.number, table)) for shard in shards]

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from segmill.segments.rules import Rule, find_rules
+from segmill.segments.rules_of_thumb import Rule, find_rules
 from tests.segments.statistics import statistics_of
 
 

@@ -1,0 +1,43 @@
+"""The one way from a source to features."""
+
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Protocol
+
+import pyarrow as pa
+
+from segmill.features import customers, locations
+from segmill.features.feature import Selection
+from segmill.features.joining import require_unique_join
+from segmill.features.orders import kind as orders
+from segmill.features.spec import Extraction, FeatureSpec, FeatureTable, Plan
+from segmill.sources.source import OpenedSource
+
+
+class Kind(Protocol):
+    """What differs between orders, customers and locations. Each is a module."""
+
+    def extract(self, extraction: Extraction, plan: Plan | None) -> FeatureTable: ...
+
+    def candidates(self, features: FeatureTable, schema: pa.Schema) -> list[str]:
+        """The columns that `select` needs to see."""
+
+    def select(self, features: FeatureTable, sample: pa.Table) -> Selection:
+        """The columns that the model learns from, and those that only describe."""
+
+
+KINDS: dict[str, Kind] = {"orders": orders, "customers": customers, "locations": locations}
+
+
+def extract_features(
+    source: OpenedSource, spec: FeatureSpec, as_of: date, scratch: Path, plan: Plan | None = None
+) -> FeatureTable:
+    """Every customer's features as of a night. Without a plan, all history is aggregated."""
+    source.require_rows(as_of)
+    notes = source.table.notes
+    if source.joined:
+        require_unique_join(source.joined, source.table, scratch)
+        notes += source.joined.notes
+    features = KINDS[source.settings.kind].extract(Extraction(source, spec, as_of, scratch), plan)
+    return replace(features, notes=notes + features.notes)
