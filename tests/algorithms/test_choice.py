@@ -8,6 +8,7 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks.make_inputs import customers
 from segmill.features.feature import Feature
 from segmill.job import Features, ModelSettings
+from segmill.model.algorithms import choice
 from segmill.model.algorithms.interface import Training
 from segmill.model.algorithms.kmeans import algorithm
 from segmill.model.preprocessing import learn_preprocessing
@@ -75,10 +76,13 @@ def test_one_cloud_holds_no_clear_groups(shape, n, d):
     assert (3 if shape == "exponential" else 4) <= chosen <= 6
 
 
-def test_two_groups_below_the_range_are_owned_up_to():
+def test_two_groups_below_the_range_are_reported():
     chosen, sweep = swept(blobs([900, 600], d=4)[0], (3, 8))
     assert chosen >= 3
     assert "fall into 2 groups" in sweep.reason
+    assert "continuum" not in sweep.reason
+    assert "k = 2" in sweep.advice
+    assert "[model]" not in sweep.reason
     assert [candidate.k for candidate in sweep.candidates] == [3, 4, 5, 6, 7, 8]
     assert "2 groups" not in swept(blobs([1_500], d=4)[0], (3, 8))[1].reason
 
@@ -108,6 +112,18 @@ def test_a_refit_does_not_wander_far_for_a_small_gain():
     x = np.column_stack([1.06 * radius * np.cos(angle), radius * np.sin(angle)])
     previous = (x[:, 1] > 0.5 * x[:, 0]).astype(np.int32)
     assert np.mean(swept(x, 2, previous)[1].labels != previous) < 0.05
+
+
+@pytest.mark.parametrize(("stability", "is_kept"), [(0.56, False), (0.72, True)])
+@pytest.mark.parametrize("others", [(3, 4, 6, 7), (3, 7)])
+def test_a_refit_gives_up_an_unstable_k(stability, is_kept, others):
+    def trial(k, stability):
+        sizes, each = np.full(k, 1000), np.ones(k)
+        return choice.Evidence(1, 0.3, 1, 0.2, sizes, each / k, each * stability, -2 * each)
+
+    trials = [trial(5, stability), *(trial(k, 0.86) for k in others)]
+    chosen = choice.choose(trials, previous_k=5).trial
+    assert chosen.k == 5 if is_kept else chosen.k in others
 
 
 def test_every_candidate_says_why():

@@ -1,4 +1,4 @@
-"""Portraits made straight from columns and labels, without the pipeline."""
+"""Segment statistics made straight from columns and labels, without the pipeline."""
 
 import warnings
 
@@ -16,11 +16,14 @@ def statistics_of(columns, labels, described=(), window_days=None, k=None):
     for name in sorted(columns, key=lambda name: name in described):
         column = np.asarray(columns[name])
         if column.dtype.kind in "OU":
-            levels, column = np.unique(column.astype(str), return_inverse=True)
+            known = np.not_equal(column, None)
+            levels, codes = np.unique(column[known].astype(str), return_inverse=True)
             features.append(Feature(name, name, "category", tuple(levels.tolist())))
             level_counts[name] = np.array(
-                [np.bincount(column[group], minlength=len(levels)) for group in groups]
+                [np.bincount(codes[group[known]], minlength=len(levels)) for group in groups]
             )
+            column = np.full(len(known), np.nan)
+            column[known] = codes
         else:
             features.append(Feature(name, name))
         values.append(column.astype(float))

@@ -1,3 +1,6 @@
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -13,6 +16,7 @@ N = 200
 ORDER_FEATURES = ("recency_days", "tenure_days", "orders", "spend", "avg_order_value")
 LOYAL = (10, 600, 20, 4000, 200)
 MIDDLING = (25, 500, 5, 500, 100)
+# Beside these two, the usual gap is about 75 days: at risk after 113, and lapsed after 226.
 
 
 def namings(statistics, earlier=None, chosen=None):
@@ -44,7 +48,8 @@ def shop(*centres, **options):
 def test_each_planted_group_gets_a_fitting_name(seed, n):
     table = customers(np.random.default_rng(seed), 0, n)
     columns = {name: table[name].to_numpy() for name in table.column_names[1:-1]}
-    assert names(statistics_of(columns, table["planted"].to_numpy())) == [
+    found = names(statistics_of(columns, table["planted"].to_numpy()))
+    assert [name.replace(" or lapsed", "") for name in found] == [
         "Budget deal hunters",
         "Mid-tier regulars",
         "Premium power buyers",
@@ -56,9 +61,9 @@ def test_each_planted_group_gets_a_fitting_name(seed, n):
 @pytest.mark.parametrize(
     ("centre", "name"),
     [
-        ((250, 600, 2, 600, 300), "Lapsed big-ticket buyers"),
+        ((300, 600, 2, 600, 300), "Lapsed big-ticket buyers"),
         ((500, 700, 0, 0, np.nan), "Long-lapsed customers"),
-        ((100, 500, 4, 400, 100), "At-risk customers"),
+        ((150, 500, 4, 400, 100), "At-risk customers"),
         ((15, 30, 2, 200, 100), "New customers"),
         ((30, 500, 1, 900, 900), "Big-ticket occasional buyers"),
         ((30, 500, 3, 60, 20), "Budget buyers"),
@@ -88,7 +93,7 @@ def test_a_segment_with_last_weeks_buyers_is_only_mostly_lapsed():
 
 
 def test_recency_in_months_is_not_read_as_days():
-    statistics = groups(["months_since_last_order", "orders"], (14, 3), (1, 3), (1, 9))
+    statistics = groups(["months_since_last_order", "orders"], (16, 3), (1, 3), (1, 9))
     assert names(statistics)[0] == "Long-lapsed customers"
 
 
@@ -126,9 +131,9 @@ def test_a_rank_without_a_real_gap_earns_no_word():
 
 
 def test_ages_are_said_in_years():
-    # The members are aged 20 to 29, 40 to 60 and 60 to 90, of whom five in six are over 65.
+    # The members are aged 20 to 29, 40 to 60 and 60 to 90, nearly all of whom are over 60.
     found = names(groups(["age"], (24,), (24,), (24,), (50,), (75,)))
-    assert [found[0], *found[3:]] == ["Mostly under 30", "Mostly aged 40 to 60", "Mostly over 65"]
+    assert [found[0], *found[3:]] == ["Mostly under 30", "Mostly aged 40 to 60", "Mostly over 60"]
 
 
 @pytest.mark.parametrize(
@@ -158,7 +163,7 @@ def test_two_of_a_tenure_that_may_be_in_years_is_not_new():
 @pytest.mark.parametrize("never", [999, -1])
 def test_a_code_for_never_is_no_time_since_a_purchase(never):
     features = ["days_since_last_order", "orders"]
-    statistics = groups(features, (1, 0), (400, 2), (20, 5), (20, 9))
+    statistics = groups(features, (1, 0), (480, 2), (20, 5), (20, 9))
     statistics.sample[:N, 0] = statistics.median[0, 0] = never
     found = namings(statistics)
     assert [naming.name for naming in found[:2]] == ["Not yet buying", "Long-lapsed customers"]
@@ -197,7 +202,7 @@ def test_spend_on_goods_names_what_they_buy():
 
 
 def test_two_segments_of_a_kind_are_told_apart():
-    found = names(shop((400, 900, 0, 0, np.nan), (700, 900, 0, 0, np.nan), LOYAL))
+    found = names(shop((480, 900, 0, 0, np.nan), (700, 900, 0, 0, np.nan), LOYAL))
     assert found[:2] == ["Long-lapsed customers", "Long-lapsed customers, less recent"]
 
 
@@ -208,15 +213,77 @@ def test_two_segments_that_are_high_on_one_thing_differ_by_degree():
     assert names(statistics, earlier={5: "Very high income", 4: "VIP"})[4:] == found[4:]
 
 
-def test_a_name_lasts_near_its_bound_and_goes_when_it_is_false():
-    def name(recency, **known):
-        return names(shop((recency, 600, 4, 400, 100), LOYAL, MIDDLING), **known)[0]
+@pytest.mark.parametrize(
+    ("lapsed", "afresh", "later"),
+    [
+        (0.85, "Lapsed customers", "Lapsed customers"),
+        (0.81, "At-risk or lapsed customers", "Lapsed customers"),
+        (0.79, "At-risk or lapsed customers", "At-risk or lapsed customers"),
+        (0.15, "At-risk customers", "At-risk customers"),
+    ],
+)
+def test_a_name_lasts_while_it_is_true_of_four_in_five(lapsed, afresh, later):
+    recency = np.r_[np.where(np.arange(100) < 100 * lapsed, 250, 120), np.full(300, 10)]
+    statistics = statistics_of({"recency_days": recency}, [0] * 100 + [1] * 300)
+    assert names(statistics)[0] == afresh
+    assert names(statistics, earlier={0: "Lapsed customers"})[0] == later
 
-    assert name(170) == "At-risk customers"
-    assert name(170, earlier={0: "Lapsed customers"}) == "Lapsed customers"
-    assert name(190, earlier={0: "At-risk customers"}) == "At-risk customers"
-    assert name(100, earlier={0: "Lapsed customers"}) == "At-risk customers"
-    assert name(300, earlier={0: "At-risk customers"}) == "Lapsed customers"
+
+def test_silence_is_judged_against_the_shops_own_rhythm():
+    def first(orders_a_year):
+        others = (3, 600, orders_a_year, 50 * orders_a_year, 50)
+        return namings(shop((70, 600, orders_a_year, 50 * orders_a_year, 50), others, others))[0]
+
+    assert first(52).name == "Lapsed customers"
+    assert "at risk after 21 days without an order, and lapsed after 42" in first(52).description
+    assert first(12).name == "At-risk customers"
+    assert not re.search("risk|lapsed", first(4).name, re.IGNORECASE)
+
+
+def test_a_name_in_the_present_tense_needs_members_who_still_buy():
+    statistics = shop(LOYAL, MIDDLING, MIDDLING)
+    statistics.sample[:50, 0] = 275
+    found = namings(statistics, {0: "Premium power buyers"})[0]
+    assert found.name in ("Big spenders", "Big-ticket buyers")
+    assert "25% have not bought for" in found.description
+
+
+def test_big_tickets_are_the_biggest():
+    found = names(shop((30, 500, 1, 400, 400), (10, 600, 20, 12_000, 600), *[MIDDLING] * 4))
+    assert "ticket" not in found[0]
+
+
+def test_a_small_gap_in_a_narrow_range_does_not_stand_out():
+    tenure = np.r_[np.linspace(340, 346, 100), np.linspace(350, 370, 300)]
+    columns = {"tenure_days": tenure, "hue": [9] * 100 + [1] * 300}
+    found = namings(statistics_of(columns, [0] * 100 + [1] * 300))[0]
+    assert "tenure" not in found.name + found.description
+
+
+def test_a_word_that_is_true_only_of_the_average_says_so():
+    income = np.r_[[90] * 70, [10] * 30, np.linspace(20, 60, 300)]
+    statistics = statistics_of({"income": income}, [0] * 100 + [1] * 300)
+    assert names(statistics, earlier={0: "High income"})[0] == "Higher income on average"
+
+
+@pytest.mark.parametrize(("owners_elsewhere", "said"), [(53, None), (12, "90% of those with a")])
+def test_an_unknown_answer_is_not_a_no(owners_elsewhere, said):
+    ours = ["yes"] * 63 + ["no"] * 7 + [None] * 30
+    others = ["yes"] * owners_elsewhere + ["no"] * (60 - owners_elsewhere) + [None] * 340
+    columns = {"hue": [9] * 100 + [1] * 400, "homeowner": ours + others}
+    found = namings(statistics_of(columns, [0] * 100 + [1] * 400, ["homeowner"]))[0]
+    assert said in found.description if said else "homeowner" not in found.description
+
+
+def test_a_forecast_shapes_segments_but_does_not_name_them():
+    features = (*ORDER_FEATURES, "expected_spend", "purchase_probability")
+    centres = (*LOYAL, 1000, 1), (*MIDDLING, 100, 1), (*MIDDLING, 40, 0)
+    found = namings(replace(groups(features, *centres, window_days=365), horizon_days=90))
+    assert found[0].name == "Premium power buyers"
+    assert not any("expect" in naming.name or "probab" in naming.name for naming in found)
+    assert found[0].description.endswith(
+        "In the next 90 days, 100% are expected to buy, and expected spend is 1,000 per member."
+    )
 
 
 def test_own_names_win_and_nobody_else_takes_them():

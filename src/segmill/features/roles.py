@@ -55,6 +55,9 @@ def _only(group: str) -> str:
 
 # Patterns over a name's words. The first match wins.
 _PATTERNS: tuple[tuple[str | None, str], ...] = (
+    ("purchase_probability", "purchase probability$"),
+    ("expected_spend", "expected spend"),
+    ("spend_at_risk", "spend at risk$"),
     ("propensity", _has(f"{_SPEND}|purchase|buying", "score|propensity")),
     ("rating", _has("ratings?|stars|satisfaction|csat|NPS|review score") + _lacks("credit|count")),
     ("engagement", _has("engagement")),
@@ -101,6 +104,7 @@ _PATTERNS: tuple[tuple[str | None, str], ...] = (
 ROLES = tuple(sorted({role for role, _ in _PATTERNS if role}))
 OUTCOMES = frozenset({"churn", "response", "outcome"})
 """Roles of a yes or no that tells what became of a customer, rather than who they are."""
+FORECASTS = frozenset({"purchase_probability", "expected_spend", "spend_at_risk"})
 
 
 def guess_roles(names: Sequence[str], overrides: Mapping[str, str]) -> dict[str, str | None]:

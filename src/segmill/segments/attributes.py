@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from segmill.features.column import stand_in
 from segmill.features.feature import Feature
-from segmill.features.roles import GOODS, OUTCOMES
+from segmill.features.roles import FORECASTS, GOODS, OUTCOMES
 from segmill.runtime.arrays import Floats
 from segmill.segments.statistics import SegmentStatistics
-from segmill.segments.subsample import ROWS_OF_EVERYONE, Subsample, spread_out
+from segmill.segments.subsample import ROWS_OF_EVERYONE, Indices, Subsample, spread_out
 from segmill.segments.wording import DAYS_IN, Term, readable, term_for, yes_level
 
 # Features that correlate this well tell one story, so a name uses only one of them.
@@ -44,8 +44,22 @@ class Attribute:
     """The sorted values that `standing` is judged against."""
     ranks: Floats
     """Of the subsample's rows, centred and of unit length: a dot product is a correlation."""
-    members: list[Floats]
-    """Some of each segment's values."""
+    values: Floats
+    """Of the whole sample, on which every claim about members is checked."""
+    rows: list[Indices]
+    """Each segment's places in `values`."""
+
+    def members(self, label: int) -> Floats:
+        return self.values[self.rows[label]]
+
+    def share_beyond(self, label: int, bound: float, high: bool) -> float:
+        """The share of a segment's members that are known to be above a bound, or else below it."""
+        values = self.members(label)
+        beyond = values > bound if high else values < bound
+        # Where the bound is the lowest or the highest value that is usual, to reach it is enough.
+        if bound == self.quantile(0.95 if high else 0.05):
+            beyond |= values == bound
+        return float(beyond.sum() / max(len(values), 1))
 
     @property
     def days(self) -> float:
@@ -90,6 +104,7 @@ class Outcome:
     feature: Feature
     role: str
     share: Floats
+    """Of those whose outcome is known."""
     lift: Floats
     """The share over everyone's, or 1 where chance would explain the difference."""
 
@@ -102,6 +117,7 @@ class Attributes:
     def __init__(self, statistics: SegmentStatistics, roles: Mapping[str, str | None]) -> None:
         self.statistics = statistics = _without_stand_ins(statistics)
         self.subsample = Subsample.of(statistics)
+        self.labels = statistics.sample_labels
         self._rows = np.concatenate(self.subsample.segments)
         self._labels = np.repeat(
             np.arange(len(self.subsample.segments)), [len(s) for s in self.subsample.segments]
@@ -125,6 +141,27 @@ class Attributes:
 
     def with_role(self, role: str) -> list[Attribute]:
         return [attribute for attribute in self.features if attribute.role == role]
+
+    def shares(self, holds: NDArray[np.bool_]) -> Floats:
+        """The share of each segment of which something holds, given for each row of the sample."""
+        sizes = np.array([len(rows) for rows in self.subsample.members])
+        counts = np.bincount(self.labels[holds & (self.labels >= 0)], minlength=len(sizes))
+        return counts / np.where(sizes, sizes, np.nan)
+
+    @cached_property
+    def telling(self) -> list[Attribute]:
+        """What a name or a comparison may speak of.
+
+        A figure that played no part and has no known meaning may be anything: the month's prices.
+        A forecast follows from what customers did, and a name says what they did.
+        """
+        return [a for a in self.features if (a.used or a.role) and a.role not in FORECASTS]
+
+    @cached_property
+    def used_roles(self) -> frozenset[str]:
+        """The roles that shaped the segments, also by way of a forecast."""
+        used = frozenset(role for role, attribute in self.by_role.items() if attribute.used)
+        return used | {"recency", "frequency", "spend"} if used & FORECASTS else used
 
     def _total(self, role: str, parts: Sequence[Attribute]) -> Attribute:
         columns = tuple(part.columns[0] for part in parts)
@@ -157,9 +194,8 @@ class Attributes:
             np.where(empty > 0.5, 0, standing),
             known,
             ranks / (np.linalg.norm(ranks) or 1),
-            np.split(
-                values, np.cumsum([len(rows) for rows in self.subsample.segments[:-1]], dtype=int)
-            ),
+            _sum(self.statistics.sample, columns),
+            self.subsample.members,
         )
 
     def _means(self, values: NDArray[Any]) -> Floats:
@@ -170,11 +206,12 @@ class Attributes:
 
 
 def _outcomes(statistics: SegmentStatistics, roles: Mapping[str, str | None]) -> Iterator[Outcome]:
-    sizes = np.maximum(statistics.sizes, 1)
     for feature in statistics.selection.features:
         role, yes = roles.get(feature.name), yes_level(feature.levels)
         if role and role in OUTCOMES and yes is not None:
-            share = statistics.level_counts[feature.name][:, yes] / sizes
+            counts = statistics.level_counts[feature.name]
+            sizes = np.maximum(counts.sum(axis=1), 1)
+            share = counts[:, yes] / sizes
             if usual := share[-1]:
                 is_clear = abs(share - usual) > 3 * np.sqrt(usual * (1 - usual) / sizes)
                 yield Outcome(feature, role, share, np.where(is_clear, share / usual, 1))
@@ -186,9 +223,9 @@ def _without_stand_ins(statistics: SegmentStatistics) -> SegmentStatistics:
         return statistics
     some = statistics.sample[spread_out(np.arange(len(statistics.sample)), ROWS_OF_EVERYONE)]
     for column, feature in enumerate(statistics.selection.features):
-        accumulator = np.unique(some[:, column], return_counts=True)
-        known = ~np.isnan(accumulator[0])
-        code = stand_in(feature.name, accumulator[0][known], accumulator[1][known])
+        distinct, counts = np.unique(some[:, column], return_counts=True)
+        known = ~np.isnan(distinct)
+        code = stand_in(feature.name, distinct[known], counts[known])
         if code is not None and feature.kind == "number":
             sample, mean, median = (
                 t.copy() for t in (statistics.sample, statistics.mean, statistics.median)

@@ -6,7 +6,7 @@ import numpy as np
 
 from segmill.segments.attributes import Attribute, Attributes
 from segmill.segments.standouts import Standout, one_per_family, outcome_evidence
-from segmill.segments.wording import Term, capitalized, listed, percent
+from segmill.segments.wording import Term, capitalized, listed, number, percent
 
 _ORDERS = Term("orders", is_count=True)
 _MONEY_ROLES = ("spend", "product_spend", "order_value")
@@ -20,10 +20,14 @@ def describe(
     orders, spend, recency = (
         _habit(attributes, label, r) for r in ("frequency", "spend", "recency")
     )
-    habits = _habits(label, orders, spend, recency, attributes.statistics.window_days)
+    habits = _habits(label, orders, spend, recency, _days_covered(attributes))
 
     # Without an order, what the orders were like is no news.
-    moot = _ORDER_ROLES if orders and orders.median[label] == 0 else ()
+    moot: tuple[str, ...] = _ORDER_ROLES if orders and orders.median[label] == 0 else ()
+    # For those who bought over a short time and left, tenure only repeats recency.
+    tenure = attributes.by_role.get("tenure")
+    if tenure and recency and _days(tenure, label) <= 1.3 * _days(recency, label):
+        moot += ("tenure",)
     numeric = [
         (about.isdisjoint({s.attribute.role, s.attribute.term.noun}), not s.used, place, s)
         for place, s in enumerate(found)
@@ -34,7 +38,7 @@ def describe(
     ordered = [standout for *_, standout in sorted(numeric)]
     shown = [s.attribute for s in one_per_family(ordered, 2 if habits else 3) if s.attribute]
     evidence = [standout.evidence for standout in found if standout.evidence][:1]
-    known = [a for a in attributes.features if a.used and not np.isnan(a.median[label])]
+    known = [a for a in attributes.telling if a.used and not np.isnan(a.median[label])]
 
     traits = []
     if spend and 0 < spend.total[label] <= spend.total[-1]:
@@ -44,9 +48,34 @@ def describe(
     elif known and not habits:
         traits.append(f"are close to the typical customer in {_against_everyone(known[:3], label)}")
     sentences = [habits, f"they {' and '.join(traits)}" * bool(traits), *evidence]
-    sentences.append(outcome_evidence(attributes, label))
+    sentences += [outcome_evidence(attributes, label), _outlook(attributes, label)]
     text = " ".join(f"{capitalized(sentence)}." for sentence in sentences if sentence)
     return text or "Nothing that is known of them sets them apart."
+
+
+def _days(attribute: Attribute, label: int) -> float:
+    return float(attribute.median[label] * attribute.days)
+
+
+def _days_covered(attributes: Attributes) -> int | None:
+    """The window, or the history if that is shorter."""
+    window, tenure = attributes.statistics.window_days, attributes.by_role.get("tenure")
+    if window and tenure and len(tenure.known):
+        return min(window, int(np.nanmax(tenure.values)) + 1)
+    return window
+
+
+def _outlook(attributes: Attributes, label: int) -> str:
+    """What the forecast expects of the members, as a clause."""
+    chance, spend = map(attributes.by_role.get, ("purchase_probability", "expected_spend"))
+    days = attributes.statistics.horizon_days
+    if not (days and chance and spend) or np.isnan(chance.mean[label] + spend.mean[label]):
+        return ""
+    return (
+        f"in the next {Term('', 'days').figure(days)}, {percent(round(chance.mean[label], 3))} "
+        f"are expected to buy, and expected spend is {number(round(spend.mean[label], 2), 2)} "
+        "per member"
+    )
 
 
 def _habit(attributes: Attributes, label: int, role: str) -> Attribute | None:

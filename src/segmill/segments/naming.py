@@ -1,7 +1,8 @@
 """A name, a description and an action for every segment.
 
 A name is a list of parts with commas between: a kind from the vocabulary or a phrase for what
-stands out, then whatever else tells the segment from others. It is true while each part is.
+stands out, then whatever else tells the segment from others. It is true while each part is,
+and a part is true only if it holds for four members in five.
 """
 
 import re
@@ -16,14 +17,13 @@ from segmill.segments.phrases import graded, phrases
 from segmill.segments.standouts import NOTABLE, Standout, contrasts, one_per_family, standouts
 from segmill.segments.statistics import Naming, SegmentStatistics
 from segmill.segments.vocabulary import STANDING_SLACK, Kind, Kinds, vocabulary
-from segmill.segments.wording import capitalized
+from segmill.segments.wording import capitalized, percent
 
-# The gap in standing that lets one segment be called higher than another, and stay so.
-CLEAR_GAP = 0.15
-LASTING_GAP = 0.05
 # Past this many characters, a name makes do with one phrase.
 LONG_NAME = 48
 MOST_EXTRAS = 8
+# The share of lapsed members that a description mentions, when the name does not.
+WORTH_A_WARNING = 0.1
 # From this strength on, a segment that was called typical no longer is.
 PLAINLY_NOTABLE = NOTABLE + 2 * STANDING_SLACK
 
@@ -60,7 +60,7 @@ class _Namer:
         self.sizes = attributes.statistics.sizes
         self.labels = range(len(self.sizes) - 1)
         self.plain = vocabulary()["plain"]
-        kinds = Kinds(attributes)
+        self.kinds = kinds = Kinds(attributes)
         self.nearly_fitting = [kinds.of(label, lenient=True) for label in self.labels]
         self.fitting = [kinds.of(label) for label in self.labels]
         self.standouts = [standouts(attributes, label) for label in self.labels]
@@ -70,6 +70,8 @@ class _Namer:
         if not self.sizes[label]:
             return str(self.plain["empty"])
         notable = [standout for standout in self.standouts[label] if standout.used]
+        # What is true of four members in five comes before what is true only on average.
+        notable = [standout for standout in notable if not standout.is_only_on_average] or notable
         striking = [standout.phrase for standout in notable if standout.is_striking][:1]
         for kind in self.fitting[label]:
             if kind.name and not (kind.is_vague and striking):
@@ -89,12 +91,12 @@ class _Namer:
         if self.sizes[label]:
             said = [s for s in self.standouts[label] if s.phrase.casefold() in _parts(head)]
             holders = [other for other, name in names.items() if name == head and self.sizes[other]]
-            extras = contrasts(self.attributes, label, holders, CLEAR_GAP)
+            extras = contrasts(self.attributes, label, holders)
             # "High income" twice becomes "High income" and "Very high income".
             for extra, part in product(extras, said):
                 if extra.attribute is part.attribute:
                     yield from self._regraded(head, part, label, holders[0])
-            extras += [s for s in self.standouts[label] if s.used or s.attribute]
+            extras += [s for s in self.standouts[label] if s.phrase and (s.used or s.attribute)]
             extras = [extra for extra in extras if extra not in said][:MOST_EXTRAS]
             for added in chain(combinations(extras, 1), combinations(extras, 2)):
                 if not any(
@@ -124,7 +126,7 @@ class _Namer:
         comparisons = set(rest) - self.true_parts[label]
         for other in self.labels:
             if comparisons and other != label and head in self.true_parts[other]:
-                found = contrasts(self.attributes, label, [other], LASTING_GAP)
+                found = contrasts(self.attributes, label, [other], lenient=True)
                 comparisons -= {standout.phrase.casefold() for standout in found}
         return not comparisons
 
@@ -134,7 +136,7 @@ class _Namer:
 
     def _true_parts(self, label: int) -> set[str]:
         found = standouts(self.attributes, label, lenient=True)
-        parts = [standout.phrase for standout in found]
+        parts = [standout.phrase for standout in found if standout.used]
         for attribute in (standout.attribute for standout in found if standout.attribute):
             parts += phrases(attribute, label, lenient=True)
             parts += filter(None, (graded(attribute, label, far, True) for far in (False, True)))
@@ -152,7 +154,19 @@ class _Namer:
         about = self._mentioned(label, parts)
         kind = self._kind_behind(label, parts[0], about)
         description = describe(self.attributes, label, self.standouts[label], kind.about | about)
-        return Naming(name, description, kind.action)
+        return Naming(name, description + self._on_silence(label, kind), kind.action)
+
+    def _on_silence(self, label: int, kind: Kind) -> str:
+        """What "at risk" and "lapsed" mean here, or how many have left if the name says neither."""
+        rhythm, lapsed = self.kinds.rhythm, self.kinds.lapsed_share(label)
+        if re.search("at-risk|lapsed", kind.name or "", re.IGNORECASE):
+            return (
+                f" Here a customer is at risk after {rhythm.at_risk_days} days without an order,"
+                f" and lapsed after {rhythm.lapsed_days}."
+            )
+        if lapsed >= WORTH_A_WARNING:
+            return f" Of them, {percent(lapsed)} have not bought for {rhythm.lapsed_days} days."
+        return ""
 
     def _mentioned(self, label: int, parts: list[str]) -> set[str]:
         """The roles and nouns of the attributes that a name's phrases speak of."""

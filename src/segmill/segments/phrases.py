@@ -6,13 +6,15 @@ from itertools import combinations
 import numpy as np
 
 from segmill.segments.attributes import Attribute
-from segmill.segments.vocabulary import STANDING_SLACK, vocabulary
+from segmill.segments.vocabulary import STANDING_SLACK, most, vocabulary
 
 EXTREME = 0.65
 """The standing that divides "very high" from "fairly high"."""
 
-# The shares of members that "mostly under 40" and "no orders" claim.
-MOSTLY, NEARLY_ALL, SHARE_SLACK = 0.8, 0.95, 0.07
+# The share of members that "no orders" claims, and by how much it may fall later.
+NEARLY_ALL, SHARE_SLACK = 0.95, 0.07
+ON_AVERAGE = " on average"
+"""Ends a comparison that is true of a segment, but of fewer than four members in five."""
 FEWEST_OF_MANY = 4
 AGES = range(20, 95, 5)
 
@@ -23,20 +25,29 @@ _LENGTH = re.compile(r".*\b(?:duration|length|time)")
 def phrases(attribute: Attribute, label: int, lenient: bool = False) -> list[str]:
     """The true ways to say how a segment differs from everyone, the most exact first."""
     term, high, slack = attribute.term, attribute.standing[label] > 0, SHARE_SLACK * lenient
+    values, found = attribute.members(label), []
     if term.is_flag:
-        return [f"{term.noun}: {'yes' if high else 'no'}"]
-    values, found = attribute.members[label], []
+        answer = f"{term.noun}: {'yes' if high else 'no'}"
+        return [answer] if (values == high).mean() >= most(lenient) else []
     if attribute.role == "age" and 16 <= attribute.median[-1] < 100:
-        found = _ages(attribute, label, MOSTLY - slack)
+        found = _ages(attribute, label, most(lenient))
     elif term.is_count and (values == 0).mean() >= NEARLY_ALL - slack:
         found = [f"no {term.noun}"]
     is_counted = _is_countable(attribute) or term.noun.endswith(" count")
     is_only_some = is_counted and high and attribute.median[label] < FEWEST_OF_MANY
     if is_only_some and not attribute.median[-1] and (values >= 1).mean() >= NEARLY_ALL - slack:
         found = [f"at least {term.counted(1)}" if term.is_count else f"{term.noun} of 1 or more"]
-    if not is_only_some or (lenient and attribute.median[label] >= FEWEST_OF_MANY - 1):
-        found.append(_positive(attribute, high))
-    return [*found, comparative(attribute, high)]
+    if _is_true_of_most(attribute, label, lenient):
+        if not is_only_some or (lenient and attribute.median[label] >= FEWEST_OF_MANY - 1):
+            found.append(_positive(attribute, high))
+        found.append(comparative(attribute, high))
+    return [*found, comparative(attribute, high) + ON_AVERAGE]
+
+
+def _is_true_of_most(attribute: Attribute, label: int, lenient: bool) -> bool:
+    """Whether four members in five lie on the segment's side of everyone's median."""
+    share = attribute.share_beyond(label, attribute.quantile(0.5), attribute.standing[label] > 0)
+    return share >= most(lenient)
 
 
 def comparative(attribute: Attribute, high: bool) -> str:
@@ -55,6 +66,8 @@ def graded(attribute: Attribute, label: int, extreme: bool, lenient: bool = Fals
     standing = attribute.standing[label]
     margin = (abs(standing) - EXTREME) * (1 if extreme else -1)
     if attribute.term.is_flag or margin < -STANDING_SLACK * lenient:
+        return None
+    if not _is_true_of_most(attribute, label, lenient):
         return None
     positive, other = _positive(attribute, standing > 0), comparative(attribute, standing > 0)
     if positive == other or _is_countable(attribute):
@@ -80,11 +93,11 @@ def _ages(attribute: Attribute, label: int, least: float) -> list[str]:
     ends = np.array([band[1:] for band in bands])
     ours, everyones = (
         np.diff(values.searchsorted(ends)).ravel() / len(values)
-        for values in (np.sort(attribute.members[label]), attribute.known)
+        for values in (np.sort(attribute.members(label)), attribute.known)
     )
     # A second bound is worth reading only if it shuts out a tenth of everyone.
     order = np.argsort(everyones + 0.1 * np.isfinite(ends).all(axis=1), kind="stable")
-    return [f"mostly {bands[at][0]}" for at in order if ours[at] >= least]
+    return [f"mostly {bands[at][0]}" for at in order if ours[at] >= least > everyones[at]]
 
 
 def _is_countable(attribute: Attribute) -> bool:

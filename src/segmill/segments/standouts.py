@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segmill.features.feature import Feature
 from segmill.segments.attributes import Attribute, Attributes
-from segmill.segments.phrases import comparative, phrases
-from segmill.segments.vocabulary import RELATIVE_SLACK, STANDING_SLACK
+from segmill.segments.phrases import ON_AVERAGE, comparative, phrases
+from segmill.segments.vocabulary import RELATIVE_SLACK, STANDING_SLACK, most
 from segmill.segments.wording import percent, readable, yes_level
 
 NOTABLE = 0.3
@@ -17,12 +18,18 @@ NOTABLE = 0.3
 # doublings, or by this part of the range that most customers lie in.
 LEAST_DOUBLINGS, LEAST_OF_RANGE = 0.35, 0.2
 
-MOST = 0.6
-"""The share of its members that must have a value before a segment is named for it."""
+# Nor does a narrow range make 343 days differ from 359. These are the least gaps worth a word: as
+# a part of the larger figure for a count, a time or an amount, and for a scale that may have no
+# true zero; between two shares; and between two ages.
+LEAST_OF_AMOUNT, LEAST_OF_SCALE, LEAST_SHARE, LEAST_YEARS = 0.15, 0.05, 0.03, 3
+
+FEWEST_KNOWN = 30
 
 # Between two segments of one kind, a marketer asks about these first.
 CORE_ROLES = ("spend", "frequency", "recency", "order_value")
 CORE_BONUS = 0.2
+# The gap in standing that lets one segment be called higher than another, and stay so.
+CLEAR_GAP, LASTING_GAP = 0.15, 0.05
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,10 @@ class Standout:
     is_striking: bool = False
     """Several times the usual, in something that no kind of the vocabulary knows of."""
 
+    @property
+    def is_only_on_average(self) -> bool:
+        return self.phrase.endswith(ON_AVERAGE)
+
     def is_akin_to(self, other: "Standout") -> bool:
         return bool(
             self.attribute and other.attribute and self.attribute.is_akin_to(other.attribute)
@@ -46,46 +57,47 @@ def standouts(attributes: Attributes, label: int, lenient: bool = False) -> list
     """The strongest first."""
     least = NOTABLE - STANDING_SLACK * lenient
     found = [
-        _standout(a, label)
-        for a in _telling(attributes)
+        _standout(a, label, lenient)
+        for a in attributes.telling
         if abs(a.standing[label]) >= least and _is_material(a, label, lenient)
     ]
     # In orders, an empty feature means that nothing was bought, which the habits already tell.
-    for a in _telling(attributes) if attributes.statistics.window_days is None else ():
+    for a in attributes.telling if attributes.statistics.window_days is None else ():
         ours, everyones = a.empty[[label, -1]]
-        if ours - everyones >= least and ours > MOST - STANDING_SLACK * lenient:
+        if ours - everyones >= least and ours >= most(lenient):
             evidence = _evidence(f"{a.term.label} has no value", ours, everyones)
             found.append(
                 Standout(f"unknown {a.term.noun}", ours - everyones, a.used, None, evidence)
             )
-    found += _levels(attributes, label, least)
+    found += _levels(attributes, label, lenient)
     return sorted(found, key=lambda standout: -standout.strength)
 
 
 def contrasts(
-    attributes: Attributes, label: int, rivals: Sequence[int], least: float
+    attributes: Attributes, label: int, rivals: Sequence[int], lenient: bool = False
 ) -> list[Standout]:
     """The features on which a segment is above or below all its rivals, the widest gap first."""
     found = []
-    for a in dict.fromkeys([*_telling(attributes), *attributes.by_role.values()]) if rivals else ():
+    totals = [a for a in attributes.by_role.values() if len(a.columns) > 1]
+    for a in [*attributes.telling, *totals] if rivals else ():
+        if a.term.is_flag or np.isnan(a.median[[label, *rivals]]).any():
+            continue
         gaps = a.standing[label] - a.standing[list(rivals)]
-        comparable = not (a.term.is_flag or np.isnan(a.median[[label, *rivals]]).any())
-        if comparable and (gap := max(gaps.min(), -gaps.max())) >= least:
-            found.append(
-                Standout(
-                    comparative(a, gaps[0] > 0),
-                    gap + CORE_BONUS * (a.role in CORE_ROLES),
-                    a.used,
-                    a,
-                )
-            )
-    return sorted(found, key=lambda standout: (not standout.used, -standout.strength))
+        gap, high = max(gaps.min(), -gaps.max()), gaps[0] > 0
+        nearest = rivals[int(np.abs(gaps).argmin())]
+        if gap < (LASTING_GAP if lenient else CLEAR_GAP) or _is_trivial(a, label, nearest, lenient):
+            continue
+        phrase, strength = comparative(a, high), gap + CORE_BONUS * (a.role in CORE_ROLES)
+        if a.share_beyond(label, a.median[nearest], high) >= most(lenient):
+            found.append(Standout(phrase, strength, a.used, a))
+        found.append(Standout(phrase + ON_AVERAGE, strength, a.used, a))
+    return sorted(found, key=lambda s: (s.is_only_on_average, not s.used, -s.strength))
 
 
-def one_per_family(found: Iterable[Standout], most: int) -> list[Standout]:
+def one_per_family(found: Iterable[Standout], limit: int) -> list[Standout]:
     kept: list[Standout] = []
     for new in found:
-        if len(kept) == most:
+        if len(kept) == limit:
             break
         if not any(new.is_akin_to(old) for old in kept):
             kept.append(new)
@@ -97,22 +109,34 @@ def outcome_evidence(attributes: Attributes, label: int) -> str:
     outcome = attributes.outcome
     if not outcome or 0.75 < outcome.lift[label] < 1.33:
         return ""
-    return _evidence(f'{outcome.noun} is "yes"', *outcome.share[[label, -1]])
+    claim, has_gaps = f'{outcome.noun} is "yes"', _has_gaps(attributes, outcome.feature)
+    return _evidence(claim, outcome.share[label], outcome.share[-1], has_gaps)
 
 
-def _telling(attributes: Attributes) -> list[Attribute]:
-    """A figure that played no part and has no known meaning may be anything: the month's prices."""
-    return [attribute for attribute in attributes.features if attribute.used or attribute.role]
-
-
-def _standout(attribute: Attribute, label: int) -> Standout:
+def _standout(attribute: Attribute, label: int, lenient: bool) -> Standout:
     standing, doublings = attribute.standing[label], min(attribute.doublings[label], 3)
     # Ranks cannot tell twice the usual from twenty times. And what people do says more about
     # them than what they do not.
     strength = abs(standing) * (1 + (0.25 if standing > 0 else 0.1) * doublings)
     is_striking = attribute.role in (None, "support") and standing >= 0.6 and doublings >= 1.5
-    phrase = phrases(attribute, label)[0]
-    return Standout(phrase, strength, attribute.used, attribute, is_striking=bool(is_striking))
+    phrase = next(iter(phrases(attribute, label, lenient)), "")
+    is_striking = bool(is_striking) and not phrase.endswith(ON_AVERAGE)
+    return Standout(phrase, strength, attribute.used and bool(phrase), attribute, "", is_striking)
+
+
+def _is_trivial(attribute: Attribute, label: int, other: int, lenient: bool) -> bool:
+    """Whether two groups differ by too little to matter, however sure the difference is."""
+    term, figures = attribute.term, attribute.typical[[label, other]]
+    if figures[0] == figures[1]:
+        figures = attribute.mean[[label, other]]
+    gap, larger = np.ptp(figures), np.abs(figures).max()
+    is_amount = term.is_count or term.unit or attribute.role not in (None, "rating", "propensity")
+    least = larger * (LEAST_OF_AMOUNT if is_amount else LEAST_OF_SCALE)
+    if attribute.role == "age":
+        least = LEAST_YEARS
+    elif term.is_share or term.unit == "%":
+        least = max(least, LEAST_SHARE * (1 if term.is_share else 100))
+    return not gap >= least * (1 - RELATIVE_SLACK * lenient)
 
 
 def _is_material(attribute: Attribute, label: int, lenient: bool) -> bool:
@@ -120,6 +144,8 @@ def _is_material(attribute: Attribute, label: int, lenient: bool) -> bool:
     if attribute.term.is_flag:
         # More "yes" than elsewhere is not yet a segment of "yes".
         return bool(high == (attribute.mean[label] > 0.5))
+    if _is_trivial(attribute, label, -1, lenient):
+        return False
     eased = 1 - 2 * RELATIVE_SLACK * lenient
     # A segment is still high when so many have joined it up there that the median has followed.
     usual = [attribute.typical[-1], *[attribute.quantile(0.3 if high else 0.7)] * lenient]
@@ -135,28 +161,38 @@ def _is_material(attribute: Attribute, label: int, lenient: bool) -> bool:
     )
 
 
-def _levels(attributes: Attributes, label: int, least: float) -> list[Standout]:
+def _levels(attributes: Attributes, label: int, lenient: bool) -> list[Standout]:
     statistics, found = attributes.statistics, []
     for feature in statistics.selection.features:
         if not feature.levels:
             continue
         counts = statistics.level_counts[feature.name][:, : len(feature.levels)]
-        ours, everyones = (counts[row] / max(statistics.sizes[row], 1) for row in (label, -1))
+        # Someone whose value is unknown is not a "no".
+        ours, everyones = (counts[row] / max(counts[row].sum(), 1) for row in (label, -1))
         best = int(np.argmax(ours - everyones))
         lead = ours[best] - everyones[best]
-        if lead < least * 2 / 3:
+        if lead < (NOTABLE - STANDING_SLACK * lenient) * 2 / 3:
             continue
         noun, yes = readable(feature.name), yes_level(feature.levels)
         level = feature.levels[best] if yes is None else ("no", "yes")[best == yes]
-        evidence = _evidence(f'{noun} is "{level}"', ours[best], everyones[best])
-        if attributes.outcome and attributes.outcome.feature == feature:
+        claim, has_gaps = f'{noun} is "{level}"', _has_gaps(attributes, feature)
+        evidence = _evidence(claim, ours[best], everyones[best], has_gaps)
+        is_outcome = attributes.outcome and attributes.outcome.feature == feature
+        # A few members with a value cannot speak for the rest.
+        if is_outcome or counts[label].sum() < min(FEWEST_KNOWN, statistics.sizes[label] / 2):
             evidence = ""
         short = f"{noun}{'' if level.isdigit() else ':'} {level}".replace(", ", " ")
-        # A level may name a segment only if most of the members have it.
-        names = feature in statistics.selection.used and ours[best] > MOST - (NOTABLE - least)
+        share = counts[label, best] / max(statistics.sizes[label], 1)
+        names = feature in statistics.selection.used and share >= most(lenient)
         found.append(Standout(short, lead, names, evidence=evidence))
     return found
 
 
-def _evidence(claim: str, ours: float, everyones: float) -> str:
-    return f"for {percent(ours)} of them, {claim} ({percent(everyones)} overall)"
+def _has_gaps(attributes: Attributes, feature: Feature) -> bool:
+    statistics = attributes.statistics
+    return bool(statistics.level_counts[feature.name][-1].sum() < statistics.sizes[-1])
+
+
+def _evidence(claim: str, ours: float, everyones: float, has_gaps: bool = False) -> str:
+    whom = "those with a value" if has_gaps else "them"
+    return f"for {percent(ours)} of {whom}, {claim} ({percent(everyones)} overall)"

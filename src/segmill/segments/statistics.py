@@ -32,6 +32,8 @@ class SegmentStatistics:
     """Negative for a row that is in no segment."""
     window_days: int | None = None
     """The days that counts and amounts cover, when the source is orders."""
+    horizon_days: int | None = None
+    """The days that the forecast looks ahead, when there is one."""
 
 
 @dataclass(frozen=True)

@@ -3,22 +3,35 @@
 import operator
 import tomllib
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, reduce
 from importlib.resources import files
 from itertools import permutations
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from segmill.features.roles import OUTCOMES
+from segmill.runtime.arrays import Floats
 from segmill.segments.attributes import Attributes
-from segmill.segments.facts import facts_of
+from segmill.segments.facts import member_facts, segment_facts
+from segmill.segments.rhythm import Rhythm
 from segmill.segments.wording import listed
 
 # How far a figure may fall short of its bound before last night's name stops being true.
 STANDING_SLACK = 0.12
 RELATIVE_SLACK = 0.2
-MEMBERS_SLACK = 0.01
+
+MOST = 0.8
+"""A name is true of at least this share of its members, on every night."""
+MOST_AT_FIRST = 0.82
+"""A new name needs a little more, so that it does not come and go from night to night."""
 
 _SIGNS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+
+
+def most(lenient: bool) -> float:
+    return MOST if lenient else MOST_AT_FIRST
 
 
 @cache
@@ -40,22 +53,31 @@ class Kinds:
     def __init__(self, attributes: Attributes) -> None:
         self._attributes = attributes
         self._outcome = attributes.outcome and attributes.outcome.noun
-        self._facts = {name: fact.tolist() for name, fact in facts_of(attributes).items()}
+        self.rhythm = Rhythm.of(attributes)
+        facts = segment_facts(attributes, self.rhythm)
+        self._facts = {name: fact.tolist() for name, fact in facts.items()}
+        self._member_facts = member_facts(attributes, self.rhythm)
+        self._shares: dict[tuple[str, ...], Floats] = {}
 
     def of(self, label: int, lenient: bool = False) -> list[Kind]:
         """Every kind that is true of a segment, the most telling first."""
         slack = int(lenient)
-        used = {role for role, attribute in self._attributes.by_role.items() if attribute.used}
         had = self._traits(label, slack)
-        barring = self._traits(label, -slack) if lenient else had
+        barring = {
+            trait
+            for trait in (self._traits(label, -slack) if lenient else had)
+            if self._share_that_fits((trait,))[label] >= MOST_AT_FIRST
+        }
         kinds = []
         for entry in vocabulary()["kinds"]:
             if not had.issuperset(entry["needs"]) or barring.intersection(entry.get("unless", ())):
                 continue
             roles = frozenset(role for trait in entry["needs"] for role in _roles_in(trait))
-            if roles.isdisjoint(used | OUTCOMES):
+            if roles.isdisjoint(self._attributes.used_roles | OUTCOMES):
                 continue
             name = entry.get("name", "")
+            if name and not self._share_that_fits(tuple(entry["needs"]))[label] >= most(lenient):
+                continue
             for goods in self._favourites(label, lenient) if "{goods}" in name else [()]:
                 words = listed([noun.removeprefix("spend on ") for noun in goods])
                 action = entry["action"].format(goods=words, outcome=self._outcome)
@@ -63,13 +85,32 @@ class Kinds:
                 kinds.append(Kind(name.format(goods=words) or None, action, about, is_vague))
         return kinds
 
+    def lapsed_share(self, label: int) -> float:
+        return float(self._share_that_fits(("lapsed",))[label])
+
     def _traits(self, label: int, slack: int) -> set[str]:
+        """Those whose tests of the segment as a whole pass."""
         return {
             trait
-            for trait in vocabulary()["traits"]
-            for way in _ways(trait)
-            if way[0][0] in self._facts and all(self._meets(label, *test, slack) for test in way)
+            for trait, ways in _tests("segment").items()
+            if any(all(self._meets(label, *test, slack) for test in way) for way in ways)
         }
+
+    def _share_that_fits(self, traits: tuple[str, ...]) -> Floats:
+        """The share of each segment's members that have all these traits at once."""
+        if traits not in self._shares:
+            fits = np.logical_and.reduce([self._members_with(trait) for trait in traits])
+            self._shares[traits] = self._attributes.shares(fits)
+        return self._shares[traits]
+
+    def _members_with(self, trait: str) -> NDArray[np.bool_]:
+        facts, rows = self._member_facts, len(self._attributes.labels)
+        found = np.zeros(rows, bool)
+        for way in _tests("member")[trait]:
+            if all(fact in facts for fact, _, _ in way):
+                tests = (_SIGNS[sign](facts[fact], bound) for fact, sign, bound in way)
+                found |= reduce(operator.and_, tests, True)
+        return found
 
     def _meets(self, label: int, fact: str, sign: str, bound: float, slack: int) -> bool:
         if fact not in self._facts:
@@ -77,8 +118,8 @@ class Kinds:
         give = RELATIVE_SLACK * abs(bound)
         if fact.endswith(".standing"):
             give = STANDING_SLACK
-        elif fact.startswith("members."):
-            give = max(give, MEMBERS_SLACK)
+        elif fact == "recency.last_week":
+            give = max(give, 0.01)
         eased = bound - slack * give if ">" in sign else bound + slack * give
         return bool(_SIGNS[sign](self._facts[fact][label], eased))
 
@@ -92,7 +133,8 @@ class Kinds:
         excess = {}
         for a in goods:
             share, usual = a.mean[label] / ours, a.mean[-1] / everyones
-            if a.standing[label] >= standing and share >= lift * usual:
+            is_bought = a.share_beyond(label, 0, high=True) >= most(lenient)
+            if is_bought and a.standing[label] >= standing and share >= lift * usual:
                 excess[a.term.noun] = share - usual
         best = sorted(excess, key=lambda name: -excess[name])[:6]
         if lenient:
@@ -101,13 +143,18 @@ class Kinds:
 
 
 @cache
-def _ways(trait: str) -> list[list[tuple[str, str, float]]]:
-    """The alternative ways to have a trait, each a list of tests that must all pass."""
-    return [
-        [(fact, sign, float(bound)) for fact, sign, bound in map(str.split, way.split(" and "))]
-        for way in vocabulary()["traits"][trait]
-    ]
+def _tests(of: str) -> dict[str, list[list[tuple[str, str, float]]]]:
+    """For a `segment` or a `member`: the ways to have each trait, as tests that must all pass."""
+    return {
+        trait: [
+            [(fact, sign, float(bound)) for fact, sign, bound in map(str.split, way.split(" and "))]
+            for way in entry.get(of, ())
+        ]
+        or [[]]
+        for trait, entry in vocabulary()["traits"].items()
+    }
 
 
 def _roles_in(trait: str) -> set[str]:
-    return {fact.partition(".")[0] for way in _ways(trait) for fact, _, _ in way}
+    ways = _tests("segment")[trait]
+    return {fact.partition(".")[0] for way in ways for fact, _, _ in way}

@@ -16,11 +16,18 @@ from segmill.runtime.arrays import Floats
 
 MEASURE = "gap"
 STABLE = 0.75
+UNSTABLE = 0.65
+"""Below this, a refit gives up the last model's k for a stable one."""
 MIN_ROWS, MIN_SHARE = 3, 0.02
 MOST_IN_A_GROUP = 0.6
 """A group with a larger share may be worth slicing, however far it stands from the rest."""
 USABLE_K = range(4, 7)
 """How many slices of a continuum a marketer can tell apart and act on."""
+
+CONTINUUM = (
+    " The data hold no clear groups at this k: the segments are slices of a continuum,"
+    " which can still be useful."
+)
 
 # Depths of a valley, in standard errors.
 HUMP, HINT, APART, FAR_APART = -1.0, 0.25, 2.0, 3.0
@@ -91,6 +98,7 @@ class Verdict:
     candidates: tuple[Candidate, ...]
     reason: str
     clear_groups: bool
+    advice: str | None = None
 
 
 def possible_k(wanted: tuple[int, int], distinct_rows: int) -> range:
@@ -116,6 +124,10 @@ def choose(
     trials = sorted(trials, key=lambda trial: trial.k)
     winner, reason = _afresh(trials)
     previous = next((trial for trial in trials if trial.k - grown == previous_k), None)
+    sound = [trial for trial in trials if trial.sound]
+    if previous and previous.stability.min() < UNSTABLE and sound and not winner.sound:
+        winner = min(sound, key=lambda trial: (abs(trial.k - previous.k), -trial.worth))
+        reason = f"k = {winner.k} is the nearest to the last model's k that is stable."
     if len(trials) == 1:
         reason = f"k = {winner.k} is the only choice that the settings and the data allow."
     elif previous and previous is not winner and not _overturns(winner, previous):
@@ -127,10 +139,7 @@ def choose(
         )
     clear = any(trial.clear for trial in trials if trial.k >= winner.k)
     if not clear:
-        reason += (
-            " The data hold no clear groups at this k: the segments are slices of a continuum,"
-            " which can still be useful."
-        )
+        reason += CONTINUUM
     if winner.stability.min() < STABLE:
         reason += " Some borders move when the rows are resampled."
     candidates = tuple(_candidate(trial, winner, reason) for trial in trials)
@@ -138,16 +147,14 @@ def choose(
 
 
 def beside_two(chosen: Verdict, trials: Sequence[Evidence]) -> Verdict:
-    """Owns up to two plain groups where the range of k begins above them."""
+    """Says that the data hold two plain groups, where the range of k begins above them."""
     free = _afresh(sorted(trials, key=lambda trial: trial.k))[0]
     if free.k > 2 or not free.separate:
         return chosen
-    reason = (
-        f"The data fall into 2 groups, which is below the range of k, so these {chosen.trial.k} "
-        "segments are slices of them. To keep the groups whole, set k = 2 under [model]."
-    )
+    reason = f"The data fall into 2 groups, and these {chosen.trial.k} segments divide them."
+    advice = "To keep the data's 2 groups whole, set k = 2 under [model]."
     candidates = tuple(replace(c, why=reason) if c.chosen else c for c in chosen.candidates)
-    return replace(chosen, candidates=candidates, reason=reason)
+    return replace(chosen, candidates=candidates, reason=reason, advice=advice)
 
 
 def _afresh(trials: Sequence[Evidence]) -> tuple[Evidence, str]:
@@ -189,7 +196,7 @@ def _worthiest(trials: Sequence[Evidence]) -> Evidence:
 
 def _overturns(winner: Evidence, previous: Evidence) -> bool:
     """Each bar is higher than for a fresh choice, so that k does not flap from night to night."""
-    if previous.sizes.min() < MIN_ROWS and winner.sound:
+    if winner.sound and (previous.sizes.min() < MIN_ROWS or previous.stability.min() < UNSTABLE):
         return True
     if winner.valleys.min() >= FAR_APART and (winner.k > previous.k or previous.valleys.min() < 0):
         return True

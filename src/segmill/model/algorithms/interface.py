@@ -83,11 +83,13 @@ class Sweep:
     reason: str
     """Why the chosen k won, in a sentence or two for people."""
     clear_groups: bool
-    """False when the segments are slices of a continuum."""
+    """Whether the rows thin out between the segments."""
     labels: Labels = field(repr=False)
     """Each training row's label under the chosen candidate, from which the fit starts."""
     stability: tuple[float, ...] = ()
     """Each of those labels' mean Jaccard overlap under resampling."""
+    advice: str | None = None
+    """A change of settings that may suit the data better. `reason` holds only findings."""
 
 
 class Algorithm(Protocol):

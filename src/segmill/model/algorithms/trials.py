@@ -26,7 +26,6 @@ RESAMPLES = 3
 SILHOUETTE_ROWS = 1000
 # A wider range of k is tried at this many values.
 MOST_KS = 12
-FALLS_APART = 0.5
 
 
 @dataclass(frozen=True)
@@ -136,7 +135,7 @@ def best(trials: Sequence[Trial], rows: Sample, measure: str, slack: float) -> t
     winner = max(pool, key=lambda trial: trial.score or 0)
     for trial in trials:
         # A lower bar than for a fresh choice, so that k does not flap from night to night.
-        holds = trial.stability is None or trial.stability.min() >= FALLS_APART
+        holds = trial.stability is None or trial.stability.min() >= choice.UNSTABLE
         is_near = (trial.score or 0) >= (winner.score or 0) - slack
         if trial.k == rows.previous_k and trial is not winner and is_near and (holds or not sound):
             return (

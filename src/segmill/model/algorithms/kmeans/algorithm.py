@@ -77,6 +77,7 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
         chosen.clear_groups,
         best.labels,
         stability,
+        chosen.advice,
     )
 
 
