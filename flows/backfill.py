@@ -2,22 +2,28 @@
 
 from datetime import date
 from pathlib import Path
+from typing import Any
 
-from prefect import flow
+from prefect import State, flow
+from prefect.states import Completed
 
+from segmill.delivery.alerts import Alerter, load_job_or_alert
+from segmill.errors import SegmillError
+from segmill.flows import tracked
 from segmill.flows.calendar import Every
 from segmill.flows.nights import Backfill, run_backfill
-from segmill.job import load_job
+from segmill.runtime import progress
+from segmill.tasks.step import guarded
 
 
-@flow(name="backfill", persist_result=False)
+@flow(name="backfill", persist_result=False, on_crashed=[tracked.alert_if_never_started])
 def backfill(
     start: date,
     end: date,
     every: Every = "day",
     force: bool = False,
     job_file: Path = Path("segmill.toml"),
-) -> Backfill:
+) -> Backfill | State[Any]:
     """Compute the missing nights of a range.
 
     Args:
@@ -27,4 +33,21 @@ def backfill(
         force: Compute published nights again too.
         job_file: The job's TOML file.
     """
-    return run_backfill(load_job(job_file), start, end, every, force)
+    name = f"{Alerter.of_file(job_file).job} {start} to {end}"
+    tracked.rename(name)
+    nights = tracked.NightCounter(name)
+    try:
+        with tracked.forwarding_log(), progress.counting(nights):
+            job = load_job_or_alert(job_file)
+            with guarded("backfill"):
+                outcome = run_backfill(job, start, end, every, force)
+    except (SegmillError, OSError) as error:
+        nights.stop(error)
+        return tracked.failed(error)
+    summary = (
+        f"Nights published: {len(outcome.computed)}. Already done: {len(outcome.already_done)}."
+    )
+    if outcome.too_early:
+        summary += f" Too few customers: {len(outcome.too_early)}."
+    nights.finish(summary)
+    return Completed(message=summary, data=outcome)

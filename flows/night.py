@@ -15,11 +15,12 @@ from segmill.sources.source import OpenedSource
 from segmill.store.baseline import find_baseline
 from segmill.store.run import Run
 from segmill.store.writer import Writer, workspace, writing
+from segmill.tasks.artifacts import show_in_prefect
 from segmill.tasks.cluster import computing
 from segmill.tasks.deliver import delivering
 from segmill.tasks.extract import check_source, extract_features, read_source, take_snapshot
 from segmill.tasks.fit import fit_model, match_ids
-from segmill.tasks.publish import check_segments, publish, report, show_in_prefect, write_tables
+from segmill.tasks.publish import check_segments, publish, report, write_tables
 from segmill.tasks.segment import assign, backtest, count_migrations, name_segments, profile
 
 
@@ -71,7 +72,7 @@ def run_night(
     tables = write_tables(job, profiles, migrations, checks, tested)
     run = publish(writer, report(tables, sample, baseline))
 
-    show_in_prefect(run)
+    show_in_prefect(job, run)
     if run.held_because:
         raise HeldError(run)
     return run

@@ -1,16 +1,19 @@
 """Lends a run a Dask cluster, on which each partition of a step is one task."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
 from segmill.errors import InputError, TransientError
 from segmill.job import Compute
 from segmill.runtime import filesystem, machine
-from segmill.tasks.step import as_task, guarded, is_tracked
+from segmill.tasks.step import as_task, guarded, wants_tasks
 
 WAIT_SECONDS = 60
+POLL_SECONDS = 1
 
 
 @contextmanager
@@ -61,12 +64,41 @@ def _spread(
     # Local workers are processes of one thread each, on this one machine.
     neighbours = machine.workers() if compute.scheduler == "local" else 1
     order = partial(_Order, compute=compute, neighbours=neighbours, needs_s3=filesystem.s3_in_use())
-    task = as_task(_work_on_partition, "partition") if is_tracked() else _work_on_partition
+    task = as_task(_work_on_partition, "partition") if wants_tasks() else _work_on_partition
     # If a worker dies, Dask repeats its partition elsewhere, which overwrites its files.
     futures = [
         client.submit(task, order(partial(work, partition)), pure=False) for partition in partitions
     ]
-    return list(client.gather(futures))
+    return _gather(client, futures, str(compute.scheduler))
+
+
+def _gather(client: Any, futures: list[Any], scheduler: str) -> list[Any]:
+    """Dask itself would wait for ever for a worker to come back."""
+    from distributed import KilledWorker, wait
+
+    try:
+        while True:
+            with suppress(TimeoutError), client.as_current():
+                wait(futures, timeout=POLL_SECONDS)
+                break
+            _await_a_worker(client, scheduler)
+        return list(client.gather(futures))
+    except KilledWorker:
+        raise TransientError(
+            "Dask's workers died on the same partition again and again. They may need more memory."
+        ) from None
+    except CancelledError:
+        raise TransientError(f"The Dask scheduler at {scheduler} went away.") from None
+
+
+def _await_a_worker(client: Any, scheduler: str) -> None:
+    deadline = time.monotonic() + WAIT_SECONDS
+    with suppress(OSError):
+        while client.status == "running" and time.monotonic() < deadline:
+            if client.nthreads(callback_timeout=WAIT_SECONDS):
+                return
+            time.sleep(POLL_SECONDS)
+    raise TransientError(f"The Dask scheduler at {scheduler} is down or has no workers.")
 
 
 class _Order:

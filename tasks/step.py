@@ -4,18 +4,20 @@ Importing Prefect takes longer than segmenting a million customers, so nothing h
 until a flow is running.
 """
 
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache, wraps
+from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import duckdb
 
 from segmill.errors import InputError, SegmillError, TransientError
 from segmill.runtime import filesystem
-from segmill.runtime.progress import timed
+from segmill.runtime.progress import is_one_of_many, timed, with_group
+from segmill.store.run import CheckResults
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -33,14 +35,10 @@ def step(
     @wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         with timed(name):
-            if not is_tracked():
-                return _guard(function, name)(*args, **kwargs)
-            from prefect.utilities.annotations import opaque
-
-            # Prefect would otherwise walk, and copy, every value inside the arguments.
-            return as_task(_guard(function, name), name, retried)(
-                *map(opaque, args), **{key: opaque(value) for key, value in kwargs.items()}
-            )
+            if wants_tasks() or (retried and is_tracked()):
+                return _run_as_task(function, name, retried, args, kwargs)
+            with guarded(name):
+                return function(*args, **kwargs)
 
     return call
 
@@ -50,9 +48,40 @@ def retried_step(function: Callable[Arguments, Result]) -> Callable[Arguments, R
     return step(function, retried=True)
 
 
-@cache
-def _guard(function: Callable[..., Any], name: str) -> Callable[..., Any]:
-    return guarded(name)(function)
+def _run_as_task(
+    function: Callable[..., Result],
+    name: str,
+    retried: bool,
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+) -> Result:
+    from prefect.states import Completed, Failed, State
+    from prefect.utilities.annotations import opaque
+    from prefect.utilities.engine import link_state_to_task_run_result
+
+    results: list[Result] = []
+
+    @wraps(function)
+    def run(*args: Any, **kwargs: Any) -> State[Any] | None:
+        with guarded(name):
+            results.append(result := function(*args, **kwargs))
+        if isinstance(result, CheckResults) and not result.passed:
+            reasons = [check.message for check in result.checks if not check.passed]
+            return Failed(name="Held", message=" ".join(reasons))
+        return None
+
+    # Prefect would otherwise walk, and copy, every value inside the arguments.
+    state = as_task(run, with_group(name), retried)(
+        *map(opaque, args),
+        **{key: opaque(value) for key, value in kwargs.items()},
+        return_state=True,
+    )
+    if not results:
+        state.result()  # raises the step's error
+    # Left to itself, Prefect would draw edges from this task for every field of its result, even
+    # one that an earlier task made. It would also not go on to write a held night.
+    link_state_to_task_run_result(Completed(state_details=state.state_details), opaque(results[0]))
+    return results.pop()
 
 
 @contextmanager
@@ -60,8 +89,9 @@ def guarded(step_name: str) -> Iterator[None]:
     """Libraries quote the data in their errors, and Prefect stores an error's text."""
     try:
         yield
-    except SegmillError:
-        raise
+    except SegmillError as error:
+        error.make_suggestion_private()
+        raise error from None
     except OSError as error:
         # S3's timeouts and busy servers come as these, and are worth another try.
         if explained := filesystem.explain(error):
@@ -76,20 +106,29 @@ def is_tracked() -> bool:
     return context is not None and context.FlowRunContext.get() is not None
 
 
-@cache
+def wants_tasks() -> bool:
+    """A task for every step of every night of a backfill would flood the server."""
+    return is_tracked() and not is_one_of_many()
+
+
 def as_task(function: Callable[..., Any], name: str, retried: bool = False) -> Callable[..., Any]:
     from prefect import Task
     from prefect.cache_policies import NO_CACHE
 
     return Task(
         function,
-        name=name,
+        name=prefect_name(name),
         cache_policy=NO_CACHE,
         persist_result=False,
         retries=len(RETRY_SECONDS) if retried else 0,
         retry_delay_seconds=RETRY_SECONDS,
         retry_condition_fn=lambda task, run, state: isinstance(state.data, TransientError),
     )
+
+
+def prefect_name(text: str) -> str:
+    """The text without the characters that Prefect refuses in names."""
+    return re.sub("[/%<>]", "-", text.replace("&", "and"))
 
 
 def _without_values(step_name: str, error: Exception) -> SegmillError:

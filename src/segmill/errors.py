@@ -1,5 +1,6 @@
 """The failures that users can act on."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
@@ -20,6 +21,12 @@ class SegmillError(Exception):
     def __init__(self, message: str, private: str = "") -> None:
         super().__init__(message)
         self.private = private
+
+    def make_suggestion_private(self) -> None:
+        """A `suggestion` may quote a file's header, which is a customer's row if it was lost."""
+        if found := re.search(r' (Did you mean "|Choose from: )', message := str(self)):
+            self.args = (message[: found.start()],)
+            self.private = f"{message[found.start() + 1 :]}\n{self.private}".strip()
 
 
 class InputError(SegmillError, ValueError):

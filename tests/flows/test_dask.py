@@ -3,8 +3,9 @@
 import sys
 from contextlib import ExitStack
 
+import dask
 import pytest
-from distributed import Client, WorkerPlugin
+from distributed import Client, LocalCluster, SchedulerPlugin, WorkerPlugin
 
 from tests.project import blobs
 from tests.servers import free_port, running
@@ -82,3 +83,25 @@ def test_orders_do_too_even_if_a_worker_dies_in_the_middle(cluster, project, twi
         "select as_of, name, round(value, 9) from checks order by all",
     ):
         assert twin.query(query) == project.query(query)
+
+
+@pytest.mark.parametrize("lost", ["worker", "scheduler"])
+def test_losing_the_cluster_fails_the_run_and_frees_the_store(project, monkeypatch, lost):
+    monkeypatch.setattr("segmill.tasks.cluster.WAIT_SECONDS", 2)
+    options = {"processes": False, "protocol": "tcp", "host": "127.0.0.1"}
+    with (
+        dask.config.set({"distributed.comm.timeouts.connect": "3s"}),
+        LocalCluster(n_workers=1, dashboard_address="127.0.0.1:0", **options) as cluster,
+    ):
+
+        class Breaks(SchedulerPlugin):
+            def update_graph(self, scheduler, **_):
+                doomed = cluster.workers[0] if lost == "worker" else scheduler
+                cluster.loop.add_callback(doomed.close)
+
+        cluster.scheduler.add_plugin(Breaks())
+        project.customers(blobs([(0, 0), (8, 0)]), compute={"scheduler": cluster.scheduler_address})
+        outcome = project.cli("run")
+    assert outcome.status == 1
+    assert "The Dask scheduler at" in outcome.err
+    project.set(compute={"scheduler": None, "lock_wait_seconds": 0}).run()

@@ -6,9 +6,10 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
+from segmill.delivery.alerts import load_job_or_alert
 from segmill.errors import InputError, SegmillError
 from segmill.flows.night import run_job
-from segmill.job import Job, load_job, parse_job, parse_night
+from segmill.job import Job, parse_job, parse_night
 from segmill.model.model import Model
 from segmill.runtime import filesystem, records
 from segmill.store.run import Run
@@ -25,7 +26,11 @@ def run(
     Raises `HeldError` if a check holds the night, and `InputError` for bad settings or data.
     """
     if not isinstance(job, Job):
-        job = parse_job(_with_paths_as_text(job)) if isinstance(job, Mapping) else load_job(job)
+        job = (
+            parse_job(_with_paths_as_text(job))
+            if isinstance(job, Mapping)
+            else load_job_or_alert(job)
+        )
     with _in_full():
         return run_job(job, parse_night(as_of), refit)
 

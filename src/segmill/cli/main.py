@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from datetime import date
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from segmill.errors import SegmillError
 from segmill.runtime import filesystem
@@ -60,13 +61,13 @@ def parser() -> argparse.ArgumentParser:
         epilog=EXIT_STATUS,
     )
     top.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    top.add_argument("-c", "--config", default=Path("segmill.toml"), **_CONFIG)
+    top.add_argument("-c", "--config", default=Path("segmill.toml"), action=_Config, **_CONFIG)
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, *shared: str) -> Callable[..., object]:
         one = commands.add_parser(name, help=summary, description=summary, epilog=EXIT_STATUS)
         # Without a default of its own, it leaves standing a -c that came before the command.
-        one.add_argument("-c", "--config", default=argparse.SUPPRESS, **_CONFIG)
+        one.add_argument("-c", "--config", default=argparse.SUPPRESS, action=_Config, **_CONFIG)
         for option in shared:
             flags, settings = _SHARED[option]
             one.add_argument(*flags, **settings)
@@ -125,8 +126,9 @@ def parser() -> argparse.ArgumentParser:
     add = command("deliver", "bring the destination database up to date with the store", "json")
     add("--replace", action="store_true", help="send every night again, over whatever is there")
 
-    add = command("serve", "run the nightly schedule and Prefect's UI")
-    add("--port", type=_positive, default=4200)
+    add = command("serve", "run jobs on their schedules, with Prefect's UI")
+    add("jobs", nargs="*", type=Path, metavar="JOB", help="job files (default: segmill.toml)")
+    add("--port", type=_port, default=4200)
     return top
 
 
@@ -153,6 +155,19 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f'"{text}" is not a whole number above 0')
     return int(text)
+
+
+def _port(text: str) -> int:
+    if not text.isdecimal() or not 1 <= int(text) <= 65_535:
+        raise argparse.ArgumentTypeError(f'"{text}" is not a port from 1 to 65535')
+    return int(text)
+
+
+class _Config(argparse.Action):
+    """The last -c is the job. `serve` takes them all."""
+
+    def __call__(self, _: object, arguments: argparse.Namespace, file: Any, *__: Any) -> None:
+        arguments.config, arguments.configs = file, [*getattr(arguments, "configs", []), file]
 
 
 class _Version(argparse.Action):

@@ -4,18 +4,20 @@ import os
 from argparse import Namespace
 from datetime import date
 from pathlib import Path
+from typing import cast
 
 from segmill.cli import tracking
 from segmill.cli.summary import as_json, held_as_json, show_run
 from segmill.cli.terminal import progress, say, show_json
+from segmill.delivery.alerts import load_job_or_alert
 from segmill.flows.night import run_job
-from segmill.job import Job, load_job
+from segmill.job import Job
 from segmill.store.run import Run
 from segmill.store.store import Store
 
 
 def main(arguments: Namespace) -> None:
-    job = load_job(arguments.config)
+    job = load_job_or_alert(arguments.config)
     with held_as_json(arguments.json):
         if tracking.is_wanted(arguments.prefect):
             run = run_tracked(arguments.config, arguments.as_of, arguments.refit)
@@ -33,7 +35,7 @@ def main(arguments: Namespace) -> None:
 def run_tracked(job_file: Path, as_of: date | None = None, refit: bool = False) -> Run:
     from segmill.flows.segment import segment
 
-    return segment(job_file.absolute(), as_of, refit)
+    return cast(Run, segment(job_file.absolute(), as_of, refit))
 
 
 def show_published(job: Job, run: Run) -> None:
