@@ -9,3 +9,5 @@ MAX_LINE_BYTES = 2_000_000
 MAX_WORKBOOK_BYTES = 500_000_000
 MAX_SHEET_ROWS = 1_048_576
 MAX_SHEET_CELLS = 20_000_000
+MAX_CATEGORIES = 1_000
+"""Of goods. Those with less spend are pooled in `segment_categories`."""

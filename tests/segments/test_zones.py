@@ -124,3 +124,51 @@ def test_coordinates_whose_headers_change_case_stay_in_their_zones(project):
     rows = towns([(48.8, 2.3), (45.7, 4.8)])
     project.customers(rows, source=PLACES, model={"k": 2}).run("2026-01-01")
     assert project.write(rows.rename(columns=str.upper)).run("2026-01-02")["moved_share"] == 0
+
+
+def names_of(project, *ids):
+    return [project.segment_of("segment_name")[who] for who in ids]
+
+
+def test_zones_are_named_for_the_files_own_cities(project):
+    rows = towns([(48.8, 2.3), (53.8, -1.55), (53.96, -1.08)])
+    rows["Ship City"] = np.repeat(["Paris", "Leeds", "York"], 200)
+    rows.loc[:9, "Ship City"], rows["region"] = None, 7
+    run = project.customers(rows, source=PLACES, model={"k": 2}).run()
+    assert names_of(project, 0, 200) == ["Paris", "Leeds and York"]
+    assert not run["advice"]
+
+
+def test_zones_within_a_city_are_named_by_direction_and_locality(project):
+    rows = towns([(28.5, 77.2), (28.7, 77.2)], spread=0.01).assign(city="Delhi")
+    rows["locality"] = [f"Block {n % 50}" for n in range(400)]
+    rows.loc[:59, "locality"] = "Saket"
+    project.customers(rows, source=PLACES, model={"k": 2}).run()
+    assert names_of(project, 0) == ["Delhi, south, including Saket"]
+    assert names_of(project, 200)[0].startswith("Delhi, north")
+
+
+@pytest.mark.parametrize("longitude", [10, 180])
+def test_without_places_zones_are_named_by_direction_and_keep_their_names(project, longitude):
+    steps = [(0, 0), (0.2, 0), (-0.2, 0), (0, 0.3), (0, -0.3)]
+    rows = towns(np.add(steps, (-40, longitude)), spread=0.01)
+    project.customers(rows, source=PLACES, model={"k": 5}).run("2026-01-01")
+    compass = ["Centre", "North", "South", "East", "West"]
+    assert names_of(project, *range(0, 1_000, 200)) == compass
+    project.write(rows[rows.id % 20 > 0]).run("2026-01-02", "--refit")
+    assert names_of(project, *range(1, 1_000, 200)) == compass
+
+
+def test_cities_on_different_continents_are_too_wide_and_no_continuum(project):
+    rng = np.random.default_rng(0)
+    continents = np.repeat([(40, -95), (50, 10), (22, 78), (-28, 140)], 12, axis=0)
+    rows = towns(continents + rng.normal(0, 5, continents.shape), size=20)
+    run = project.customers(rows, source=PLACES).run()
+    assert "continuum" not in run["k_reason"]
+    assert run["clear_groups"]
+    assert all(zone["segment_name"].startswith("Around ") for zone in run["segments"])
+    assert project.table("segments").is_too_wide.all()
+    assert all("too wide to deliver in" in zone["description"] for zone in run["segments"])
+    assert "Too wide" in " ".join(run["notes"])
+    assert "[model]" in run["advice"][0]
+    assert "[model]" not in (project.store / "current" / "report.html").read_text()

@@ -69,14 +69,19 @@ class Segmentation:
         by_id = self.segments.set_index("segment_id")["segment_name"]
         return self.labels.map(by_id).rename("segment_name")
 
+    def _remarks(self) -> list[str]:
+        return [self.run.k_reason, *self.run.notes, *self.run.advice]
+
     def __repr__(self) -> str:
         table = self._shown().drop(columns=["description", "action"]).to_string(index=False)
-        return "\n".join([self._title(), table, self.run.k_reason, *self.run.notes])
+        return "\n".join(
+            [self._title(), table, self.run.k_reason, *self.run.notes, *self.run.advice]
+        )
 
     def _repr_html_(self) -> str:
         with pd.option_context("display.max_colwidth", None):
             table = self._shown().to_html(index=False, border=0, justify="left")
-        notes = "".join(f"<li>{escape(note)}</li>" for note in (self.run.k_reason, *self.run.notes))
+        notes = "".join(f"<li>{escape(note)}</li>" for note in self._remarks())
         return f"<div><p><b>{self._title()}</b></p>{table}<ul>{notes}</ul></div>"
 
     def _title(self) -> str:

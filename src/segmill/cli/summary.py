@@ -67,5 +67,5 @@ def show_run(run: Run, in_full: bool = True) -> None:
         say(f"{run.moved_share:.1%} of {noun} changed {groups[:-1]} since {run.previous_as_of}.")
     if run.usefulness:
         paragraph(run.usefulness.verdict)
-    for note in run.notes:
+    for note in (*run.notes, *run.advice):
         paragraph(note)

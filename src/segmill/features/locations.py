@@ -6,12 +6,15 @@ from segmill.features.customers import extract
 from segmill.features.feature import Feature, Selection
 from segmill.features.spec import FeatureTable
 from segmill.sources import names
+from segmill.sources.places import place_columns
 
 __all__ = ["candidates", "extract", "select"]
 
 
 def candidates(features: FeatureTable, schema: pa.Schema) -> list[str]:
-    return [feature.column for feature in _coordinates(features, schema).features]
+    """The names of places are sampled too, since zones are named for them."""
+    columns = [feature.column for feature in _coordinates(features, schema).features]
+    return columns + place_columns(schema.names)
 
 
 def select(features: FeatureTable, sample: pa.Table) -> Selection:

@@ -55,6 +55,7 @@ def _only(group: str) -> str:
 
 # Patterns over a name's words. The first match wins.
 _PATTERNS: tuple[tuple[str | None, str], ...] = (
+    ("category_share", "category share "),
     ("purchase_probability", "purchase probability$"),
     ("expected_spend", "expected spend"),
     ("spend_at_risk", "spend at risk$"),

@@ -37,7 +37,7 @@ def match_ids(fit: Fit, refit: Refit, reference: Reference | None) -> Model:
     sample, features = training_set.sample, training_set.preprocessing.features
     values = sample.values(features)
     fitted = scorer.assign(training_set.training.x).labels
-    advice = _advice(training_set, fitted)
+    advice = sweep.advice or _advice(training_set, fitted)
     model = Model(
         version=refit.version,
         fitted_as_of=sample.as_of,

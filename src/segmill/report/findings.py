@@ -111,8 +111,8 @@ def _trust(data: ReportData) -> Finding:
         verdict = "distinct and stable" if verdict == "stable" else f"distinct, but {verdict}"
         detail += " The customers thin out between them."
     elif not data.zones:
-        verdict = "stable " * (verdict == "stable") + "slices of a continuum"
-        detail += " With no natural groups, a customer near a border could be on either side."
+        verdict = "stable " * (verdict == "stable") + "slices with no gaps between them"
+        detail += " A customer near a border could be on either side."
     return Finding("Can they be trusted?", f"The {group}s are {verdict}", detail)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from segmill.features.category_shares import PREFIX
 from segmill.features.column import stand_in
 from segmill.features.feature import Feature
 from segmill.features.roles import FORECASTS, GOODS, OUTCOMES
@@ -21,6 +22,7 @@ from segmill.segments.wording import DAYS_IN, Term, readable, term_for, yes_leve
 FAMILY_CORRELATION = 0.7
 # Where most customers are dormant, any buyer would outrank "everyone".
 AMONG_BUYERS = ("spend", "frequency", "order_value")
+GOODS_ROLES = ("product_spend", "category_share")
 PARTS_OF = {"spend": "product_spend", "frequency": "channel_orders"}
 
 
@@ -89,7 +91,7 @@ class Attribute:
         return np.nan_to_num(np.abs(np.log2(floored / floored[-1])))
 
     def is_akin_to(self, other: "Attribute") -> bool:
-        if self.role is not None and self.role == other.role != "product_spend":
+        if self.role is not None and self.role == other.role and self.role not in GOODS_ROLES:
             return True
         # An age is news even beside a tenure or an income that follows it.
         if "age" in (self.role, other.role):
@@ -159,9 +161,11 @@ class Attributes:
 
     @cached_property
     def used_roles(self) -> frozenset[str]:
-        """The roles that shaped the segments, also by way of a forecast."""
+        """The roles that shaped the segments, also by way of what is worked out from them."""
         used = frozenset(role for role, attribute in self.by_role.items() if attribute.used)
-        return used | {"recency", "frequency", "spend"} if used & FORECASTS else used
+        if used & FORECASTS:
+            used |= {"recency", "frequency", "spend"}
+        return used | {"spend"} if "category_share" in used else used
 
     def _total(self, role: str, parts: Sequence[Attribute]) -> Attribute:
         columns = tuple(part.columns[0] for part in parts)
@@ -183,7 +187,7 @@ class Attributes:
         empty[-1] = np.isnan(everyone).sum() / max(len(everyone), 1)
         standing = np.nan_to_num(self._means(_percentiles(known, values)))
         return Attribute(
-            _in_role(term, role),
+            _in_role(term, role, self.statistics.selection.features[columns[0]].name),
             role,
             min(columns) < len(self.statistics.selection.used),
             columns,
@@ -248,13 +252,17 @@ def _by_segment(
     return np.array([figure(group) if len(group) else np.nan for group in groups])
 
 
-def _in_role(term: Term, role: str | None) -> Term:
+def _in_role(term: Term, role: str | None, name: str) -> Term:
     """A known role has a better name than most columns do, and says what its figures are."""
     if role == "product_spend":
         goods = re.sub(r"\b(?:spend|spent|spending|amount|on|total)\b", "", term.noun)
         parts = goods.split() or [term.noun]
         joint = "/" if all(re.fullmatch(GOODS, part) for part in parts) else " "
         return Term(f"spend on {joint.join(parts)}", term.unit, term.period)
+    if role == "category_share":
+        return Term(
+            f"share of spend on {name.removeprefix(PREFIX).replace('_', ' ')}", is_share=True
+        )
     if role in ("recency", "tenure"):
         return Term(role, term.unit or "days" * (role == "recency"))
     return replace(term, noun="age") if role == "age" else term

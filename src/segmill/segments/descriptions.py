@@ -24,6 +24,8 @@ def describe(
 
     # Without an order, what the orders were like is no news.
     moot: tuple[str, ...] = _ORDER_ROLES if orders and orders.median[label] == 0 else ()
+    # What a segment buys has a sentence of its own, from `segment_categories`.
+    moot += ("category_share",) * bool(attributes.statistics.window_days)
     # For those who bought over a short time and left, tenure only repeats recency.
     tenure = attributes.by_role.get("tenure")
     if tenure and recency and _days(tenure, label) <= 1.3 * _days(recency, label):

@@ -13,6 +13,7 @@ from segmill.runtime.arrays import Floats
 from segmill.segments import naming
 from segmill.segments.accumulator import Accumulator, MedianBounds
 from segmill.segments.statistics import Naming, SegmentStatistics
+from segmill.segments.zone_names import name_zones
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,10 @@ class LabelledSample:
             for label, segment in segments
             if (own := self.overrides.get(segment.id)) and own.name
         }
-        if self.snapshot.is_map:
-            return [Naming(chosen.get(label, f"Zone {s.id}"), "", "") for label, s in segments]
         earlier = {label: segment.name for label, segment in segments if segment.name}
+        if self.snapshot.is_map:
+            rows, ids = self.snapshot.rows, [segment.id for _, segment in segments]
+            return name_zones(rows, self.values[:, :2], self.labels, ids, earlier, chosen)
         return naming.name_segments(statistics, self.roles, earlier, chosen)
 
 

@@ -8,10 +8,11 @@ import numpy as np
 from segmill.model.algorithms.measures import silhouettes
 from segmill.model.model import NOISE_ID, NOISE_NAME
 from segmill.segments.assignment import Assignments, Counts
+from segmill.segments.categories import SegmentCategory, count_categories, what_they_buy
 from segmill.segments.labelled_sample import LabelledSample
 from segmill.segments.rules_of_thumb import find_rules
 from segmill.segments.statistics import SegmentStatistics
-from segmill.segments.zones import describe_zone
+from segmill.segments.zones import advice_on_width, describe_zone, note_on_width
 from segmill.store.run import SegmentSummary
 
 SILHOUETTE_ROWS = 2_000
@@ -25,6 +26,8 @@ class Profile:
     """By label, and then the noise if there is any."""
     totals: dict[str, float]
     notes: tuple[str, ...]
+    advice: tuple[str, ...]
+    categories: list[SegmentCategory] | None
 
 
 def profile(assignments: Assignments) -> Profile:
@@ -38,7 +41,7 @@ def profile(assignments: Assignments) -> Profile:
     namings, revenue = sample.namings(statistics), _revenue_shares(statistics, sample.roles)
     rules = [] if counts.outlines else find_rules(statistics)
     zones = counts.outlines.zones(statistics) if counts.outlines else []
-    closeness = _silhouettes(sample)
+    closeness, categories = _silhouettes(sample), count_categories(assignments)
 
     segments = []
     for label, (segment, naming) in enumerate(zip(model.segments, namings, strict=True)):
@@ -46,7 +49,7 @@ def profile(assignments: Assignments) -> Profile:
         summary = SegmentSummary(
             segment_id=segment.id,
             segment_name=segment.name,
-            description=naming.description,
+            description=naming.description + what_they_buy(categories or (), segment.id),
             action=own.action if own and own.action else naming.action,
             size=size,
             share=size / max(everyone, 1),
@@ -55,7 +58,9 @@ def profile(assignments: Assignments) -> Profile:
             silhouette=closeness[label],
         )
         if zones:
-            description = describe_zone(zones[label], size, bool(snapshot.source.settings.weight))
+            description = describe_zone(
+                zones[label], summary, bool(snapshot.source.settings.weight)
+            )
             summary = replace(summary, zone=zones[label], description=description)
         else:
             rule = rules[label]
@@ -76,8 +81,9 @@ def profile(assignments: Assignments) -> Profile:
     names = [feature.name for feature in statistics.selection.features]
     summed = ("orders", "spend") if snapshot.features.computed else ()
     totals = {n: round(float(statistics.total[-1, names.index(n)]), 4) for n in summed}
-    notes = (*snapshot.features.notes, *_notes(sample, counts))
-    return Profile(assignments, statistics, tuple(segments), totals, notes)
+    notes = (*snapshot.features.notes, *_notes(sample, counts), *note_on_width(zones))
+    advice = (*_advice(sample), *advice_on_width(zones))
+    return Profile(assignments, statistics, tuple(segments), totals, notes, advice, categories)
 
 
 def _revenue_shares(
@@ -118,6 +124,10 @@ def _notes(sample: LabelledSample, counts: Counts) -> Iterator[str]:
         yield f"Left out of the fit: {', '.join(f'{name} ({why})' for name, why in left_out)}."
     if snapshot.customers > len(snapshot.rows) and model.fitted_as_of == snapshot.as_of:
         yield f"Learned from a sample of {len(snapshot.rows):,}; assigned and profiled everyone."
+
+
+def _advice(sample: LabelledSample) -> Iterator[str]:
+    model = sample.model
     for unknown in sorted(sample.overrides.keys() - {segment.id for segment in model.segments}):
         yield f"[segments.{unknown}] names a segment that this night's model does not have."
     if model.choice.advice:

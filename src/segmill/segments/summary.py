@@ -49,6 +49,7 @@ def write_tables(
         previous_as_of=assignments.previous_as_of,
         moved_share=migrations.moved_share,
         notes=profile.notes,
+        advice=profile.advice,
         seconds=seconds_so_far(),
         usefulness=backtest,
         **vars(checks),

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from segmill.model.model import Model
+from segmill.segments.categories import SegmentCategory
 from segmill.segments.profiles import Profile
 from segmill.segments.statistics import SegmentStatistics
 from segmill.store.tables import Row
@@ -20,6 +21,9 @@ def write_segment_tables(profile: Profile) -> None:
     staged.write(
         "lineage", map(asdict, model.lineage if model.fitted_as_of == staged.as_of else ())
     )
+    if profile.categories is not None:
+        names = {segment.segment_id: segment.segment_name for segment in by_id}
+        staged.write("segment_categories", (_category(c, names) for c in profile.categories))
     if outlines:
         (staged.folder / "zones.geojson").write_text(json.dumps(outlines.geojson(profile.segments)))
 
@@ -54,6 +58,11 @@ def _profiles(model: Model, statistics: SegmentStatistics, is_map: bool) -> Iter
 def _against(mean: float, overall: float) -> Row:
     index = 100 * mean / overall if overall > 0 else None
     return {"mean": mean, "overall_mean": overall, "index": index}
+
+
+def _category(each: SegmentCategory, names: dict[int, str]) -> Row:
+    figures = {"customer_share": each.customer_share, "index": each.index}
+    return vars(each) | figures | {"segment_name": names[each.segment_id]}
 
 
 def _centroids(model: Model) -> Iterator[Row]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from segmill.features.roles import OUTCOMES
 from segmill.runtime.arrays import Floats
-from segmill.segments.attributes import Attributes
+from segmill.segments.attributes import GOODS_ROLES, Attributes
 from segmill.segments.facts import member_facts, segment_facts
 from segmill.segments.rhythm import Rhythm
 from segmill.segments.wording import listed
@@ -79,7 +79,7 @@ class Kinds:
             if name and not self._share_that_fits(tuple(entry["needs"]))[label] >= most(lenient):
                 continue
             for goods in self._favourites(label, lenient) if "{goods}" in name else [()]:
-                words = listed([noun.removeprefix("spend on ") for noun in goods])
+                words = listed([noun.partition("spend on ")[2] for noun in goods])
                 action = entry["action"].format(goods=words, outcome=self._outcome)
                 about, is_vague = roles.union(goods), entry.get("vague", False)
                 kinds.append(Kind(name.format(goods=words) or None, action, about, is_vague))
@@ -125,7 +125,7 @@ class Kinds:
 
     def _favourites(self, label: int, lenient: bool) -> list[tuple[str, ...]]:
         """The goods that take more of this segment's money than of other people's."""
-        goods = self._attributes.with_role("product_spend")
+        goods = next(filter(None, map(self._attributes.with_role, GOODS_ROLES)), [])
         ours, everyones = (sum(a.mean[row] for a in goods) for row in (label, -1))
         if len(goods) < 2 or not (ours > 0 and everyones > 0):
             return []

@@ -1,6 +1,6 @@
 """What only delivery zones have: a radius, a load and an outline."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -9,9 +9,13 @@ from numpy.typing import NDArray
 
 from segmill.model.algorithms.interface import Labels
 from segmill.model.model import Model
+from segmill.model.sphere import EARTH_RADIUS_KM, directions
 from segmill.runtime.arrays import Floats
 from segmill.segments.statistics import SegmentStatistics
 from segmill.store.run import SegmentSummary, Zone
+
+WIDEST_KM, BEYOND_SHARE = 50, 0.1
+"""A zone is too wide to deliver in if this share of its locations lie farther from its centre."""
 
 
 @dataclass
@@ -42,8 +46,22 @@ class Outlines:
     def zones(self, statistics: SegmentStatistics) -> list[Zone]:
         is_weighted = bool(statistics.selection.described)
         loads = np.nan_to_num(statistics.total[:-1, 2]) if is_weighted else statistics.sizes[:-1]
-        rows = np.column_stack([self.centres, self.radii, loads])
-        return [Zone(*row) for row in rows.tolist()]
+        widths = self._are_too_wide(statistics.sample[:, :2], statistics.sample_labels)
+        columns = (
+            *self.centres.T.tolist(),
+            self.radii.tolist(),
+            loads.astype(float).tolist(),
+            widths,
+        )
+        return [Zone(*row) for row in zip(*columns, strict=True)]
+
+    def _are_too_wide(self, places: Floats, labels: Labels) -> list[bool]:
+        places, labels, k = places[labels >= 0], labels[labels >= 0], len(self.centres)
+        chords = np.linalg.norm(directions(places) - directions(self.centres)[labels], axis=1)
+        beyond = np.bincount(labels[EARTH_RADIUS_KM * chords > WIDEST_KM], minlength=k)
+        # A radius leaves out wrongly geocoded strays, of which one can be a tenth of a small zone.
+        are_many = beyond > BEYOND_SHARE * np.bincount(labels, minlength=k)
+        return (are_many & (self.radii > WIDEST_KM)).tolist()
 
     def geojson(self, segments: Sequence[SegmentSummary]) -> dict[str, Any]:
         """`segments` are by label."""
@@ -69,12 +87,30 @@ class Outlines:
         self.corners[label] = _hull(np.vstack([self.corners[label], points]))
 
 
-def describe_zone(zone: Zone, size: int, is_weighted: bool) -> str:
+def describe_zone(zone: Zone, segment: SegmentSummary, is_weighted: bool) -> str:
+    """`segment` has the sentence on the zone's places, if the source names any."""
     load = f", with a load of {zone.load:,.0f}" if is_weighted else ""
+    locations = f"{segment.size:,} location{'s' * (segment.size != 1)}"
     centre = f"{zone.latitude:.4f}, {zone.longitude:.4f}"
-    return (
-        f"{size:,} location{'s' * (size != 1)} within {zone.radius_km:,.1f} km of {centre}{load}."
-    )
+    sentences = [
+        f"{locations} within {zone.radius_km:,.1f} km of {centre}{load}.",
+        segment.description,
+        "It is too wide to deliver in." * zone.is_too_wide,
+    ]
+    return " ".join(filter(None, sentences))
+
+
+def note_on_width(zones: Sequence[Zone]) -> Iterator[str]:
+    if wide := sum(zone.is_too_wide for zone in zones):
+        yield (
+            f"Too wide to deliver in: {wide} of {len(zones)} zones, in which over a tenth of the "
+            f"locations are more than {WIDEST_KM} km from the centre."
+        )
+
+
+def advice_on_width(zones: Sequence[Zone]) -> Iterator[str]:
+    if any(zone.is_too_wide for zone in zones):
+        yield "For smaller zones, raise k under [model], or make one job for each city."
 
 
 def _hull(points: Floats) -> Floats:

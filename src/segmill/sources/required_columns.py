@@ -12,6 +12,7 @@ from segmill.job import Job, Table
 from segmill.runtime import database
 from segmill.runtime.database import Connection
 from segmill.sources import names, sqltext
+from segmill.sources.places import place_columns
 from segmill.sources.readers.raw import Raw
 
 
@@ -76,6 +77,8 @@ def of_job(connection: Connection, job: Job, raw: Raw) -> RequiredColumns:
     else:
         if source.kind == "customers" and not (features.use and features.describe is not None):
             meanings = _guessed(raw.types, Meaning.OTHER if features.use else Meaning.FEATURE)
+        if source.kind == "locations":
+            meanings = dict.fromkeys(place_columns(raw.types), Meaning.TEXT)
         named = (features.use or ()) + (features.describe or ())
         meanings |= _named_features(named, raw, required=source.kind == "customers")
     meanings |= {column: _MAPPED[key] for key, column in mapped.items()}

@@ -60,6 +60,8 @@ class Zone:
     longitude: float
     radius_km: float
     load: float
+    is_too_wide: bool = False
+    """Too wide to deliver in from its centre."""
 
 
 @dataclass(frozen=True)
@@ -186,6 +188,8 @@ class Run:
     """Of what the features were made from. A later night uses it to tell what has changed."""
     changed_on: tuple[date, ...] = field(default=(), repr=False)
     """For a table without dates: the latest nights on which it differed from the night before."""
+    advice: tuple[str, ...] = ()
+    """Changes of settings to consider. `notes` and `k_reason` hold only findings."""
 
     @property
     def held_because(self) -> str | None:

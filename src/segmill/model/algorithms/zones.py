@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from segmill.errors import InputError
 from segmill.job import ModelSettings
 from segmill.limits import MAX_K
-from segmill.model.algorithms import measures, trials
+from segmill.model.algorithms import choice, measures, trials
 from segmill.model.algorithms.balancing import Plan, balance, even_split
 from segmill.model.algorithms.centroids import Centroids
 from segmill.model.algorithms.density import some_rows
@@ -29,17 +29,37 @@ ROUNDS = 40
 ATTEMPTS = 6
 # On a refit, other zones must lower the error by this share to replace the old ones.
 GAIN = 0.1
+# Zones stand apart if few addresses are nearly as close to a second centre as to their own.
+NEAR_BORDER, FEW_ON_BORDER = 0.8, 0.02
 
 
 def sweep(training: Training, settings: ModelSettings) -> Sweep:
     loaded = _loaded(training)
-    free = kmeans.sweep(loaded, settings)
+    free = _as_places(loaded, kmeans.sweep(loaded, settings))
     if settings.balance or settings.max_load:
         scorer, candidates = _constrained(loaded, settings, free)
     else:
         scorer, candidates = kmeans.fit(loaded, settings, free), free
     labels = scorer.assign(training.x).labels
     return trials.FittedSweep(**{**vars(candidates), "labels": labels, "scorer": scorer})
+
+
+def _as_places(training: Training, swept: Sweep) -> Sweep:
+    """Zones divide the ground whether or not it is empty between them, so that is not a finding.
+
+    Towns scattered over a region hide the valleys that k-means looks for, though no town is cut.
+    """
+    few = some_rows(len(training.x), SEARCH_ADDRESSES, np.random.default_rng(0))
+    zones = Centroids(means(training.x, swept.labels, training.weights))
+    distances = np.sort(zones.distances(training.x[few]), axis=1)
+    on_border = np.mean(distances[:, 0] > NEAR_BORDER * distances[:, min(1, zones.k - 1)])
+    reason = swept.reason.replace(choice.CONTINUUM, "")
+    return replace(
+        swept,
+        reason=reason,
+        clear_groups=swept.clear_groups or bool(on_border < FEW_ON_BORDER),
+        candidates=tuple(replace(c, why=reason) if c.chosen else c for c in swept.candidates),
+    )
 
 
 def _loaded(training: Training) -> Training:
