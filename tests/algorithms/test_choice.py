@@ -126,6 +126,17 @@ def test_a_refit_gives_up_an_unstable_k(stability, is_kept, others):
     assert chosen.k == 5 if is_kept else chosen.k in others
 
 
+def test_segments_that_use_a_forecast_are_as_fine_as_a_team_can_use():
+    def k_of(x, previous=None):
+        training = Training(x.astype("f4"), roles=("expected_spend", None), previous=previous)
+        return len(algorithm.sweep(training, ModelSettings()).stability)
+
+    cloud = np.random.default_rng(0).uniform(size=(3_000, 2)) * [3, 2]
+    assert k_of(cloud) == 6
+    assert k_of(cloud, swept(cloud, 4)[1].labels) == 6
+    assert k_of(blobs([400] * 4)[0]) == 4
+
+
 def test_every_candidate_says_why():
     _, sweep = swept(blobs([300] * 3)[0], (2, 4))
     two, three, four = sweep.candidates

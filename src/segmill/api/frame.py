@@ -74,9 +74,7 @@ class Segmentation:
 
     def __repr__(self) -> str:
         table = self._shown().drop(columns=["description", "action"]).to_string(index=False)
-        return "\n".join(
-            [self._title(), table, self.run.k_reason, *self.run.notes, *self.run.advice]
-        )
+        return "\n".join([self._title(), table, *self._remarks()])
 
     def _repr_html_(self) -> str:
         with pd.option_context("display.max_colwidth", None):

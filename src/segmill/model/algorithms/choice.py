@@ -23,6 +23,8 @@ MOST_IN_A_GROUP = 0.6
 """A group with a larger share may be worth slicing, however far it stands from the rest."""
 USABLE_K = range(4, 7)
 """How many slices of a continuum a marketer can tell apart and act on."""
+FORECAST_K = range(5, 7)
+"""Of those, the finest: each further segment explains more of the spend that follows."""
 
 CONTINUUM = (
     " The data hold no clear groups at this k: the segments are slices of a continuum,"
@@ -118,19 +120,27 @@ def possible_k(wanted: tuple[int, int], distinct_rows: int) -> range:
 
 
 def choose(
-    trials: Sequence[Evidence], previous_k: int | None = None, grown: bool = False
+    trials: Sequence[Evidence],
+    previous_k: int | None = None,
+    grown: bool = False,
+    predicts: bool = False,
 ) -> Verdict:
-    """`grown` says that a new group has appeared, so that the k to prefer is one more."""
+    """`grown` says that a new group has appeared, so that the k to prefer is one more.
+
+    `predicts` says that the segments are there to tell later spend apart.
+    """
     trials = sorted(trials, key=lambda trial: trial.k)
-    winner, reason = _afresh(trials)
+    finest = _finest(trials) if predicts else None
+    winner, reason = finest or _afresh(trials)
     previous = next((trial for trial in trials if trial.k - grown == previous_k), None)
     sound = [trial for trial in trials if trial.sound]
     if previous and previous.stability.min() < UNSTABLE and sound and not winner.sound:
         winner = min(sound, key=lambda trial: (abs(trial.k - previous.k), -trial.worth))
         reason = f"k = {winner.k} is the nearest to the last model's k that is stable."
+    overturns = _overturns_for_a_forecast if finest else _overturns
     if len(trials) == 1:
         reason = f"k = {winner.k} is the only choice that the settings and the data allow."
-    elif previous and previous is not winner and not _overturns(winner, previous):
+    elif previous and previous is not winner and not overturns(winner, previous):
         winner = previous
         reason = (
             f"k = {winner.k} makes room for a group that the last model did not know."
@@ -188,6 +198,26 @@ def _afresh(trials: Sequence[Evidence]) -> tuple[Evidence, str]:
             best = _worthiest(usable)
             break
     return best, f"k = {best.k} is the best balance of detail and a number that a team can act on."
+
+
+def _finest(trials: Sequence[Evidence]) -> tuple[Evidence, str] | None:
+    """None if the data hold a usable number of plain groups, or too few rows for so many.
+
+    Fewer groups than that, such as those who spend nothing and the rest, still need dividing.
+    """
+    usable = [trial for trial in trials if trial.k in USABLE_K]
+    if not usable or _afresh(usable)[0].separate:
+        return None
+    fine = [trial for trial in usable if trial.k in FORECAST_K and trial.big_enough]
+    if not fine:
+        return None
+    winner = max(fine, key=lambda trial: (min(trial.stability.min(), STABLE), trial.k))
+    return winner, f"k = {winner.k} tells later spend apart with a number that a team can act on."
+
+
+def _overturns_for_a_forecast(winner: Evidence, previous: Evidence) -> bool:
+    has_failed = previous.sizes.min() < MIN_ROWS or previous.stability.min() < UNSTABLE
+    return winner.sound and (has_failed or previous.k not in FORECAST_K)
 
 
 def _worthiest(trials: Sequence[Evidence]) -> Evidence:

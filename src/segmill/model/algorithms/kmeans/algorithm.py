@@ -51,11 +51,13 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
     previous_k = None if previous is None else len(previous)
 
     trials = _Trials(rows, order, distinct, previous, settings.seed)
+    # A range of the job's own is searched as for any other features.
+    predicts = "expected_spend" in training.roles and settings.k == ModelSettings().k
     further = np.geomspace(ks[:EVERY_K][-1], ks[-1], FURTHER_K + 1).round().astype(int).tolist()
     untried = {*ks[:EVERY_K], *further, *(k for k in ks if previous_k in (k, k - 1))}
     while untried:
         trials.run(untried)
-        chosen = choice.choose(trials.measured, previous_k, trials.show_a_new_group())
+        chosen = choice.choose(trials.measured, previous_k, trials.show_a_new_group(), predicts)
         spans = (span for span in pairwise(sorted(trials.solutions)) if chosen.trial.k in span)
         untried = {sum(span) // 2 for span in spans} - trials.solutions.keys()
 
