@@ -21,19 +21,18 @@ baskets as materialized (
     group by all
 ),
 
-largest as (
+largest as materialized (
     select category from baskets group by category order by sum(spend) desc, category limit {{ most }}
 ),
 
-cells as (
-    -- The other categories are pooled under null.
-    select
-        segment_id,
-        largest.category,
-        sum(spend) as spend,
-        count(distinct entity_id) filter (bought) as buyers
-    from baskets left join largest using (category)
-    group by all
+cells as materialized (
+    select segment_id, category, sum(spend) as spend, count(*) filter (bought) as buyers
+    from baskets semi join largest using (category)
+    group by segment_id, category
+    union all
+    select segment_id, null, sum(spend), count(distinct entity_id) filter (bought)
+    from baskets anti join largest using (category)
+    group by segment_id
 ),
 
 sizes as (select segment_id, count(*) as customers from members group by segment_id),

@@ -46,7 +46,7 @@ def _sales(extraction: Extraction) -> tuple[dict[str, list[str]], dict[str, floa
     """By feature name: the spellings of its category, and their share of the window's sales."""
     table = extraction.source.table
     query = database.render(
-        "orders/category_spend",
+        "segments/category_sales",
         lines=expressions.order_lines(table),
         window_after=extraction.spec.day_before_window(extraction.as_of),
         as_of=extraction.as_of,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from segmill.features.feature import Feature
 from segmill.features.roles import FORECASTS, GOODS, OUTCOMES
 from segmill.runtime.arrays import Floats
 from segmill.segments.statistics import SegmentStatistics
-from segmill.segments.subsample import ROWS_OF_EVERYONE, Indices, Subsample, spread_out
+from segmill.segments.subsample import ROWS_OF_EVERYONE, Subsample, spread_out
 from segmill.segments.wording import DAYS_IN, Term, readable, term_for, yes_level
 
 # Features that correlate this well tell one story, so a name uses only one of them.
@@ -47,8 +48,8 @@ class Attribute:
     ranks: Floats
     """Of the subsample's rows, centred and of unit length: a dot product is a correlation."""
     values: Floats
-    """Of the whole sample, on which every claim about members is checked."""
-    rows: list[Indices]
+    """Of every member in the sample, on which each claim about members is checked."""
+    rows: list[slice]
     """Each segment's places in `values`."""
 
     def members(self, label: int) -> Floats:
@@ -119,7 +120,10 @@ class Attributes:
     def __init__(self, statistics: SegmentStatistics, roles: Mapping[str, str | None]) -> None:
         self.statistics = statistics = _without_stand_ins(statistics)
         self.subsample = Subsample.of(statistics)
-        self.labels = statistics.sample_labels
+        # Members are kept in the order of their segments, so that each segment is a slice.
+        self.order = np.concatenate(self.subsample.members)
+        ends = np.cumsum([0, *map(len, self.subsample.members)]).tolist()
+        self._spans = [slice(*pair) for pair in pairwise(ends)]
         self._rows = np.concatenate(self.subsample.segments)
         self._labels = np.repeat(
             np.arange(len(self.subsample.segments)), [len(s) for s in self.subsample.segments]
@@ -145,10 +149,13 @@ class Attributes:
         return [attribute for attribute in self.features if attribute.role == role]
 
     def shares(self, holds: NDArray[np.bool_]) -> Floats:
-        """The share of each segment of which something holds, given for each row of the sample."""
-        sizes = np.array([len(rows) for rows in self.subsample.members])
-        counts = np.bincount(self.labels[holds & (self.labels >= 0)], minlength=len(sizes))
-        return counts / np.where(sizes, sizes, np.nan)
+        """The share of each segment of which something holds, given for each member."""
+        return np.array(
+            [
+                np.count_nonzero(holds[rows]) / (rows.stop - rows.start) if rows.stop > rows.start else np.nan
+                for rows in self._spans
+            ]
+        )
 
     @cached_property
     def telling(self) -> list[Attribute]:
@@ -198,8 +205,8 @@ class Attributes:
             np.where(empty > 0.5, 0, standing),
             known,
             ranks / (np.linalg.norm(ranks) or 1),
-            _sum(self.statistics.sample, columns),
-            self.subsample.members,
+            _sum(self.statistics.sample, columns)[self.order],
+            self._spans,
         )
 
     def _means(self, values: NDArray[Any]) -> Floats:

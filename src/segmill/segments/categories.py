@@ -10,7 +10,7 @@ from segmill.segments.assignment import Assignments
 from segmill.segments.wording import listed, percent
 from segmill.sources.expressions import order_lines
 
-MOST_CUSTOMERS = 200_000
+MOST_CUSTOMERS = 100_000
 """Beyond this many, a sample by the hash of the id stands for them, which bounds the memory."""
 
 # A telling category takes this much more of a segment's spend than of everyone's, in proportion

@@ -62,7 +62,7 @@ def _days(attribute: Attribute, label: int) -> float:
 def _days_covered(attributes: Attributes) -> int | None:
     """The window, or the history if that is shorter."""
     window, tenure = attributes.statistics.window_days, attributes.by_role.get("tenure")
-    if window and tenure and len(tenure.known):
+    if window and tenure and np.isfinite(tenure.values).any():
         return min(window, int(np.nanmax(tenure.values)) + 1)
     return window
 

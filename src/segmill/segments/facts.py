@@ -34,7 +34,7 @@ def segment_facts(attributes: Attributes, rhythm: Rhythm) -> dict[str, Floats]:
 
 @np.errstate(divide="ignore", invalid="ignore")
 def member_facts(attributes: Attributes, rhythm: Rhythm) -> dict[str, Floats]:
-    """Each has an entry per row of the sample. An unknown value is NaN, and passes no test."""
+    """Each has an entry per member in the sample. An unknown value is NaN, and passes no test."""
     facts = {}
     for role, attribute in attributes.by_role.items():
         facts[f"{role}.value"] = attribute.values * attribute.days
@@ -45,7 +45,7 @@ def member_facts(attributes: Attributes, rhythm: Rhythm) -> dict[str, Floats]:
         if (share := _share(attributes, attribute, "values")) is not None:
             facts[f"{role}.share"] = share
     # Data without a recency give no reason to think that anyone has left.
-    facts |= _silence(facts.get("recency.value", np.zeros(len(attributes.labels))), rhythm)
+    facts |= _silence(facts.get("recency.value", np.zeros(len(attributes.order))), rhythm)
 
     orders, window = attributes.by_role.get("frequency"), attributes.statistics.window_days
     if orders and orders.term.is_plain_total:

@@ -99,17 +99,17 @@ class Kinds:
     def _share_that_fits(self, traits: tuple[str, ...]) -> Floats:
         """The share of each segment's members that have all these traits at once."""
         if traits not in self._shares:
-            fits = np.logical_and.reduce([self._members_with(trait) for trait in traits])
+            fits = reduce(operator.and_, map(self._members_with, traits))
             self._shares[traits] = self._attributes.shares(fits)
         return self._shares[traits]
 
     def _members_with(self, trait: str) -> NDArray[np.bool_]:
-        facts, rows = self._member_facts, len(self._attributes.labels)
+        facts, rows = self._member_facts, len(self._attributes.order)
         found = np.zeros(rows, bool)
         for way in _tests("member")[trait]:
             if all(fact in facts for fact, _, _ in way):
                 tests = (_SIGNS[sign](facts[fact], bound) for fact, sign, bound in way)
-                found |= reduce(operator.and_, tests, True)
+                found |= reduce(operator.and_, tests, np.ones(rows, bool))
         return found
 
     def _meets(self, label: int, fact: str, sign: str, bound: float, slack: int) -> bool:
