@@ -98,8 +98,7 @@ def _spec_of(job: Job, model: Model) -> FeatureSpec:
     used = {feature.name for feature in model.features}
     own = {name: sql for name, sql in model.settings["features.sql"].items() if name in used}
     window = model.settings["features.window_days"]
-    use = model.settings["features.use"]
-    return FeatureSpec.of(job, model.features).with_settings(window_days=window, sql=own, use=use)
+    return FeatureSpec.of(job).with_settings(window_days=window, sql=own)
 
 
 def _extract(

@@ -8,7 +8,6 @@ from typing import Protocol
 import pyarrow as pa
 
 from segmill.features import customers, locations
-from segmill.features.category_shares import with_category_shares
 from segmill.features.feature import Selection
 from segmill.features.joining import require_unique_join
 from segmill.features.orders import kind as orders
@@ -40,8 +39,5 @@ def extract_features(
     if source.joined:
         require_unique_join(source.joined, source.table, scratch)
         notes += source.joined.notes
-    extraction = Extraction(source, spec, as_of, scratch)
-    if source.settings.kind == "orders":
-        extraction = with_category_shares(extraction)
-    features = KINDS[source.settings.kind].extract(extraction, plan)
+    features = KINDS[source.settings.kind].extract(Extraction(source, spec, as_of, scratch), plan)
     return replace(features, notes=notes + features.notes)

@@ -152,7 +152,9 @@ class Attributes:
         """The share of each segment of which something holds, given for each member."""
         return np.array(
             [
-                np.count_nonzero(holds[rows]) / (rows.stop - rows.start) if rows.stop > rows.start else np.nan
+                np.count_nonzero(holds[rows]) / (rows.stop - rows.start)
+                if rows.stop > rows.start
+                else np.nan
                 for rows in self._spans
             ]
         )

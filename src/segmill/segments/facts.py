@@ -1,5 +1,7 @@
 """The figures that vocabulary.toml tests, by the names that it gives them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from segmill.runtime.arrays import Floats
@@ -32,35 +34,57 @@ def segment_facts(attributes: Attributes, rhythm: Rhythm) -> dict[str, Floats]:
     return facts
 
 
-@np.errstate(divide="ignore", invalid="ignore")
-def member_facts(attributes: Attributes, rhythm: Rhythm) -> dict[str, Floats]:
-    """Each has an entry per member in the sample. An unknown value is NaN, and passes no test."""
-    facts = {}
-    for role, attribute in attributes.by_role.items():
-        facts[f"{role}.value"] = attribute.values * attribute.days
-        facts[f"{role}.ratio"] = attribute.values / abs(attribute.quantile(0.5))
-        facts[f"{role}.of_top"] = attribute.values / attribute.quantile(0.9)
-        facts[f"{role}.above"] = attribute.values - attribute.quantile(0.5)
-        facts[f"{role}.empty"] = np.isnan(attribute.values).astype(float)
-        if (share := _share(attributes, attribute, "values")) is not None:
-            facts[f"{role}.share"] = share
-    # Data without a recency give no reason to think that anyone has left.
-    facts |= _silence(facts.get("recency.value", np.zeros(len(attributes.order))), rhythm)
+class MemberFacts:
+    """Each has an entry per member in the sample. An unknown value is NaN, and passes no test.
 
-    orders, window = attributes.by_role.get("frequency"), attributes.statistics.window_days
-    if orders and orders.term.is_plain_total:
-        recency, tenure = facts.get("recency.value"), facts.get("tenure.value")
-        if window is None and not orders.term.period:
-            facts["frequency.ever"] = orders.values
-        elif recency is not None and tenure is not None:
-            # Orders before the window are not counted, but the first and the last are known.
-            facts["frequency.ever"] = np.maximum(orders.values, 1 + np.sign(tenure - recency))
-        if rhythm.gap_days and window and tenure is not None:
-            facts["frequency.pace"] = orders.values * rhythm.gap_days / np.clip(tenure, 1, window)
-    if orders:
-        facts.setdefault("frequency.pace", facts["frequency.ratio"])
-        facts.setdefault("frequency.ever", np.where(orders.values > 1, orders.values, np.nan))
-    return facts
+    They are as long as the sample, so only those that a test asks for are worked out.
+    """
+
+    def __init__(self, attributes: Attributes, rhythm: Rhythm) -> None:
+        self._attributes, self._rhythm = attributes, rhythm
+
+    @np.errstate(divide="ignore", invalid="ignore")
+    def get(self, name: str) -> Floats | None:
+        """None where the data lack the role."""
+        role, figure = name.split(".")
+        attribute = self._attributes.by_role.get(role)
+        if figure in ("of_at_risk", "of_lapsed"):
+            # Data without a recency give no reason to think that anyone has left.
+            days = self._days("recency") if attribute else np.zeros(len(self._attributes.order))
+            return _silence(days, self._rhythm)[name]
+        if attribute is None:
+            return None
+        figures: dict[str, Callable[[], Floats | None]] = {
+            "value": lambda: self._days(role),
+            "ratio": lambda: attribute.values / abs(attribute.quantile(0.5)),
+            "of_top": lambda: attribute.values / attribute.quantile(0.9),
+            "above": lambda: attribute.values - attribute.quantile(0.5),
+            "empty": lambda: np.isnan(attribute.values).astype(float),
+            "share": lambda: _share(self._attributes, attribute, "values"),
+            "ever": lambda: self._orders_ever(attribute),
+            "pace": lambda: self._pace(attribute),
+        }
+        return figures[figure]()
+
+    def _days(self, role: str) -> Floats:
+        attribute = self._attributes.by_role[role]
+        return attribute.values * attribute.days
+
+    def _orders_ever(self, orders: Attribute) -> Floats:
+        if orders.term.is_plain_total:
+            if self._attributes.statistics.window_days is None and not orders.term.period:
+                return orders.values
+            if {"recency", "tenure"} <= self._attributes.by_role.keys():
+                # Orders before the window are not counted, but the first and the last are known.
+                came_back = np.sign(self._days("tenure") - self._days("recency"))
+                return np.maximum(orders.values, 1 + came_back)
+        return np.where(orders.values > 1, orders.values, np.nan)
+
+    def _pace(self, orders: Attribute) -> Floats:
+        gap, window = self._rhythm.gap_days, self._attributes.statistics.window_days
+        if gap and window:
+            return orders.values * gap / np.clip(self._days("tenure"), 1, window)
+        return orders.values / abs(orders.quantile(0.5))
 
 
 def _silence(days: Floats, rhythm: Rhythm) -> dict[str, Floats]:

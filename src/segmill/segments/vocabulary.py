@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from segmill.features.roles import OUTCOMES
 from segmill.runtime.arrays import Floats
 from segmill.segments.attributes import GOODS_ROLES, Attributes
-from segmill.segments.facts import member_facts, segment_facts
+from segmill.segments.facts import MemberFacts, segment_facts
 from segmill.segments.rhythm import Rhythm
 from segmill.segments.wording import listed
 
@@ -56,7 +56,8 @@ class Kinds:
         self.rhythm = Rhythm.of(attributes)
         facts = segment_facts(attributes, self.rhythm)
         self._facts = {name: fact.tolist() for name, fact in facts.items()}
-        self._member_facts = member_facts(attributes, self.rhythm)
+        self._member_facts = MemberFacts(attributes, self.rhythm)
+        self._members_with = cache(self._find_members_with)
         self._shares: dict[tuple[str, ...], Floats] = {}
 
     def of(self, label: int, lenient: bool = False) -> list[Kind]:
@@ -103,13 +104,14 @@ class Kinds:
             self._shares[traits] = self._attributes.shares(fits)
         return self._shares[traits]
 
-    def _members_with(self, trait: str) -> NDArray[np.bool_]:
-        facts, rows = self._member_facts, len(self._attributes.order)
-        found = np.zeros(rows, bool)
+    def _find_members_with(self, trait: str) -> NDArray[np.bool_]:
+        found = np.zeros(len(self._attributes.order), bool)
         for way in _tests("member")[trait]:
-            if all(fact in facts for fact, _, _ in way):
-                tests = (_SIGNS[sign](facts[fact], bound) for fact, sign, bound in way)
-                found |= reduce(operator.and_, tests, np.ones(rows, bool))
+            passes = np.ones_like(found)
+            for fact, sign, bound in way:
+                values = self._member_facts.get(fact)
+                passes &= values is not None and _SIGNS[sign](values, bound)
+            found |= passes
         return found
 
     def _meets(self, label: int, fact: str, sign: str, bound: float, slack: int) -> bool:
