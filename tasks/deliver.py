@@ -8,7 +8,7 @@ from segmill.delivery import destination
 from segmill.delivery.destination import Delivered
 from segmill.errors import HeldError, InputError, SegmillError, TransientError
 from segmill.job import Job
-from segmill.runtime import machine, postgres
+from segmill.runtime import machine, urls
 from segmill.runtime.progress import log
 from segmill.store.store import Store
 from segmill.store.writer import workspace
@@ -18,7 +18,7 @@ from segmill.tasks.step import is_tracked, retried_step
 @contextmanager
 def prefect_blocks() -> Iterator[None]:
     """Lets the library connect with a `url_block`. No URL is ever a task's argument or result."""
-    with postgres.blocks_from(_read_secret):
+    with urls.blocks_from(_read_secret):
         yield
 
 

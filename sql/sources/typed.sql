@@ -2,7 +2,9 @@
 select
 {% for column in columns %}
 {% set cell = "cells." ~ column | name ~ "::varchar" %}
-{% if column not in parsers %}
+{% if column in zoned %}
+    {{ zoned[column] }} as {{ column | name }},
+{% elif column not in parsers %}
     {{ column | name }},
 {% elif parsers[column].expects %}
     coalesce(

@@ -47,6 +47,8 @@ class Postgres(Section):
 
     @model_validator(mode="after")
     def _names_one_holder(self) -> Self:
+        if getattr(self, "options", None) and not (self.url_env or self.url_block):
+            return self
         if (self.url_env is None) == (self.url_block is None):
             raise ValueError("give either url_env or url_block.")
         if not (self.url_env or self.url_block or "").replace("-", "_").replace("_", "").isalnum():
@@ -56,6 +58,20 @@ class Postgres(Section):
         return self
 
 
+class Database(Postgres):
+    """A database that is read through an ADBC driver."""
+
+    driver: str = Field(pattern=r"^\w+$")
+    options: dict[str, str] = {}
+
+    @field_validator("options")
+    @classmethod
+    def _holds_no_secret(cls, options: dict[str, str]) -> dict[str, str]:
+        if any(word in key for key in options for word in ("password", "secret", "token", "pkcs8")):
+            raise ValueError("a job holds no secret. Put it in the URL that url_env names.")
+        return options
+
+
 class Table(Section):
     """Where rows are, and how to read them if they are text."""
 
@@ -63,6 +79,7 @@ class Table(Section):
     table: str | None = None
     query: str | None = None
     postgres: Postgres | None = None
+    database: Database | None = None
     id: str | None = None
     encoding: str | None = None
     delimiter: str | None = None

@@ -197,3 +197,28 @@ def test_the_encoding_is_reported_and_a_given_one_is_checked(opened):
         opened(CLEAN, id="id", encoding="cp1252")
     with pytest.raises(InputError, match="not valid utf-8"):
         opened(CLEAN.encode("cp1252"), id="id", encoding="utf-8")
+
+
+@pytest.mark.parametrize("rows", [3, 60_000])
+@pytest.mark.parametrize("names", [('"12 inch pan', 'pan 12"'), ('"Big" pan', '"a ""b"""')])
+def test_quotes_are_characters_in_a_tab_file_without_quoting(opened, select, rows, names):
+    lines = ["id\tname\tspend", f"a\t{names[0]}\t1", *["b\tpot\t1"] * rows, f"c\t{names[1]}\t1"]
+    read = opened("\r\n".join(lines), id="id")
+    assert select(read, "sum(spend), first(name)") == [(rows + 2, names[0])]
+
+
+def test_a_tab_file_may_still_quote_a_line_break(opened, select):
+    rows = opened('id\tspend\tnote\na\t1\t"x\ny"\nb\t2\t"z\tz"\n', id="id")
+    assert select(rows) == [("a", 1, "x\ny"), ("b", 2, "z\tz")]
+
+
+def test_ids_that_differ_in_the_kind_of_space_are_one(opened, select):
+    ids = "Ann Lee", "Ann\u00a0Lee", "1 a", "1\u202fa", "山田\u3000太郎"
+    rows = opened("id,x\n" + "".join(f"{each},1\n" for each in ids), id="id")
+    assert select(rows, "distinct id", "order by 1") == [("1 a",), ("Ann Lee",), ("山田 太郎",)]
+
+
+@pytest.mark.parametrize("start", ["\n\n<!DOCTYPE html>", "\ufeff <HTML>", "<table><tr>"])
+def test_a_web_page_is_refused_as_one(opened, start):
+    with pytest.raises(InputError, match="a web page"):
+        opened(f"{start}\n<p>Sign in, then try again</p>\n")

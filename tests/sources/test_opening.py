@@ -259,3 +259,34 @@ def test_superstore_is_the_same_in_each_form(public_data, opened, select, file, 
         f'count(distinct "{customer}"), count(distinct "Order ID"), round(sum({rows.amount}), 2)'
     )
     assert select(rows, facts) == [(793, 5009, 2_297_200.86)]
+
+
+def test_files_without_an_extension_are_read_and_skipped_files_named(
+    parquet, opened, select, tmp_path
+):
+    parquet(TWO_ORDERS, "athena/20260101_120000_00001_abcde_bucket-00000")
+    parquet(TWO_ORDERS, "athena/_old.parquet")
+    for name in "more.json", "README", "_SUCCESS", ".a.crc":
+        (tmp_path / "athena" / name).write_text("x")
+    rows = opened(path="athena", **ORDERS)
+    assert len(select(rows)) == 2
+    assert rows.notes == ("athena: skipped README, _old.parquet, more.json.",)
+
+
+@pytest.mark.parametrize("above", ["env=prod", "amount=9", "day=1999-01-01"])
+def test_a_key_value_folder_above_the_source_is_no_column(parquet, opened, select, above):
+    parquet("select 1 as id, 5 as amount", f"{above}/lake/day=2026-01-01/a.parquet")
+    rows = opened(path=f"{above}/lake", **ORDERS)
+    assert set(rows.types) == {"id", "amount", "day"}
+    assert select(rows, "id, amount, day::date") == [(1, 5, date(2026, 1, 1))]
+
+
+def test_long_text_is_not_read_unless_the_job_names_it(parquet, opened):
+    file = parquet(
+        "select range as id, id % 7 as x, repeat(md5(id::text), 9) as notes, "
+        "repeat('a', 200) || id % 2 as plan from range(100)"
+    )
+    rows = opened(path=file, id="id")
+    assert list(rows.types) == ["id", "x", "plan"]
+    assert rows.notes == ('Left out "notes": free text.',)
+    assert "notes" in opened(path=file, id="id", features={"describe": ["notes"]}).types

@@ -29,7 +29,7 @@ _SECTIONS: dict[str, type[Section]] = {
     "model": ModelSettings,
     "compute": Compute,
 }
-_FOR_FILES = {"path", "table", "query", "postgres", "encoding", "delimiter"}
+_FOR_FILES = {"path", "table", "query", "postgres", "database", "encoding", "delimiter"}
 _FOR_STORES = {"refit", "max_age_days", "stickiness", "scheduler"}
 _ALIASES = {"features": "use", "n_clusters": "k", "random_state": "seed"}
 _SECTION_OF = {

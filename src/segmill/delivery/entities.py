@@ -21,6 +21,8 @@ def as_text(ids: pa.Array) -> pa.Array:
     """A whole number that is stored as a float reads `12346`, never `12346.0` or `1.2e+10`."""
     if isinstance(ids, pa.ExtensionArray):
         return pa.array([value and str(value) for value in ids.to_pylist()], pa.string())
+    if "binary" in str(ids.type):
+        return pa.array([value and _bytes_as_text(value) for value in ids.to_pylist()], pa.string())
     if not pa.types.is_floating(ids.type):
         return ids.cast(pa.string())
     numbers = to_numpy(ids, null=np.nan)
@@ -31,6 +33,12 @@ def as_text(ids: pa.Array) -> pa.Array:
     return pc.coalesce(whole, from_numpy(numbers, ~np.isnan(numbers)).cast(pa.string()))
 
 
+def _bytes_as_text(value: bytes) -> str:
+    """Hex digits, unless the bytes are text that a writer did not mark as such."""
+    text = value.decode(errors="surrogateescape")
+    return text if text.isprintable() else value.hex()
+
+
 def in_control_group(ids: pa.Array, share: float) -> NDArray[np.bool_]:
     """Depends on the id's text alone, so it outlasts nights, refits and a change of id type."""
     return mix(hash_ids(as_text(ids)) ^ _CONTROL_SALT) < np.uint64(int(share * 2**64))
@@ -38,6 +46,8 @@ def in_control_group(ids: pa.Array, share: float) -> NDArray[np.bool_]:
 
 def is_id(column: str, column_type: str, typed: str) -> str:
     """A condition that finds a typed id, in a form that lets Parquet's statistics skip rows."""
+    if column_type == "BLOB":
+        return f"({column} = encode({literal(typed)}) or hex({column}) = upper({literal(typed)}))"
     if not is_numeric(column_type):
         return f"{column} = try_cast({literal(typed)} as {column_type})"
     try:

@@ -34,6 +34,8 @@ def _files(extraction: Extraction) -> list[str]:
     plain = table.is_plain and not (table.condition or source.days or source.joined)
     # DuckDB renames a column whose name is empty or taken, and Arrow does not.
     plain = plain and schema_of(table.files[0]).names == list(table.types)
+    # Polars marks its text as string_view, from which Arrow cannot pick rows.
+    plain = plain and not any("_view" in str(kind) for kind in schema_of(table.files[0]).types)
     if plain and are_well_sized(row_groups_of(table.files)):
         return list(table.files)
     query = database.render(

@@ -35,10 +35,14 @@ def as_pandas(table: pa.Table, index_of: Any = None) -> pd.DataFrame:
 
 
 def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Durations as days; and as text, the categories of Polars and `pandas.cut`."""
+    """Durations as days; and as plain text, the text and categories of Polars and `pandas.cut`."""
     if pa.types.is_duration(column.type):
         ticks = np.timedelta64(1, "D") / np.timedelta64(1, column.type.unit)
         return pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), ticks)
+    if column.type in (pa.string_view(), pa.binary_view()):
+        return column.cast(
+            pa.large_string() if column.type == pa.string_view() else pa.large_binary()
+        )
     levels = column.type.value_type if pa.types.is_dictionary(column.type) else None
     if levels == pa.string_view() or isinstance(levels, pa.ExtensionType):
         texts = [

@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from segmill.errors import InputError, SegmillError, TransientError
 from segmill.job import Postgres
+from segmill.runtime import urls
 
 if TYPE_CHECKING:
     from adbc_driver_manager import Error
@@ -43,18 +43,6 @@ _TRANSIENT_STATES = ("08", "25P03", "40", "53", "55P03", "57", "58")
 _BROKEN_OFF = re.compile(
     r"FATAL:|canceling statement|\A(?!.*ERROR:).*(?:connection|SSL|COPY)", re.S
 )
-
-_read_block: ContextVar[Callable[[str], str] | None] = ContextVar("read_block", default=None)
-
-
-@contextmanager
-def blocks_from(read_block: Callable[[str], str]) -> Iterator[None]:
-    """Inside this, `read_block` gives the URL that a `url_block` names."""
-    token = _read_block.set(read_block)
-    try:
-        yield
-    finally:
-        _read_block.reset(token)
 
 
 @contextmanager
@@ -115,18 +103,12 @@ def _failure(error: "Error | OSError", label: str) -> SegmillError:
 
 
 def _url(settings: Postgres, label: str) -> str:
-    if settings.url_block:
-        if (read_block := _read_block.get()) is None:
-            raise InputError(f"{label}: url_block can only be read in a flow. Use url_env.")
-        url = read_block(settings.url_block)
-    elif not (url := os.environ.get(settings.url_env or "", "")):
-        raise InputError(f"{label}: {_holder(settings)} is not set. Put the database's URL in it.")
-    url = url.strip()
+    url = urls.url_of(settings, label)
     # libpq would send the rest of a password with such a character to DNS, as a host's name.
     shape = re.fullmatch(r"postgres(?:ql)?(?:\+\w+)?://((?:[^@/]*@)?[^@?]*)(?:\?(.*))?", url)
     if not shape or not re.fullmatch(r"(\w+=[^&]*&?)*", shape[2] or ""):
         raise InputError(
-            f"{label}: {_holder(settings)} must hold a URL such as postgresql://USER@HOST/DB. "
+            f"{label}: {urls.holder(settings)} must hold a URL such as postgresql://USER@HOST/DB. "
             "In a password, write @ as %40, / as %2F and % as %25."
         )
     timeout = "" if "PGCONNECT_TIMEOUT" in os.environ else f"connect_timeout={CONNECT_SECONDS}"
@@ -135,14 +117,8 @@ def _url(settings: Postgres, label: str) -> str:
     return f"postgresql://{shape[1]}?{'&'.join(filter(None, options))}"
 
 
-def _holder(settings: Postgres) -> str:
-    if settings.url_block:
-        return f'the Prefect block "{settings.url_block}"'
-    return f"the environment variable {settings.url_env}"
-
-
 def _not_connected(error: "Error", settings: Postgres, label: str) -> SegmillError:
     reasons = _REFUSALS | _OUTAGES
     pattern = next(pattern for pattern in reasons if re.search(pattern, str(error)))
     kind = InputError if pattern in _REFUSALS else TransientError
-    return kind(f"{label}: {reasons[pattern]}. The URL is in {_holder(settings)}.")
+    return kind(f"{label}: {reasons[pattern]}. The URL is in {urls.holder(settings)}.")

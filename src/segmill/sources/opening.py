@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 from segmill.errors import InputError
-from segmill.job import Job, Table
+from segmill.job import Database, Job, Table
 from segmill.runtime import database, filesystem
 from segmill.sources import query, required_columns, sqltext
 from segmill.sources.exports import one_total_per_order
@@ -88,7 +88,9 @@ def _read(job: Job, request: Request) -> Raw:
         return _typed(request, raw, required_columns.of_view(job, table, raw, select))
 
     if table.postgres:
-        return adbc.read(request)
+        return adbc.read(request, Database(driver="postgresql", **table.postgres.model_dump()))
+    if table.database:
+        return adbc.read(request, table.database)
     if table.query:
         return query.read(request, view)
     if table.path is None:
@@ -97,8 +99,7 @@ def _read(job: Job, request: Request) -> Raw:
 
 
 def _typed(request: Request, raw: Raw, needed: RequiredColumns) -> Raw:
-    if raw.fetch:
-        raw = replace(raw.fetch(needed), notes=raw.notes, encoding=raw.encoding)
+    raw = raw.fetched(needed)
     try:
         typed = convert(request.connection, raw, needed, request.table, request.scratch)
     except (duckdb.InvalidInputException, grid.Untidy):

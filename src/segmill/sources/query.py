@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from segmill.runtime import database
+from segmill.runtime import database, filesystem
 from segmill.sources import names, sqltext
 from segmill.sources.readers import duckdb_file, files, registry
 from segmill.sources.readers.raw import Files, Raw, Request
@@ -37,7 +37,7 @@ def read(request: Request, typed: Callable[[Raw, Node], Raw]) -> Raw:
     sqltext.respell(query, columns)
     raw = duckdb_file.lazy(request, f"({sqltext.unparse(query)})", label, "the query failed")
     encoding, *others = {view.encoding for view in views.values()} or {None}
-    notes = tuple(note for view in views.values() for note in view.notes)
+    notes = tuple(dict.fromkeys(note for view in views.values() for note in view.notes))
     return replace(raw, notes=notes, encoding=None if others else encoding)
 
 
@@ -56,6 +56,8 @@ def _named_files(
         elif function.startswith("read_") or function.endswith(("_scan", "glob")):
             for path in paths:
                 path["text"] = request.locate(path["text"])
+            if "parquet" in function:
+                files.refuse_part_of_a_table(filesystem.path(path["text"]) for path in paths)
     for node in nodes(query, type="BASE_TABLE"):
         name = node["table_name"]
         same = [f for f in found.paths if names.find(name, [files.stem(f)])] if found else []

@@ -40,6 +40,8 @@ class RequiredColumns:
     meanings: dict[str, Meaning]
     mapped: dict[str, str]
     amount: str | None = None
+    unnamed: frozenset[str] = frozenset()
+    """Those that are read only because they might be features."""
 
     @property
     def ids(self) -> list[str]:
@@ -86,7 +88,10 @@ def of_job(connection: Connection, job: Job, raw: Raw) -> RequiredColumns:
         meanings[column] = Meaning.NUMBER
     if source.kind != "orders" and "id" in mapped:
         meanings[mapped["id"]] = Meaning.KEY
-    return RequiredColumns({c: meanings[c] for c in raw.types if c in meanings}, mapped, amount)
+    guesses = (Meaning.FEATURE, Meaning.OTHER) if amount is None else ()
+    unnamed = frozenset(column for column, meaning in meanings.items() if meaning in guesses)
+    ordered = {column: meanings[column] for column in raw.types if column in meanings}
+    return RequiredColumns(ordered, mapped, amount, unnamed)
 
 
 def of_table(
@@ -97,7 +102,9 @@ def of_table(
     for wanted, meaning in ((numbers, Meaning.NUMBER), (dates, Meaning.DATE)):
         meanings |= {names.require(n, raw.types, raw.label, "the model"): meaning for n in wanted}
     mapped = {} if table.id is None else {"id": _require(table.id, raw, "id")}
-    return RequiredColumns(meanings | dict.fromkeys(mapped.values(), Meaning.KEY), mapped)
+    meanings |= dict.fromkeys(mapped.values(), Meaning.KEY)
+    unnamed = frozenset(column for column, meaning in meanings.items() if meaning is Meaning.OTHER)
+    return RequiredColumns(meanings, mapped, unnamed=unnamed)
 
 
 def of_view(job: Job, table: Table, raw: Raw, query: sqltext.Node) -> RequiredColumns:

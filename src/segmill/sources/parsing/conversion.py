@@ -11,6 +11,7 @@ import duckdb
 
 from segmill.errors import InputError
 from segmill.job import Table
+from segmill.limits import MAX_CATEGORY_LEVELS
 from segmill.runtime import database
 from segmill.runtime.database import Connection
 from segmill.sources import names
@@ -31,6 +32,8 @@ from segmill.sources.required_columns import Meaning, RequiredColumns
 FIRST_ROWS = 1_000
 _MORE_ROWS = (100_000, 1_000_000, 10_000_000)
 """Stretches to take samples from. A file in date order may take long to reach a 13th."""
+_LONG_TEXT = 100
+_TEXT_TYPES = ("VARCHAR", "JSON")
 _MISFIT = "a value does not fit its column"
 _NO_ID = (
     *("na", "nan", "none", "<na>", "-", "?", '"', "unknown", "anonymous", "(blank)", "(not set)"),
@@ -72,12 +75,19 @@ def convert(
     connection: Connection, raw: Raw, required: RequiredColumns, table: Table, scratch: Path
 ) -> Raw:
     """The needed columns, typed. Parquet that needs nothing done is handed back as it is."""
+    if long := _long_text(connection, raw, required):
+        kept = {c: meaning for c, meaning in required.meanings.items() if c not in long}
+        notes = [f'Left out "{column}": free text.' for column in long]
+        types = {column: kind for column, kind in raw.types.items() if column not in long}
+        raw = replace(raw, types=types, notes=(*raw.notes, *notes))
+        required = replace(required, meanings=kept)
     unread = {
         c: m for c, m in required.meanings.items() if raw.is_text or _mistyped(raw.types[c], m)
     }
     if not raw.is_text:
         unread |= _kept_as_text(connection, raw, required, table)
-    if raw.files and not unread:
+    zoned = _zoned(connection, raw, required.meanings)
+    if raw.files and not (unread or zoned or long):
         return raw
     reader = _Reader(connection, raw, table, unread)
     parsers = reader.guess()
@@ -90,6 +100,7 @@ def convert(
             relation=raw.relation,
             columns=required.meanings,
             parsers=parsers,
+            zoned=zoned,
             no_value=sorted(NO_VALUE),
             misfit=_MISFIT,
             filled=list(filled) if raw.is_text else [],
@@ -105,6 +116,38 @@ def convert(
             raise
     parsers |= reader.reconsider(parsers)
     return copy()
+
+
+def _long_text(connection: Connection, raw: Raw, required: RequiredColumns) -> list[str]:
+    """Columns of notes or documents. They are no features, and would fill the sample's memory."""
+    texts = [c for c, kind in raw.types.items() if c in required.unnamed and kind in _TEXT_TYPES]
+    if not texts or len(texts) == len(required.meanings):
+        return []
+    query = database.render(
+        "sources/long_text",
+        relation=raw.relation,
+        columns=texts,
+        limit=FIRST_ROWS,
+        length=_LONG_TEXT,
+        values=MAX_CATEGORY_LEVELS,
+    )
+    [verdicts] = connection.execute(query).fetchall()
+    return [column for column, is_long in zip(texts, verdicts, strict=True) if is_long]
+
+
+def _zoned(connection: Connection, raw: Raw, columns: Iterable[str]) -> dict[str, str]:
+    """SQL for the timestamps whose type has no zone, though their header or format gives one."""
+    offsets = {
+        column: 0 if column in raw.utc else dates.header_offset(column)
+        for column in columns
+        if re.fullmatch(r"TIMESTAMP(_\w+)?", raw.types[column])
+    }
+    [(zone,)] = connection.execute("select current_setting('TimeZone')").fetchall()
+    return {
+        column: dates.at_offset(f"cells.{database.name(column)}", minutes)
+        for column, minutes in offsets.items()
+        if minutes is not None and (minutes, zone) != (0, "UTC")
+    }
 
 
 def _kept_as_text(

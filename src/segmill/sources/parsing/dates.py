@@ -72,6 +72,19 @@ def could_be_date(value: str) -> bool:
     return is_date(value) or _as_counts({value: 1}) is not None
 
 
+def header_offset(column: str) -> int | None:
+    """The minutes ahead of UTC that a header such as `created_gmt` or `Time (UTC-5)` states."""
+    if stated := re.search(r"(?:utc|gmt) ?([-+−])(\d\d?):?(\d\d)?(?!\d)", column, re.I):
+        return (60 * int(stated[2]) + int(stated[3] or 0)) * (1 if stated[1] == "+" else -1)
+    return 0 if {"utc", "gmt"} & set(names.words(column)) else None
+
+
+def at_offset(timestamp: str, minutes: int) -> str:
+    """SQL for the instant that a timestamp without a zone is, at this offset from UTC."""
+    instant = f"make_timestamptz(epoch_us({timestamp}) - {minutes * 60_000_000})"
+    return f"case when isfinite({timestamp}) then {instant} end"
+
+
 def read_dates(examples: Examples, column: str, date_format: str | None) -> Parser:
     """The parser that fits every example. `date_format` is tried first, and settles day order."""
     formats: Counter[str] = Counter()
@@ -81,7 +94,7 @@ def read_dates(examples: Examples, column: str, date_format: str | None) -> Pars
             formats[date_format] += rows
         else:
             others[value] = rows
-    if others and not formats and (counted := _as_counts(others)):
+    if others and not formats and (counted := _as_counts(others, header_offset(column))):
         return counted
 
     note = ""
@@ -99,10 +112,12 @@ def read_dates(examples: Examples, column: str, date_format: str | None) -> Pars
     return Parser(_sql(text, commonest_first, column), "a date", note)
 
 
-def _as_counts(examples: Examples) -> Parser | None:
+def _as_counts(examples: Examples, offset: int | None = None) -> Parser | None:
     if all(re.fullmatch(r"[0-9]{5,13}(\.[0-9]+)?", value) for value in examples):
         for low, high, sql, meaning in _COUNTS:
             if all(low <= float(value) <= high for value in examples):
+                if offset is not None and "spreadsheet" in meaning and "." in "".join(examples):
+                    sql = at_offset(f"({sql})", offset)
                 checked = f"case when {_COUNT} between {low} and {high} then {sql} end"
                 return Parser(checked, "a date", f"was read as {meaning}")
     return None
@@ -181,6 +196,10 @@ def _code(role: str, field: str) -> str:
     return f"%{role}" if len(field) <= 2 else ""
 
 
+def _is_timed(form: str) -> bool:
+    return "%H" in form or "%I" in form
+
+
 def _names_month(form: str) -> bool:
     return "%b" in form.lower()
 
@@ -202,12 +221,16 @@ def _parse(value: str, form: str) -> datetime | None:
 
 def _sql(value: str, formats: list[str], column: str) -> str:
     by_text: dict[tuple[str, bool], list[str]] = {}
+    # A spreadsheet writes midnight as a date alone, among times.
+    offset = header_offset(column) if any(map(_is_timed, formats)) else None
     for form in formats:
-        timed = "%H" in form or "%I" in form
         if "%z" in form:
             by_text.setdefault((f"replace({value}, 'Z', '+00')", True), []).append(form)
-        elif timed and (form.upper().endswith(("Z", "UTC", "GMT")) or "utc" in names.words(column)):
+        elif _is_timed(form) and form.upper().endswith(("Z", "UTC", "GMT")):
             by_text.setdefault((f"{value} || ' +00'", True), []).append(f"{form} %z")
+        elif offset is not None:
+            zone = f"{'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}"
+            by_text.setdefault((f"{value} || ' {zone}'", True), []).append(f"{form} %z")
         else:
             by_text.setdefault((value, False), []).append(form)
     attempts = []

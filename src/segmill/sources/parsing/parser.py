@@ -23,6 +23,7 @@ VALUE = "\0"
 """Stands for the column in a parser's SQL."""
 
 _SPACE = r"[\s\pZ]"
+_ODD_SPACE = r"[^\PZ ]"
 
 
 @dataclass(frozen=True)
@@ -53,14 +54,19 @@ class Ambiguous(Exception):
 
 
 def text(also_empty: Iterable[str] = ()) -> Parser:
-    """Text as typed, less the `.0` that pandas gives whole numbers in a column with a gap."""
+    """Text as typed, less the `.0` that pandas gives whole numbers in a column with a gap.
+
+    Every kind of space becomes the plain one, so that a name pasted from a web page is the same id.
+    """
     empty = ["", *NULLS, *also_empty]
     # Trimming is slow, so it is kept for the few values that may need any change.
     starts_with_digit = f"{VALUE} between '0' and ':'"
     usual = f"({starts_with_digit} or contains({VALUE}, '@')) and not contains({VALUE}, ' ')"
-    odd = literal(f"(?is){_SPACE}.*|.*{_SPACE}|{'|'.join(map(re.escape, empty))}")
+    usual += f" and strlen({VALUE}) = length({VALUE})"
+    odd = literal(f"(?is){_SPACE}.*|.*{_SPACE}|.*{_ODD_SPACE}.*|{'|'.join(map(re.escape, empty))}")
     as_it_is = f"not suffix({VALUE}, '.0') and ({usual} or not regexp_full_match({VALUE}, {odd}))"
     trimmed = f"regexp_replace({VALUE}, '^{_SPACE}+|{_SPACE}+$', '', 'g')"
+    trimmed = f"regexp_replace({trimmed}, '{_ODD_SPACE}', ' ', 'g')"
     filled = f"lower({trimmed}) not in {literal(empty)}"
     whole = f"regexp_replace({trimmed}, '^([0-9]+)\\.0$', '\\1')"
     return Parser(f"case when {as_it_is} then {VALUE} when {filled} then {whole} end")

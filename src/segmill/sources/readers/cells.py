@@ -14,7 +14,8 @@ def read(request: Request, found: Files) -> Raw:
 
     def tidied() -> Raw:
         by_row = [replace(each, file=None) for each in grids.values()]
-        return grid.raw_of(by_row, found.label, request.scratch)
+        raw = grid.raw_of(by_row, found.label, request.scratch)
+        return replace(raw, notes=(*found.notes, *raw.notes))
 
     encoding, *others = {each.encoding for each in grids.values()}
     raw = grid.raw_of(list(grids.values()), found.label, request.scratch)

@@ -27,6 +27,8 @@ _DELIMITERS = ("\t", ";", "|", ",")
 _WIDE_GAP = "  "
 _ENCODINGS = ["cp1252", "latin_1"]
 _WIDE_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_QUOTED_CELL = re.compile(r' *"(?:[^"]|"")*" *')
+_WELL_QUOTED = re.compile(r'(?:(?: *+"(?:[^"]++|"")*+" *+|[^"\t]*+)(?:\t|$))*+')
 _SMALL_FILE = 500_000
 """Below this many bytes, tidying a file costs too little to be worth avoiding."""
 
@@ -37,15 +39,21 @@ def read(file: Path, table: Table, scratch: Path) -> Grid:
         found = _encoding(file, table.encoding)
         encoding = "utf-8-sig" if found == "utf-8" else found
         delimiter = _given(table.delimiter) or _delimiter(_first_lines(file, encoding))
+        by_line = delimiter == "\t" and _has_stray_quotes(file, encoding)
 
     def records() -> Iterator[Record]:
         with _explaining(file):
-            yield from _split(_lines(file, encoding), delimiter, file.name)
+            lines = _lines(file, encoding)
+            yield from _split(map(_requoted, lines) if by_line else lines, delimiter, file.name)
 
     grid = Grid(file.name, records, delimiter[0], encoding=found)
     if not table.encoding and not encoding.startswith("utf"):
         grid.notes.append(f"{file.name} was read as {encoding}. If that is wrong, set encoding.")
-    if " " not in delimiter and (file.stat().st_size > _SMALL_FILE or _is_gzip(file)):
+    if (
+        " " not in delimiter
+        and not by_line
+        and (file.stat().st_size > _SMALL_FILE or _is_gzip(file))
+    ):
         with _explaining(file):
             grid.file = _plain(grid, file, encoding, delimiter, scratch)
     return grid
@@ -173,13 +181,45 @@ def _split(lines: Iterable[str], delimiter: str, label: str) -> Iterator[Record]
         ) from None
 
 
+def _has_stray_quotes(file: Path, encoding: str) -> bool:
+    """Whether a tab file uses no quoting, as Amazon's reports, so that `"` is a character.
+
+    A quoted cell with a line break shares one row's tabs between two lines, so one of them has at
+    most half. A line with a stray quote has them all.
+    """
+    first_lines = _first_lines(file, encoding)
+    half = max((line.count("\t") for line in first_lines), default=0) / 2
+    found = False
+    with io.TextIOWrapper(_open(file), encoding, errors="replace") as stream:
+        while text := stream.read(MAX_LINE_BYTES) + stream.readline(MAX_LINE_BYTES):
+            for line in text.split("\n") if '"' in text else ():
+                if line.count('"') % 2 and line.count("\t") <= half:
+                    return False
+                found = found or ('"' in line and not _WELL_QUOTED.fullmatch(line))
+    return found
+
+
+def _requoted(line: str) -> str:
+    """A line of a tab file as one row, whose stray quotes are part of their cells."""
+    if '"' not in line or _WELL_QUOTED.fullmatch(line.rstrip("\r\n")):
+        return line
+    cells = line.rstrip("\r\n").split("\t")
+    return "\t".join(c if _QUOTED_CELL.fullmatch(c) else _quoted(c) for c in cells)
+
+
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
+
+
 def _delimiter(lines: list[str]) -> str:
     """The delimiter that cuts the first lines into the most cells that look whole."""
 
     def even_rows(delimiter: str) -> list[list[str]]:
         rows = []
         with suppress(InputError):
-            for _, cells in _split(lines, delimiter, ""):
+            for _, cells in _split(
+                map(_requoted, lines) if delimiter == "\t" else lines, delimiter, ""
+            ):
                 rows.append(cells)
         widths = Counter(len(cells) for cells in rows if len(cells) > 1)
         width = max(widths, key=lambda width: (widths[width], width), default=0)

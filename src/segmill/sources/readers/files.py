@@ -3,49 +3,65 @@
 import glob
 import hashlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from segmill.errors import InputError, suggestion
 from segmill.runtime import filesystem
 
-Format = Literal["parquet", "duckdb", "workbook", "text"]
+Format = Literal["parquet", "duckdb", "workbook", "text", "delta", "iceberg"]
 
 _PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 SUFFIXES = (*_PARQUET_SUFFIXES, ".csv", ".tsv", ".tab", ".psv", ".gz", ".xlsx")
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
-    b"SQLite format": "a SQLite database",
     b"%PDF-": "a PDF document",
     b"ARROW1": "an Arrow file",
+    b"Obj\x01": "an Avro file",
     b"\x28\xb5\x2f\xfd": "a zstd archive",
     b"\xfd7zXZ": "an xz archive",
     b"BZh9": "a bzip2 archive",
-    b'{"': "JSON",
-    b"[{": "JSON",
-    b"<!DOCTYPE": "a web page",
-    b"<html": "a web page",
-    b"<?xml": "XML",
+}
+_MARKUP = {
+    (b"<!doctype", b"<html", b"<head", b"<body", b"<table", b"<meta", b"<!--"): "a web page",
+    (b"<?xml",): "XML",
+    (b'{"', b"[{"): "JSON",
 }
 
 
 def matching(path: Path, store: Path) -> list[Path]:
-    """The files of a file, folder or glob, in order. A store is never its own source."""
-    if path.is_file():
-        return [path]
+    return listing(path, store)[0]
+
+
+def listing(path: Path, store: Path) -> tuple[list[Path], list[Path]]:
+    """The files of a file, folder or glob, in order, and those in its folders that are skipped.
+
+    A lake table's folder counts as one file. A store is never its own source.
+    """
+    if path.is_file() or lake_format(path):
+        return [path], []
     root = root_of(path)
-    own = store not in (root, *root.parents)
-    files = sorted(
-        file
-        for file in set(_listed(root, "/".join(path.parts[len(root.parts) :]) or "."))
-        if not (own and file.is_relative_to(store)) and not _is_aside(file.parts[len(root.parts) :])
-    )
-    if files:
-        return files
+    own, depth = store not in (root, *root.parents), len(root.parts)
+    found, skipped = set(), set()
+    for file, is_named in _listed(root, "/".join(path.parts[depth:]) or "."):
+        if (own and file.is_relative_to(store)) or file.suffix == ".toml":
+            continue
+        has_suffix = file.suffix.lower() in SUFFIXES
+        if _is_aside(file.parts[depth:]):
+            skipped |= {file} if has_suffix else set()
+        # Trino and Athena give their Parquet files no extension.
+        elif is_named or has_suffix or (not file.suffix and _start(file).startswith(b"PAR1")):
+            found.add(file)
+        else:
+            skipped.add(file)
+    if found:
+        return sorted(found), sorted(skipped - found)
+    if path.is_dir():
+        example = f", only others such as {min(skipped).name}" if skipped else ""
+        raise InputError(f"{path}: the folder holds no Parquet, CSV or xlsx file{example}.")
     if filesystem.is_remote(path):
         raise InputError(f"{path}: no such file, or no right to read it.")
-    if path.is_dir():
-        raise InputError(f"{path}: the folder holds no Parquet, CSV or xlsx file.")
     neighbours = [file.name for file in path.parent.iterdir()] if path.parent.is_dir() else []
     hint = suggestion(path.name, neighbours) if neighbours else ""
     raise InputError(f"{path}: no such file. {hint}".strip())
@@ -53,21 +69,20 @@ def matching(path: Path, store: Path) -> list[Path]:
 
 def root_of(path: Path) -> Path:
     """The deepest folder of a path that exists, which is the part before any wildcard."""
-    return next(
-        folder for folder in (path, *path.parents) if folder.is_dir() or folder == folder.parent
-    )
+    return next(f for f in (path, *path.parents) if f.is_dir() or f == f.parent)
 
 
-def _listed(root: Path, pattern: str) -> Iterator[Path]:
+def _listed(root: Path, pattern: str) -> Iterator[tuple[Path, bool]]:
+    """Each file, and whether the pattern matches it rather than a folder that it is in."""
     if filesystem.is_remote(root):
         matches = list(root.glob(pattern)) if pattern != "." else [root]
     else:
         matches = [root / name for name in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
     for match in matches:
         if match.is_file():
-            yield match
+            yield match, True
         else:
-            yield from (f for f in filesystem.files_in(match) if f.suffix.lower() in SUFFIXES)
+            yield from ((file, False) for file in filesystem.files_in(match))
 
 
 def _is_aside(parts: Iterable[str]) -> bool:
@@ -75,22 +90,74 @@ def _is_aside(parts: Iterable[str]) -> bool:
     return any(part.startswith((".", "_", "~$")) and "=" not in part for part in parts)
 
 
+def lake_format(folder: Path) -> Format | None:
+    # A policy may allow a prefix of a bucket to be listed, and not those above it.
+    with suppress(PermissionError):
+        if (folder / "_delta_log").is_dir():
+            return "delta"
+        if iceberg_metadata(folder):
+            return "iceberg"
+    return None
+
+
+def iceberg_metadata(folder: Path) -> list[Path]:
+    inside = (folder / "metadata").iterdir() if (folder / "metadata").is_dir() else ()
+    return [file for file in inside if file.name.endswith(".metadata.json")]
+
+
+def refuse_part_of_a_table(files: Iterable[Path]) -> None:
+    """A lake table keeps the files that it has replaced, so their rows would count twice."""
+    folders = {above for file in files for above in file.parents if "=" not in above.name}
+    for folder in sorted(folders):
+        if kind := lake_format(folder):
+            raise InputError(
+                f"{folder} is {'a Delta Lake' if kind == 'delta' else 'an Iceberg'} table, whose "
+                "files also hold deleted and replaced rows. Set path to that folder itself."
+            )
+        with suppress(PermissionError):
+            if (folder / ".hoodie").is_dir():
+                raise InputError(
+                    f"{folder} is a Hudi table, whose files also hold deleted and replaced rows. "
+                    "Export it as Parquet, or read it through [source.database]."
+                )
+
+
 def format_of(file: Path) -> Format:
-    try:
-        with file.open("rb") as stream:
-            start = stream.read(16)
-    except OSError as error:
-        raise InputError(f"{file}: cannot be read: {error.strerror}.") from None
+    is_parquet = file.suffix.lower() in _PARQUET_SUFFIXES
+    if is_parquet and filesystem.is_remote(file) and file.is_file():
+        return "parquet"
+    if file.name.endswith(".metadata.json"):
+        return "iceberg"
+    if file.is_dir() and (kind := lake_format(file)):
+        return kind
+    start = _start(file)
     if start.startswith(b"PAR1"):
         return "parquet"
     if start[8:12] == b"DUCK" and not start[:8].isalnum():
         return "duckdb"
     if start.startswith(b"PK\x03\x04"):
         return "workbook"
-    for magic, what in _UNSUPPORTED.items():
-        if start.startswith(magic):
-            raise InputError(f"{file.name}: this is {what}. Save it as CSV, xlsx or Parquet.")
-    return "parquet" if file.suffix.lower() in _PARQUET_SUFFIXES else "text"
+    if start.startswith(b"SQLite format"):
+        raise InputError(
+            f"{file.name}: this is a SQLite database. Read it through [source.database], with "
+            'driver = "sqlite".'
+        )
+    text = b"".join(start.removeprefix(b"\xef\xbb\xbf").lower().split())
+    for opening, signs in (start, _UNSUPPORTED), (text, _MARKUP):
+        for sign, what in signs.items():
+            if opening.startswith(sign):
+                raise InputError(f"{file.name}: this is {what}. Save it as CSV, xlsx or Parquet.")
+    return "parquet" if is_parquet else "text"
+
+
+def _start(file: Path) -> bytes:
+    if filesystem.is_remote(file):
+        return filesystem.use_s3().cat_file(str(file), end=512) if file.stat().st_size else b""
+    try:
+        with file.open("rb") as stream:
+            return stream.read(512)
+    except OSError as error:
+        raise InputError(f"{file}: cannot be read: {error.strerror}.") from None
 
 
 def stem(file: Path) -> str:

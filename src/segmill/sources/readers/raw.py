@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -44,6 +44,7 @@ class Files:
     root: Path
     """The folder before any wildcard."""
     paths: list[Path]
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -67,13 +68,27 @@ class Raw:
     fingerprint: str = ""
     """Changes when the rows do."""
     encoding: str | None = None
+    utc: frozenset[str] = frozenset()
+    """Timestamps that the format keeps in UTC, though their type has no zone."""
+    rounded: frozenset[str] = frozenset()
+    """Decimals that the relation rounds to doubles."""
     fetch: Callable[["RequiredColumns"], "Raw"] | None = None
-    """For rows that are not in files yet: copies these columns to Parquet."""
+    """Gives the rows as Parquet, where that depends on which columns are needed."""
     tidied: Callable[[], "Raw"] | None = None
     """For text that DuckDB finds irregular: reads it row by row, or names the bad row."""
 
     def __post_init__(self) -> None:
         check_width(self.label, len(self.types))
+
+    def fetched(self, needed: "RequiredColumns") -> "Raw":
+        rows = self.fetch(needed) if self.fetch else self
+        return replace(
+            rows,
+            notes=self.notes,
+            encoding=self.encoding,
+            fingerprint=rows.fingerprint or self.fingerprint,
+            utc=self.utc | rows.utc,
+        )
 
     @property
     def is_text(self) -> bool:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from segmill.errors import InputError
 from segmill.runtime import filesystem
-from segmill.sources.readers import cells, duckdb_file, files, parquet
+from segmill.sources.readers import cells, delta, duckdb_file, files, iceberg, parquet
 from segmill.sources.readers.raw import Files, Raw, Request, scratch_file
 
 READERS: dict[files.Format, Callable[[Request, Files], Raw]] = {
@@ -14,16 +14,27 @@ READERS: dict[files.Format, Callable[[Request, Files], Raw]] = {
     "duckdb": duckdb_file.read,
     "text": cells.read,
     "workbook": cells.read,
+    "delta": delta.read,
+    "iceberg": iceberg.read,
 }
+_READ_IN_A_BUCKET = {"parquet", "delta", "iceberg"}
+_MOST_NAMED = 10
 
 
 def find(request: Request, path: str) -> Files:
     place = filesystem.path(request.locate(path))
-    root, paths = files.root_of(place), files.matching(place, filesystem.path(request.store))
-    if filesystem.is_remote(place) and any(files.format_of(file) != "parquet" for file in paths):
-        # Parquet is read where it lies. The other readers need a copy on this machine.
+    paths, skipped = files.listing(place, filesystem.path(request.store))
+    label = paths[0].name if len(paths) == 1 else Path(path).name or path
+    formats = {file: files.format_of(file) for file in paths}
+    files.refuse_part_of_a_table(file for file, kind in formats.items() if kind == "parquet")
+    if filesystem.is_remote(place) and not _READ_IN_A_BUCKET.issuperset(formats.values()):
         paths = [_copy(file, scratch_file(request.scratch, "") / file.name) for file in paths]
-    return Files(paths[0].name if len(paths) == 1 else Path(path).name or path, root, paths)
+    notes: tuple[str, ...] = ()
+    if skipped:
+        more = f" and {len(skipped) - _MOST_NAMED:,} more" if skipped[_MOST_NAMED:] else ""
+        named = ", ".join(file.name for file in skipped[:_MOST_NAMED])
+        notes = (f"{Path(path).name or path}: skipped {named}{more}.",)
+    return Files(label, files.root_of(place), paths, notes)
 
 
 def read(request: Request, found: Files) -> Raw:
@@ -34,8 +45,9 @@ def read(request: Request, found: Files) -> Raw:
             f'{" and ".join(examples.values())}. Narrow path, for example to "*.parquet".'
         )
     [reader] = examples
-    fingerprint = files.stamp(found.paths)
-    return replace(reader(request, found), fingerprint=fingerprint)
+    raw = reader(request, found)
+    fingerprint = raw.fingerprint or files.stamp(found.paths)
+    return replace(raw, fingerprint=fingerprint, notes=(*found.notes, *raw.notes))
 
 
 def _copy(file: Path, copy: Path) -> Path:
