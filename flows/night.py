@@ -19,7 +19,7 @@ from segmill.tasks.artifacts import show_in_prefect
 from segmill.tasks.cluster import computing
 from segmill.tasks.deliver import delivering
 from segmill.tasks.extract import check_source, extract_features, read_source, take_snapshot
-from segmill.tasks.fit import fit_model, match_ids
+from segmill.tasks.fit import fit_model, match_ids, rescale
 from segmill.tasks.publish import check_segments, publish, report, write_tables
 from segmill.tasks.segment import assign, backtest, count_migrations, name_segments, profile
 
@@ -57,6 +57,7 @@ def run_night(
 
     features = extract_features(source, spec, night, writer.scratch, plan or baseline.plan)
     snapshot = take_snapshot(features)
+    model = rescale(model, snapshot, job.model)
     checks = check_source(snapshot, baseline, job.checks)
     if why := reason_to_refit(snapshot, model, settings, job.model, refit, checks.passed):
         fit = fit_model(snapshot, job.model, model)

@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from segmill.model import fitting, id_matching
+from segmill.model import fitting, id_matching, rescaling
 from segmill.tasks.step import step
 
 prepare_training_set = partial(fitting.prepare_training_set, step=step)
 fit_model = partial(fitting.fit_model, step=step)
+rescale = step(rescaling.rescale)
 match_ids = step(id_matching.match_ids)

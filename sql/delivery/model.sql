@@ -81,7 +81,7 @@ filled as (
         {% if scaling.feature.levels %}
         coalesce({{ x }}, {{ scaling.fill | int }}) as {{ x }}
         {%- else %}
-        case when abs({{ x }}) < 'infinity' then greatest(-1e250, least({{ x }}, 1e250)) else {{ real(scaling.fill) }} end as {{ x }}
+        case when abs({{ x }}) < 'infinity' then greatest(-1e250, least({{ x }}, {{ '1e250' if scaling.ceiling is none else real(scaling.ceiling) }})) else {{ real(scaling.fill) }} end as {{ x }}
         {%- endif %}
         {%- endfor +%}
     from measured

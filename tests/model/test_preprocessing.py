@@ -5,7 +5,7 @@ from sklearn.preprocessing import RobustScaler, StandardScaler
 
 from segmill.features.feature import Feature
 from segmill.job import Features
-from segmill.model.preprocessing import learn_preprocessing
+from segmill.model.preprocessing import Treatment, learn_preprocessing
 
 RNG = np.random.default_rng(0)
 SKEWED = np.column_stack(
@@ -77,7 +77,9 @@ def test_outliers_lie_on_either_side():
 
 
 def test_who_never_bought_is_as_far_back_as_anyone():
-    learned = learn_preprocessing(SKEWED, FEATURES, Features(), never=["recency_days"])
+    learned = learn_preprocessing(
+        SKEWED, FEATURES, Features(), {"recency_days": Treatment(empty_is_largest=True)}
+    )
     x, _ = learned.apply(np.array([[50, np.nan, 5], [50, SKEWED[:, 1].max(), 5]]))
     assert x[0].tolist() == x[1].tolist()
 

@@ -1,13 +1,12 @@
 """From a snapshot's sample to a fitted algorithm: standardize, remove outliers, sweep, fit."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from segmill.errors import InputError, TooEarlyError
-from segmill.features.orders.totals import AGES
 from segmill.features.selection import require_features
 from segmill.features.snapshot import Sample
 from segmill.job import ModelSettings
@@ -15,6 +14,7 @@ from segmill.model.algorithms.interface import Labels, Matrix, Scorer, Sweep, Tr
 from segmill.model.algorithms.registry import algorithm
 from segmill.model.model import Model
 from segmill.model.preprocessing import Flags, Preprocessing, learn_preprocessing
+from segmill.model.rescaling import short_history, treatments_of
 from segmill.model.sphere import Sphere, is_placed, learn_sphere
 from segmill.runtime.arrays import Floats
 
@@ -83,8 +83,8 @@ def standardize(sample: Sample, settings: ModelSettings) -> Standardized:
     values = sample.values(features)
     preprocessing: Preprocessing | Sphere
     if not sample.is_map:
-        never = AGES if sample.features.computed else ()
-        preprocessing = learn_preprocessing(values, features, scaling, never)
+        learned = learn_preprocessing(values, features, scaling, treatments_of(sample))
+        preprocessing = replace(learned, history_days=short_history(sample))
     elif is_placed(values).any():
         preprocessing = learn_sphere(values, features, scaling)
     else:

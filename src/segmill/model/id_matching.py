@@ -11,6 +11,7 @@ from segmill.model.fitting import Fit, TrainingSet, labels_under
 from segmill.model.lineage import LineageLink, match_segments
 from segmill.model.model import Choice, Model, Segment
 from segmill.model.refit import ShapingSettings
+from segmill.model.rescaling import rescale
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def match_ids(fit: Fit, refit: Refit, reference: Reference | None) -> Model:
     old, labels = reference.model if reference else None, model.score(values).labels
     assignments = reference.assignments if reference else None
     names = {segment.id: segment.name for segment in old.segments} if old else {}
-    scored, published = labels_under(old, sample), None
+    scored, published = labels_under(rescale(old, sample, training_set.settings), sample), None
     if old and assignments and sample.features.id_column:
         published = old.labels_of(sampled_segments(sample, assignments))
     match = match_segments(

@@ -1,8 +1,8 @@
 """From real units to the space in which customers are compared, and back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ Flags = NDArray[np.bool_]
 OUTLIER_SPREADS = 4.0
 FEW = 12
 OUTLIER_TAIL = 0.005
+CAPPED_SHARE = 0.01
 ABSURD_SPREADS = 1000.0
 # A sum of the squares of larger values would overflow.
 LARGEST = 1e150
@@ -26,6 +27,19 @@ LARGEST = 1e150
 LEVEL_HEIGHT = 0.5**0.5
 # Keeps squared distances within float32, however large a value is.
 FARTHEST = 1e15
+
+
+@dataclass(frozen=True)
+class Treatment:
+    """What is known about a feature that segmill computes, beyond its values."""
+
+    empty_is_largest: bool = False
+    """For an age, empty means longer ago than anyone."""
+    is_capped: bool = False
+    """Whether its long tail is cut off rather than logged, so that large values keep apart."""
+    weight: float = 1.0
+    least_spread: float = 0.0
+    """In real units, for a feature whose small differences are noise however alike everyone is."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +54,11 @@ class Scaling:
     scale: float = 1.0
     usual: tuple[float, float] | None = None
     """Transformed values outside this range mark an outlier."""
+    ceiling: float | None = None
+    """If set, a larger value counts as this one."""
+    treatment: Treatment = Treatment()
+    moments: tuple[float, float] | None = None
+    """The mean and the spread of the transformed values that it was learned from."""
 
     @property
     def width(self) -> int:
@@ -49,6 +68,8 @@ class Scaling:
         known = np.isfinite(values)
         if not known.all():
             values = np.where(known, values, self.fill)
+        if self.ceiling is not None:
+            values = np.minimum(values, self.ceiling)
         if self.log_unit is None:
             return values
         logs = np.abs(values)
@@ -62,6 +83,33 @@ class Scaling:
             return values
         return np.sign(values) * np.expm1(np.abs(values)) * self.log_unit
 
+    def following(self, column: Floats, limit: float) -> Self:
+        """The scaling that gives new values the mean and the spread that the old ones got.
+
+        Neither moves by more than the relative change `limit`.
+        """
+        known = column[np.isfinite(column)]
+        if self.moments is None or not len(known):
+            return self
+        moved = replace(self, ceiling=_ceiling(known) if self.treatment.is_capped else None)
+        if self.treatment.empty_is_largest:
+            moved = replace(moved, fill=float(known.max()))
+        moments = _moments(moved.transform(column), self.treatment)
+        if moments == self.moments or not (moments[1] and self.moments[1]):
+            return self
+        mean, spread = self.moments
+        ratio = float(np.exp(np.clip(np.log(moments[1] / spread), -limit, limit)))
+        reach = np.expm1(limit) * max(abs(mean), spread)
+        moments = float(np.clip(moments[0], mean - reach, mean + reach)), spread * ratio
+        shift = moments[0] - ratio * mean
+        return replace(
+            moved,
+            centre=self.centre * ratio + shift,
+            scale=self.scale * ratio,
+            usual=self.usual and (self.usual[0] * ratio + shift, self.usual[1] * ratio + shift),
+            moments=moments,
+        )
+
 
 @dataclass(frozen=True)
 class Preprocessing:
@@ -73,6 +121,8 @@ class Preprocessing:
     origin: tuple[float, ...] | None = None
     """With PCA: the mean of the standardized columns."""
     kind: Literal["standardized"] = "standardized"
+    history_days: int | None = None
+    """The days of orders behind the scalings, if they were fewer than the window."""
 
     @property
     def features(self) -> tuple[Feature, ...]:
@@ -140,16 +190,20 @@ class Preprocessing:
 
 
 def learn_preprocessing(
-    values: Floats, features: Sequence[Feature], settings: Features, never: Collection[str] = ()
+    values: Floats,
+    features: Sequence[Feature],
+    settings: Features,
+    treatments: Mapping[str, Treatment] | None = None,
 ) -> Preprocessing:
-    """Learn from a sample. For the features in `never`, empty means longer ago than anyone."""
+    """Learn from a sample. A feature with a treatment can later follow other values."""
+    treatments, everyone = treatments or {}, values
     names = [feature.name for feature in features]
     roles = guess_roles(names, {n: role for n, role in settings.roles.items() if n in names})
     if settings.outliers == "auto":
         values = values[~_absurd(values)]
 
     scalings = [
-        _learn_transform(feature, column, settings, roles[feature.name], feature.name in never)
+        _learn_transform(feature, column, settings, roles[feature.name], treatments)
         for feature, column in zip(features, values.T, strict=True)
     ]
     columns = [s.transform(column) for s, column in zip(scalings, values.T, strict=True)]
@@ -163,8 +217,12 @@ def learn_preprocessing(
         if inliers.mean() < 0.5:
             # With hundreds of heavy tails nearly everyone is extreme in one, and that is normal.
             return learn_preprocessing(
-                values, features, settings.model_copy(update={"outliers": "none"}), never
+                values, features, settings.model_copy(update={"outliers": "none"}), treatments
             )
+    for index, scaling in enumerate(scalings):
+        if scaling.feature.name in treatments:
+            moments = _moments(scaling.transform(everyone[:, index]), scaling.treatment)
+            scalings[index] = replace(scaling, moments=moments)
     learned = Preprocessing(
         tuple(
             _learn_scale(scaling, column, inliers, settings)
@@ -212,7 +270,11 @@ def _inner_range(column: Floats, tail: float) -> tuple[float, float]:
 
 
 def _learn_transform(
-    feature: Feature, column: Floats, settings: Features, role: str | None, never: bool
+    feature: Feature,
+    column: Floats,
+    settings: Features,
+    role: str | None,
+    treatments: Mapping[str, Treatment],
 ) -> Scaling:
     known = np.sort(column[np.isfinite(column)])
     if feature.levels or not len(known):
@@ -222,15 +284,28 @@ def _learn_transform(
             f'Column "{feature.column}" has values too large to compute with (over 1e150). '
             "If they stand for unknown ones, make them empty."
         )
-    fill = float(known[-1] if never else np.median(known))
+    treatment = treatments.get(feature.name, Treatment())
+    fill = float(known[-1] if treatment.empty_is_largest else np.median(known))
+    scaling = Scaling(feature, fill, treatment=treatment)
+    if treatment.is_capped:
+        return replace(scaling, ceiling=_ceiling(known))
     logged = settings.transform == "log" or (
         settings.transform == "auto" and feature.kind == "number" and should_log(known, role)
     )
     sizes = np.abs(known[known != 0])
     if not logged or not len(sizes):
-        return Scaling(feature, fill)
+        return scaling
     # A small typical value, not 1, so that segments are the same in cents, dollars or yen.
-    return Scaling(feature, fill, log_unit=float(np.quantile(sizes, 0.1, method="lower")))
+    return replace(scaling, log_unit=float(np.quantile(sizes, 0.1, method="lower")))
+
+
+def _ceiling(known: Floats) -> float:
+    return float(np.quantile(known, 1 - CAPPED_SHARE))
+
+
+def _moments(column: Floats, treatment: Treatment) -> tuple[float, float]:
+    tamed = np.clip(column, *_inner_range(column, OUTLIER_TAIL))
+    return float(tamed.mean()), max(float(tamed.std()), treatment.least_spread)
 
 
 def _usual_range(column: Floats) -> tuple[float, float]:
@@ -251,6 +326,7 @@ def _learn_scale(scaling: Scaling, column: Floats, inliers: Flags, settings: Fea
     if settings.scale == "robust":
         low, centre, high = np.quantile(usual, [0.25, 0.5, 0.75])
         scale = (high - low) or scale
+    scale = max(scale, scaling.treatment.least_spread) / scaling.treatment.weight
     # Unscaled features are still centred, which float32 needs and distances do not notice.
     return replace(
         scaling, centre=float(centre), scale=1.0 if settings.scale == "none" else float(scale)

@@ -10,6 +10,7 @@ from segmill.features.snapshot import Snapshot
 from segmill.job import Job, ModelSettings
 from segmill.model.fitting import sampled_weights
 from segmill.model.model import Model
+from segmill.model.rescaling import moving_features
 
 ShapingSettings = dict[str, Any]
 DRIFT = 0.2
@@ -94,5 +95,7 @@ def _drift(snapshot: Snapshot, model: Model) -> str | None:
     for name, now in tonight.items():
         if now.empty_share == 1 > model.trained_on[name].empty_share:
             return f"{name} had gone empty"
-    moved, name = max((shift(model.trained_on[name], now), name) for name, now in tonight.items())
+    steady = tonight.keys() - moving_features(model, snapshot)
+    shifts = [(shift(model.trained_on[name], tonight[name]), name) for name in steady]
+    moved, name = max(shifts, default=(0, ""))
     return f"{name} drifted for {moved:.0%} of customers" if moved > DRIFT else None

@@ -10,6 +10,7 @@ from segmill.errors import TransientError
 from segmill.features.spec import FeatureTable
 from segmill.features.staging import stage
 from segmill.job import Job
+from segmill.model.rescaling import nightly_preprocessing
 from segmill.runtime import database, filesystem
 from segmill.runtime.partitions import schema_of
 from segmill.runtime.progress import seconds_so_far
@@ -52,6 +53,7 @@ def write_tables(
         advice=profile.advice,
         seconds=seconds_so_far(),
         usefulness=backtest,
+        preprocessing=nightly_preprocessing(model, snapshot),
         **vars(checks),
     )
     write_segment_tables(profile)

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Literal, Self
 
 from segmill.features.distribution import Distribution
+from segmill.model.preprocessing import Preprocessing
 
 Standing = Literal["The segments win", "It is a tie", "A simpler rule wins", "Nothing predicts it"]
 
@@ -190,6 +191,8 @@ class Run:
     """For a table without dates: the latest nights on which it differed from the night before."""
     advice: tuple[str, ...] = ()
     """Changes of settings to consider. `notes` and `k_reason` hold only findings."""
+    preprocessing: Preprocessing | None = field(default=None, repr=False)
+    """For orders: the model's scalings on this night, as some follow a young or seasonal shop."""
 
     @property
     def held_because(self) -> str | None:

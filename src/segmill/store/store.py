@@ -1,5 +1,6 @@
 """Parser a store."""
 
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -57,12 +58,14 @@ class Store:
         return records.parse(Run, (self.folder(entry) / "run.json").read_bytes())
 
     def model(self, run: Entry | str | date | None = None) -> "Model":
-        """The model of a run, with the names that its segments had that night."""
+        """The model of a run, with that night's names and scalings."""
         from segmill.model.model import Model
 
         entry = run if isinstance(run, Entry) else self.entry(run)
         file = self.model_folder(entry.model_version) / "model.json"
-        return records.parse(Model, file.read_bytes()).renamed(self.run(entry).names)
+        model, night = records.parse(Model, file.read_bytes()), self.run(entry)
+        preprocessing = night.preprocessing or model.preprocessing
+        return replace(model.renamed(night.names), preprocessing=preprocessing)
 
     def table(self, name: str, run: str | date | None = None) -> "pandas.DataFrame":
         """One table of one run, by default the latest night's."""
