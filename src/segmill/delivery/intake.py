@@ -25,7 +25,8 @@ def features_of_file(
         settings = job.model_copy(update={"source": source, "features": spec.settings})
         return _extract(open_source(settings, scratch, as_of), spec, night, as_of, scratch)
 
-    elsewhere = {"path": str(file.absolute()), "table": None, "query": None, "postgres": None}
+    elsewhere = {"path": str(file.absolute()), "table": None, "query": None}
+    elsewhere |= {"postgres": None, "database": None}
     source = job.source.model_copy(update=elsewhere)
     columns = column_names(job, source, scratch)
     missing = _missing(model, columns)
@@ -98,7 +99,8 @@ def _spec_of(job: Job, model: Model) -> FeatureSpec:
     used = {feature.name for feature in model.features}
     own = {name: sql for name, sql in model.settings["features.sql"].items() if name in used}
     window = model.settings["features.window_days"]
-    return FeatureSpec.of(job).with_settings(window_days=window, sql=own)
+    use = model.settings["features.use"]
+    return FeatureSpec.of(job, model.features).with_settings(window_days=window, sql=own, use=use)
 
 
 def _extract(
