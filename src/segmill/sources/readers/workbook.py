@@ -41,6 +41,12 @@ def read(file: Path, sheet_name: str | None) -> Grid:
     return grid
 
 
+def sheet_heights(file: Path) -> dict[str, int]:
+    """The rows of each visible sheet, in order."""
+    with _opened(file) as (book, visible):
+        return {n: book.get_sheet_by_name(n, load_merged_cells=False).height for n in visible}
+
+
 def sheet_behind_cover(file: Path) -> str | None:
     """The first sheet with a table, if the sheets before it hold only a few notes or totals."""
     with _opened(file) as (book, visible):
