@@ -1,6 +1,7 @@
 """The DAG of one night. `segment.py` runs it as a tracked flow; anyone else just calls it."""
 
 from datetime import date
+from functools import partial
 
 from segmill.delivery.alerts import alerting
 from segmill.errors import HeldError
@@ -13,8 +14,10 @@ from segmill.runtime.compiling import prepare_in_background
 from segmill.runtime.progress import timing
 from segmill.sources.source import OpenedSource
 from segmill.store.baseline import find_baseline
+from segmill.store.changing import change, prepare
+from segmill.store.computable import require_computable
 from segmill.store.run import Run
-from segmill.store.writer import Writer, workspace, writing
+from segmill.store.writer import Writer, workspace
 from segmill.tasks.artifacts import show_in_prefect
 from segmill.tasks.cluster import computing
 from segmill.tasks.deliver import delivering
@@ -34,10 +37,11 @@ def run_job(job: Job, as_of: date | None = None, refit: bool = False) -> Run:
         timing(),
         workspace(job) as scratch,
     ):
+        prepare(job)
         source = read_source(job, scratch, as_of)
         night = as_of or default_night(job, source)
-        with writing(job, f"the run for {night}") as writer:
-            return run_night(job, writer, source, night, refit=refit)
+        compute = partial(run_night, job, source=source, night=night, refit=refit)
+        return change(job, f"the run for {night}", compute, night)
 
 
 def run_night(
@@ -50,6 +54,7 @@ def run_night(
     in_series: bool = False,
     plan: Plan | None = None,
 ) -> Run:
+    require_computable(writer, source, night)
     settings = shaping_settings(job)
     baseline = find_baseline(writer.store, writer.manifest, night, settings, in_series)
     reference, model = baseline.reference, baseline.model

@@ -10,6 +10,7 @@ from segmill.errors import HeldError, InputError, SegmillError, TransientError
 from segmill.job import Job
 from segmill.runtime import machine, urls
 from segmill.runtime.progress import log
+from segmill.store.changing import finish_erasure
 from segmill.store.store import Store
 from segmill.store.writer import workspace
 from segmill.tasks.step import is_tracked, retried_step
@@ -24,6 +25,7 @@ def prefect_blocks() -> Iterator[None]:
 
 @retried_step
 def deliver(job: Job, replace: bool = False) -> Delivered:
+    finish_erasure(job)
     with machine.configured(job.compute), prefect_blocks(), workspace(job) as scratch:
         return destination.deliver(job, scratch, replace)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from segmill.api.frame import Segmentation, segment
-    from segmill.api.jobs import load_model, open_store, run
+    from segmill.api.jobs import forget, load_model, open_store, run, verify
     from segmill.errors import HeldError, InputError, SegmillError
     from segmill.model.algorithms.kmeans.estimator import KMeans
 
@@ -15,17 +15,19 @@ __all__ = [
     "KMeans",
     "Segmentation",
     "SegmillError",
+    "forget",
     "load_model",
     "open_store",
     "run",
     "segment",
+    "verify",
 ]
 
 # Each is imported on first use, so that the command line loads only what a command needs.
 _MODULES = {
     "model.algorithms.kmeans.estimator": ("KMeans",),
     "api.frame": ("Segmentation", "segment"),
-    "api.jobs": ("load_model", "open_store", "run"),
+    "api.jobs": ("forget", "load_model", "open_store", "run", "verify"),
     "errors": ("HeldError", "InputError", "SegmillError"),
 }
 

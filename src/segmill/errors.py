@@ -39,6 +39,17 @@ class TooEarlyError(InputError):
     """A night with too few customers to segment, which a backfill passes over."""
 
 
+class DamageError(InputError):
+    """A file of the store is missing, or is not as it was written."""
+
+    def __init__(self, fault: str, advice: str = "Run `segmill verify --repair`.") -> None:
+        super().__init__(f"{fault} {advice}")
+        self.parts = fault, advice
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return DamageError, self.parts
+
+
 class TransientError(SegmillError):
     """A fault that may clear by itself, such as a lock or a server that is down."""
 

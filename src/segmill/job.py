@@ -236,6 +236,7 @@ class Job(Section):
     compute: Compute = Field(default_factory=Compute)
     destination: Destination | None = None
     folder: Path = Field(default_factory=Path.cwd, exclude=True)
+    file: Path | None = Field(None, exclude=True)
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:
@@ -271,7 +272,8 @@ def load_job(file: Path | str) -> Job:
         ) from None
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{file}: not a readable TOML file: {error}") from None
-    return parse_job({**settings, "folder": file.absolute().parent}, str(file))
+    place = {"folder": file.absolute().parent, "file": file.absolute()}
+    return parse_job(settings | place, str(file))
 
 
 def parse_night(as_of: date | str | None) -> date | None:

@@ -11,3 +11,4 @@ MAX_SHEET_ROWS = 1_048_576
 MAX_SHEET_CELLS = 20_000_000
 MAX_CATEGORIES = 1_000
 """Of goods. Those with less spend are pooled in `segment_categories`."""
+MAX_FORGOTTEN_AT_ONCE = 1_000_000

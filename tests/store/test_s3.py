@@ -1,5 +1,6 @@
 """A real S3-compatible server on loopback."""
 
+import json
 import os
 import shutil
 from contextlib import ExitStack
@@ -149,3 +150,21 @@ def test_a_commit_whose_answer_was_lost_still_counts(bucket):
         retry.commit(retry.manifest)
     assert retry.manifest.commits == 2
     assert latest() == "2026-06-01"
+
+
+def test_forget_and_repair(bucket):
+    for night in "2026-06-01", "2026-06-02":
+        run = bucket.run(night)
+    s3 = filesystem.use_s3()
+    s3.pipe_file("shop/segments/current/mine.txt", b"mine")
+    assert bucket.ok("forget", "C00001")["rows"]["assignments"] == 2
+    for key in s3.glob("shop/segments/**/*.parquet"):
+        with s3.open(key) as file:
+            assert "C00001" not in pd.read_parquet(file).to_csv()
+    for name in "manifest.json", "models/v1/model.json", f"runs/{run['run_id']}/features.parquet":
+        s3.pipe_file(f"shop/segments/{name}", b"cut")
+    assert len(json.loads(bucket.cli("verify", "--json").out)["problems"]) == 3
+    bucket.run("2026-06-03")
+    assert bucket.ok("verify")["lost"] == []
+    assert "C00001" not in set(segmill.open_store("s3://shop/segments").table("features").entity_id)
+    assert s3.exists("shop/segments/current/mine.txt")

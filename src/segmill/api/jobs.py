@@ -1,6 +1,6 @@
 """Jobs, stores and models from Python."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
@@ -8,7 +8,9 @@ from typing import Any
 
 from segmill.delivery.alerts import load_job_or_alert
 from segmill.errors import InputError, SegmillError
+from segmill.flows.forget import Erasure, run_forget
 from segmill.flows.night import run_job
+from segmill.flows.verify import Verification, run_verify
 from segmill.job import Job, parse_job, parse_night
 from segmill.model.model import Model
 from segmill.runtime import filesystem, records
@@ -25,14 +27,24 @@ def run(
 
     Raises `HeldError` if a check holds the night, and `InputError` for bad settings or data.
     """
-    if not isinstance(job, Job):
-        job = (
-            parse_job(_with_paths_as_text(job))
-            if isinstance(job, Mapping)
-            else load_job_or_alert(job)
-        )
     with _in_full():
-        return run_job(job, parse_night(as_of), refit)
+        return run_job(_job(job), parse_night(as_of), refit)
+
+
+def forget(
+    ids: Iterable[object], job: Job | Mapping[str, Any] | Path | str = "segmill.toml"
+) -> Erasure:
+    """Erase customers from the job's store and destination, and from all later nights."""
+    with _in_full():
+        return run_forget(_job(job), [ids] if isinstance(ids, str) else list(map(str, ids)))
+
+
+def verify(
+    job: Job | Mapping[str, Any] | Path | str = "segmill.toml", repair: bool = False
+) -> Verification:
+    """Check the files of the job's store, and with `repair` recover all that can be."""
+    with _in_full():
+        return run_verify(_job(job), repair)
 
 
 def open_store(path: Path | str) -> Store:
@@ -53,6 +65,14 @@ def load_model(path: Path | str) -> Model:
         return records.parse(Model, file.read_bytes())
     except (FileNotFoundError, ValueError):
         raise InputError(f"{found} is not a store, a model's folder or a model.json.") from None
+
+
+def _job(job: Job | Mapping[str, Any] | Path | str) -> Job:
+    if isinstance(job, Job):
+        return job
+    return (
+        parse_job(_with_paths_as_text(job)) if isinstance(job, Mapping) else load_job_or_alert(job)
+    )
 
 
 def _with_paths_as_text(setting: Any) -> Any:

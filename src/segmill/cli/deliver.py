@@ -21,6 +21,6 @@ def main(arguments: Namespace) -> None:
     with progress():
         done = deliver(job, arguments.replace)
     if arguments.json:
-        show_json(records.plain(done))
+        show_json({k: v for k, v in records.plain(done).items() if v or k != "erased"})
     else:
         say(f'Schema "{job.destination.schema_name}" is up to date, at {current.as_of}.')

@@ -51,6 +51,8 @@ def _run(arguments: argparse.Namespace) -> None:
     except Exception as error:
         if explained := filesystem.explain(error):
             raise explained from None
+        if not isinstance(error, SegmillError | BrokenPipeError):
+            import_module("segmill.cli.verify").blame_damage(arguments.config)
         raise
 
 
@@ -99,6 +101,13 @@ def parser() -> argparse.ArgumentParser:
     add = command("prune", "delete runs that are no longer needed", "json")
     add("--keep-days", type=_positive, metavar="N", help="also delete nights older than this")
     add("--dry-run", action="store_true", help="only say what would go")
+
+    add = command("verify", "check the store's files against what was written", "json")
+    add("--repair", action="store_true", help="restore or compute again all that can be")
+
+    add = command("forget", "erase customers from the store and the destination", "json")
+    add("ids", nargs="*", metavar="ID")
+    add("--file", type=Path, metavar="FILE", help="ids, one on a line or in the id's column")
 
     add = command("assign", "score new rows with a stored model", "output", "json")
     add("file", type=Path, metavar="FILE", help="features, or orders shaped like the source")

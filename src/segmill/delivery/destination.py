@@ -6,11 +6,13 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from segmill.delivery.erasure import erase_delivered
 from segmill.errors import InputError, TransientError
 from segmill.job import Job
 from segmill.runtime import database, postgres
 from segmill.runtime.partitions import ROW_GROUP_ROWS
 from segmill.runtime.progress import log
+from segmill.store.erasure import forgotten_in
 from segmill.store.manifest import Entry
 from segmill.store.store import Store
 
@@ -46,6 +48,8 @@ class Delivered:
     removed: list[date]
     """A night that was computed again is in both."""
     current: date | None
+    erased: dict[str, int]
+    """The rows of forgotten customers that were deleted, by table."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +97,11 @@ def _bring_up_to_date(
     removed = sorted(day for run_id, day in there.items() if run_id not in kept)
     added = [night for night in nights if night.run_id not in kept]
 
+    erased: dict[str, int] = {}
+    if forgotten := forgotten_in(store):
+        erased |= erase_delivered(
+            target.cursor, connection, target.name, target.ours, forgotten, _MARK
+        )
     # The added nights too, whose rows are there already if somebody has emptied the ledger.
     target.forget(None if replace else {*removed, *(night.as_of for night in added)})
     for table in manifest.tables:
@@ -104,7 +113,9 @@ def _bring_up_to_date(
                 log.debug("Delivering %s of %s…", table, night.as_of)
                 _send(target, connection, store.relation(table, night), table, columns)
     target.record(added)
-    return Delivered([n.as_of for n in added], removed, nights[-1].as_of if nights else None)
+    return Delivered(
+        [n.as_of for n in added], removed, nights[-1].as_of if nights else None, erased
+    )
 
 
 def _columns(connection: database.Connection, relation: str) -> dict[str, _Column]:
@@ -165,6 +176,7 @@ class _Schema:
     def forget(self, days: set[date] | None) -> None:
         """Delete the rows of these nights, or of all."""
         tables = [table for table in self.ours if not table.startswith("current_")]
+        tables = [table for table in tables if "as_of" in self.ours[table]]
         if tables and (days is None or days):
             self._run("forget", tables=tables, days=days)
 

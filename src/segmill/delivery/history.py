@@ -30,7 +30,8 @@ def history_of(store: Store, nights: Sequence[Entry], typed_id: str) -> tuple[st
     # The type of the id may change from one layout to another.
     layouts = defaultdict(list)
     for night in nights:
-        layouts[night.layout].append(night)
+        if "assignments" in night.tables:
+            layouts[night.layout].append(night)
     # A text file saved by pandas spells a whole number with ".0".
     spellings = [typed_id, typed_id.strip(), *([f"{typed_id}.0"] * typed_id.isdecimal())]
     with database.connect() as connection:

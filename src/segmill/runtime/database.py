@@ -1,6 +1,7 @@
 """The one gateway to DuckDB: connections, quoting and the query files."""
 
 import glob
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -90,7 +91,12 @@ def literal(value: object) -> str:
 
 def unglobbed(files: Iterable[object]) -> list[str]:
     """Paths in which DuckDB will find no wildcards."""
-    return [glob.escape(str(file)) for file in files]
+    return [path if _has_backslash(path) else glob.escape(path) for path in map(str, files)]
+
+
+def _has_backslash(path: str) -> bool:
+    """DuckDB splits a pattern there. It then matches nothing, and tries the path as it stands."""
+    return "\\" in path and os.sep == "/" and not filesystem.is_remote(path)
 
 
 def parquet(files: Iterable[object], **options: object) -> str:
@@ -98,7 +104,12 @@ def parquet(files: Iterable[object], **options: object) -> str:
 
     A path that ends in a slash stands for the Parquet files in that folder.
     """
-    paths = [f"{path}*.parquet" if path.endswith("/") else path for path in unglobbed(files)]
+    paths = []
+    for path in unglobbed(files):
+        if path.endswith("/") and _has_backslash(path):
+            paths += sorted(map(str, Path(path).glob("*.parquet")))
+        else:
+            paths.append(f"{path}*.parquet" if path.endswith("/") else path)
     options = {"hive_partitioning": False, **options}
     settings = "".join(f", {key} = {literal(value)}" for key, value in options.items())
     return f"read_parquet({literal(paths)}{settings})"

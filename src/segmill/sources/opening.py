@@ -14,6 +14,7 @@ from segmill.job import Database, Job, Table
 from segmill.runtime import database, filesystem
 from segmill.sources import query, required_columns, sqltext
 from segmill.sources.exports import one_total_per_order
+from segmill.sources.forgotten import without_forgotten
 from segmill.sources.parsing.conversion import convert, is_numeric
 from segmill.sources.readers import adbc, grid, registry
 from segmill.sources.readers.raw import Raw, Request, blaming, scratch_file
@@ -23,6 +24,10 @@ from segmill.sources.table import SourceTable
 
 def open_rows(job: Job, scratch: Path, as_of: date | None) -> SourceTable:
     """The job's source. Any copy that this takes is written under `scratch`."""
+    return without_forgotten(_all_rows(job, scratch, as_of), job)
+
+
+def _all_rows(job: Job, scratch: Path, as_of: date | None) -> SourceTable:
     with _request(job, job.source, scratch, as_of) as request:
         connection, header = request.connection, _read(job, request)
         needed = required_columns.of_job(connection, job, header)

@@ -32,6 +32,8 @@ class SourceTable:
     timezone: str = "UTC"
     condition: str | None = None
     """SQL for the rows that count, if the files hold others too."""
+    forgotten: str | None = None
+    """The version of the list of erased customers that are left out."""
 
     @property
     def is_plain(self) -> bool:

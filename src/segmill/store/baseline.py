@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 
 from segmill.features.orders.incremental import Incremental
 from segmill.model.id_matching import Reference
 from segmill.model.model import Model
 from segmill.model.refit import ShapingSettings, changed_settings
+from segmill.store.erasure import erased_share
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.run import Run
 from segmill.store.store import Store
@@ -26,6 +28,11 @@ class Baseline:
     """The settings that differ from those which shaped the model."""
     reference: Reference | None = None
 
+    @cached_property
+    def erased_share(self) -> float:
+        """How much of that run has since been forgotten, which checks must allow for."""
+        return erased_share(self.store, self.entry) if self.entry and self.manifest.erased else 0.0
+
     @property
     def plan(self) -> Incremental | None:
         """The way to update the baseline's features, if it has any."""
@@ -39,15 +46,20 @@ def find_baseline(
     store: Store, manifest: Manifest, as_of: date, settings: ShapingSettings, in_series: bool
 ) -> Baseline:
     """A night that is run again builds on its own last run, unless it is one of a series."""
-    earlier = [night for night in manifest.nights if night.as_of < as_of]
-    previous = earlier[-1] if earlier else None
-    same = manifest.night(as_of)
-    if entry := (previous or same) if in_series else (same or previous):
-        model = store.model(entry)
-        reference = Reference(model, store.relation("assignments", entry))
+    previous = _last([n for n in manifest.nights if n.as_of < as_of and "assignments" in n.tables])
+    modelled = [night for night in manifest.nights if "model.json" not in night.lost]
+    before = _last([night for night in modelled if night.as_of < as_of])
+    same = _last([night for night in modelled if night.as_of == as_of])
+    if entry := (before or same) if in_series else (same or before):
+        model, has_members = store.model(entry), "assignments" in entry.tables
+        reference = Reference(model, store.relation("assignments", entry) if has_members else None)
         changed = changed_settings(settings, model)
         return Baseline(
             store, manifest, previous, entry, store.run(entry), model, changed, reference
         )
-    later = Reference(store.model(manifest.nights[0]), None) if manifest.nights else None
-    return Baseline(store, manifest, reference=later)
+    later = Reference(store.model(modelled[0]), None) if modelled else None
+    return Baseline(store, manifest, previous, reference=later)
+
+
+def _last(nights: list[Entry]) -> Entry | None:
+    return nights[-1] if nights else None

@@ -7,7 +7,7 @@ the manifest is still the one that it read.
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,7 +16,9 @@ from typing import Any
 from segmill.errors import InputError, TransientError
 from segmill.job import Job
 from segmill.runtime import filesystem, machine, records
+from segmill.store import backup, files, ownership, recovery
 from segmill.store.catalog import write_catalog
+from segmill.store.current import copy_run
 from segmill.store.manifest import Manifest
 from segmill.store.store import Store
 
@@ -26,37 +28,63 @@ _LOST = ("PreconditionFailed", "ConditionalRequestConflict")
 
 @dataclass
 class BucketWriter:
+    job: Job
     store: Store
     manifest: Manifest
     scratch: Path
     etag: str | None
+    uncommitted: list[Path] = field(default_factory=list)
+    """Folders that are in place but not yet in the manifest."""
 
     def claim_model_version(self) -> int:
         return next(
             version
             for version in count(self.manifest.next_model_version)
-            if _put(self.store.model_folder(version) / "claimed", b"", IfNoneMatch="*")
+            if not files.sizes_in(folder := self.store.model_folder(version))
+            and _put(folder / "claimed", b"", IfNoneMatch="*")
         )
 
-    def place(self, draft: Path, destination: Path) -> None:
-        _copy_folder(draft, destination)
+    def place(self, staged: Path, destination: Path) -> None:
+        self.uncommitted.append(destination)
+        backup.write(destination, taken := backup.take(staged))
+
+        def copy(name: str) -> None:
+            filesystem.copy(staged / name, destination / name)
+
+        list(machine.in_parallel(copy, taken.listing.checksums))
 
     def commit(self, manifest: Manifest) -> None:
         # An ETag is a digest, so without the count a manifest that was put back would match again.
-        manifest = replace(manifest, commits=self.manifest.commits + 1)
-        file, text = self.store.root / "manifest.json", records.dump(manifest)
-        condition = {"IfMatch": self.etag} if self.etag else {"IfNoneMatch": "*"}
-        # A write that was retried after its answer got lost fails against itself.
-        if not _put(file, text, **condition) and file.read_bytes() != text:
-            raise TransientError(
-                "Another writer changed the store first, so nothing was published. Run again."
-            )
+        self.write_manifest(replace(manifest, commits=self.manifest.commits + 1))
+        ownership.record(self.job, self.store)
         shown = None
         # A later writer may have committed, and finished first.
         while (latest := _read(self.store))[0] != shown:
             shown, self.etag = latest
-            _derive(self.store, shown)
+            self._show(shown)
         self.manifest = latest[0]
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        file, text = self.store.root / "manifest.json", records.dump(manifest)
+        condition = {"IfMatch": self.etag} if self.etag else {"IfNoneMatch": "*"}
+        # A write that was retried after its answer got lost fails against itself.
+        if not _put(file, text, **condition) and file.read_bytes() != text:
+            for folder in self.uncommitted:
+                backup.delete(folder)
+            raise TransientError(
+                "Another writer changed the store first, so nothing was published. Run again."
+            )
+        self.uncommitted.clear()
+        self.manifest, self.etag = _read(self.store)
+        files.write(recovery.copy_of_manifest(self.store), records.dump(self.manifest))
+
+    def _show(self, manifest: Manifest) -> None:
+        root = self.store.root
+        with TemporaryDirectory(prefix="segmill-") as folder:
+            write_catalog(root, manifest, catalog := Path(folder, "catalog.duckdb"))
+            filesystem.copy(catalog, root / catalog.name)
+        if manifest.current:
+            copy_run(self.store.folder(manifest.current), root / "current", self.scratch)
 
 
 @contextmanager
@@ -65,7 +93,7 @@ def workspace(job: Job) -> Iterator[Path]:
         with TemporaryDirectory(prefix="segmill-") as folder:
             yield Path(folder)
         return
-    shared = Store.of(job).root / ".work" / f"scratch-{secrets.token_hex(8)}"
+    shared = Store.of(job).root / files.WORK / f"scratch-{secrets.token_hex(8)}"
     try:
         yield shared
     finally:
@@ -76,20 +104,23 @@ def workspace(job: Job) -> Iterator[Path]:
 @contextmanager
 def writing(job: Job) -> Iterator[BucketWriter]:
     store = Store.of(job)
-    manifest, etag = _read(store)
-    if etag is None:
+    # The ETag is read before the manifest: should that change in between, our commit fails.
+    if (etag := _etag(store)) is None:
         if not filesystem.use_s3().exists(bucket := store.root.anchor):
             raise InputError(f"There is no bucket {bucket.strip('/')}, or no right to read it.")
-        if (store.root / "current").exists() or (store.root / "catalog.duckdb").exists():
-            raise InputError(f"{store.root} holds tables but no manifest.json. Restore it.")
+        recovery.require_own_folder(store)
     with workspace(job) as scratch:
-        yield BucketWriter(store, manifest, scratch, etag)
+        yield BucketWriter(job, store, Manifest(), scratch, etag)
 
 
 def _read(store: Store) -> tuple[Manifest, str | None]:
-    # The ETag comes first: should the manifest change in between, our commit fails, as it must.
+    etag = _etag(store)
+    return store.manifest(), etag
+
+
+def _etag(store: Store) -> str | None:
     stamp = filesystem.stamp(store.root / "manifest.json")
-    return store.manifest(), str(stamp[0]) if stamp else None
+    return str(stamp[0]) if stamp else None
 
 
 def _put(file: Path, data: bytes, **condition: Any) -> bool:
@@ -100,23 +131,3 @@ def _put(file: Path, data: bytes, **condition: Any) -> bool:
             return False
         raise
     return True
-
-
-def _derive(store: Store, manifest: Manifest) -> None:
-    with TemporaryDirectory(prefix="segmill-") as folder:
-        write_catalog(store.root, manifest, catalog := Path(folder, "catalog.duckdb"))
-        filesystem.copy(catalog, store.root / catalog.name)
-    if manifest.current:
-        copies = _copy_folder(store.folder(manifest.current), store.root / "current")
-        for file in filesystem.files_in(store.root / "current"):
-            if str(file) not in copies:
-                file.unlink()
-
-
-def _copy_folder(source: Path, destination: Path) -> set[str]:
-    def copy(file: Path) -> str:
-        target = destination / str(file).removeprefix(f"{source}/")
-        filesystem.copy(file, target)
-        return str(target)
-
-    return set(machine.in_parallel(copy, filesystem.files_in(source)))

@@ -1,73 +1,111 @@
 """A store in a folder, which one writer at a time changes by renaming."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from itertools import count
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from segmill.errors import InputError
 from segmill.job import Job
 from segmill.runtime import records
+from segmill.runtime.progress import log
+from segmill.store import backup, files, ownership, recovery
 from segmill.store.catalog import write_catalog
+from segmill.store.current import copied_files, copy_run
+from segmill.store.files import WORK
 from segmill.store.locking import scratch_folder, writer_lock
-from segmill.store.manifest import Manifest
+from segmill.store.manifest import Entry, Manifest
 from segmill.store.store import Store
-
-WORK = ".work"
 
 
 @dataclass
 class DiskWriter:
+    job: Job
     store: Store
     manifest: Manifest
     scratch: Path
-    unnamed: list[Path] = field(default_factory=list)
+    uncommitted: list[Path] = field(default_factory=list)
     """Folders that are in place but not yet in the manifest."""
 
     def claim_model_version(self) -> int:
-        return self.manifest.next_model_version
+        versions = count(self.manifest.next_model_version)
+        return next(v for v in versions if not self.store.model_folder(v).exists())
 
-    def place(self, draft: Path, destination: Path) -> None:
-        for file in [*draft.rglob("*"), draft]:
-            _flush(file)
-        destination.parent.mkdir(exist_ok=True)
+    def place(self, staged: Path, destination: Path) -> None:
         if destination.exists():
-            shutil.rmtree(destination)
-        draft.rename(destination)
-        self.unnamed.append(destination)
-        _flush(destination.parent)
+            raise InputError(f"{destination} is in the way. Move it out of the store.")
+        for path in [*staged.rglob("*"), staged]:
+            files.flush(path)
+        self.uncommitted.append(destination)
+        backup.write(destination, backup.take(staged))
+        destination.parent.mkdir(exist_ok=True)
+        staged.rename(destination)
+        files.flush(destination.parent)
 
     def commit(self, manifest: Manifest) -> None:
         root, manifest = self.store.root, replace(manifest, commits=self.manifest.commits + 1)
         # Whatever needs disk space is made first, so that a full disk cannot strike in between.
-        draft, catalog = self.scratch / "manifest.json", self.scratch / "catalog.duckdb"
-        write_catalog(root, manifest, catalog)
-        link = self.scratch / "current"
-        if current := manifest.current:
-            link.symlink_to(Path("runs", current.run_id), target_is_directory=True)
-        draft.write_bytes(records.dump(manifest))
-        _flush(draft)
+        catalog = self.scratch / "catalog.duckdb"
+        # DuckDB cannot open a database under every path, and a store may have any.
+        with TemporaryDirectory(prefix="segmill-") as folder:
+            write_catalog(root, manifest, written := Path(folder, catalog.name))
+            shutil.copyfile(written, catalog)
+        ownership.record(self.job, self.store)
+        self.write_manifest(manifest)
+        try:
+            catalog.replace(root / "catalog.duckdb")
+        except PermissionError:
+            # Windows cannot replace a file that is open.
+            catalog.unlink()
+            log.warning(
+                "%s is open in another program, so it still shows the nights before. "
+                "Close it and run `segmill verify --repair`.",
+                root / "catalog.duckdb",
+            )
+        if manifest.current:
+            self._show_as_current(manifest.current)
 
-        self.unnamed.clear()
-        draft.replace(root / "manifest.json")
-        _flush(root)
+    def write_manifest(self, manifest: Manifest) -> None:
+        staged, copy, text = (
+            self.scratch / "manifest",
+            self.scratch / "copy",
+            records.dump(manifest),
+        )
+        staged.write_bytes(text)
+        copy.write_bytes(text)
+        files.flush(staged)
+        self.uncommitted.clear()
+        files.replace(staged, self.store.root / "manifest.json")
         self.manifest = manifest
-        catalog.replace(root / "catalog.duckdb")
-        if current:
-            if (root / "current").is_dir() and not (root / "current").is_symlink():
-                # Copying a store can turn the link into a folder.
-                shutil.rmtree(root / "current")
-            link.replace(root / "current")
+        files.replace(copy, recovery.copy_of_manifest(self.store))
+
+    def _show_as_current(self, run: Entry) -> None:
+        current, link = self.store.root / "current", self.scratch / "current"
+        try:
+            link.symlink_to(Path("runs", run.run_id), target_is_directory=True)
+            # Copying a store can turn the link into a folder.
+            if copies := copied_files(current):
+                files.remove(current, copies)
+            link.replace(current)
+        except OSError:
+            # Windows and FAT allow no links, and a folder with a user's files cannot become one.
+            link.unlink(missing_ok=True)
+            if not current.is_dir() or current.is_symlink():
+                current.unlink(missing_ok=True)
+            copy_run(self.store.folder(run), current, self.scratch)
 
 
 @contextmanager
 def workspace(job: Job) -> Iterator[Path]:
     """On the store's file system, so that finished files move without a copy."""
     root = Store.of(job).root
+    if root.is_file():
+        raise InputError(f"{root} is a file. Set store to a folder.")
+    recovery.require_own_folder(Store.of(job))
     is_new = not root.exists()
-    _require_own_folder(root)
     try:
         with scratch_folder(root / WORK) as scratch:
             yield scratch
@@ -84,34 +122,10 @@ def writing(job: Job, purpose: str) -> Iterator[DiskWriter]:
         workspace(job) as scratch,
         writer_lock(store.root / WORK, purpose, job.compute.lock_wait_seconds),
     ):
-        writer = DiskWriter(store, store.manifest(), scratch)
+        writer = DiskWriter(job, store, Manifest(), scratch)
         try:
             yield writer
         finally:
             # On a full disk, each failed try would otherwise take more of it.
-            for folder in writer.unnamed:
-                shutil.rmtree(folder, ignore_errors=True)
-
-
-def _require_own_folder(root: Path) -> None:
-    """segmill replaces and prunes what it finds under these names, so they must be its own."""
-    if root.is_file():
-        raise InputError(f"{root} is a file. Set store to a folder.")
-    if (root / "manifest.json").exists():
-        Store(root).manifest()
-        return
-    found = [n for n in ("runs", "models", "current", "catalog.duckdb") if (root / n).exists()]
-    # A first run that was killed leaves runs and models, but never a catalog.
-    if found and (not (root / WORK).exists() or "catalog.duckdb" in found):
-        raise InputError(
-            f"{root} holds {found[0]} but no manifest.json, so it is damaged or not a segmill "
-            "store. Restore the manifest, or set store to another folder."
-        )
-
-
-def _flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+            for folder in writer.uncommitted:
+                backup.delete(folder)

@@ -49,12 +49,15 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
     parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         with FileLock(parent / "sweeper"):
-            for left in parent.glob("scratch-*"):
-                with suppress(Timeout, FileNotFoundError), FileLock(left / "alive", timeout=0):
+            for left in parent.glob(f"scratch-{'?' * 8}"):
+                with suppress(Timeout, OSError):
+                    # Windows deletes no open file, so a lock is always released first.
+                    with FileLock(left / "alive", timeout=0):
+                        pass
                     shutil.rmtree(left, ignore_errors=True)
             folder = Path(mkdtemp(prefix="scratch-", dir=parent))
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
             stack.enter_context(FileLock(folder / "alive"))
-        stack.callback(shutil.rmtree, folder, ignore_errors=True)
         yield folder
 
 

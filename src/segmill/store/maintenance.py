@@ -1,15 +1,20 @@
 """What an operator does to a store: publish a held run, roll back, prune."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
+from functools import partial
+from pathlib import Path
 
-from segmill.errors import InputError
+from segmill.errors import DamageError, InputError
 from segmill.job import Job
-from segmill.runtime import filesystem
+from segmill.runtime.progress import log
+from segmill.store import backup, files
+from segmill.store.changing import change
 from segmill.store.manifest import Entry, Manifest
-from segmill.store.writer import writing
+from segmill.store.recovery import missing_nights, unnamed_entries
+from segmill.store.verification import find_damage
+from segmill.store.writer import Writer
 
 
 @dataclass(frozen=True)
@@ -21,29 +26,50 @@ class Pruned:
 
 def release(job: Job, run: str) -> Entry:
     """Publish a run that was held, replaced or rolled back."""
-    with writing(job, f"publish {run}") as writer:
+
+    def publish(writer: Writer) -> Entry:
         entry = writer.manifest.find(run)
-        writer.commit(writer.manifest.with_published(entry.run_id))
+        _show(writer, writer.manifest.with_published(entry.run_id))
         return entry
+
+    return change(job, f"publish {run}", publish)
 
 
 def roll_back(job: Job, to: str | None = None) -> Entry:
     """Take back the latest night, or every night after `to`. Returns what readers now see."""
-    with writing(job, "rollback") as writer:
-        writer.store.entry()
-        if to is None:
-            manifest = writer.manifest.rolled_back()
-        else:
-            target = _target(writer.manifest, to)
-            if target.status == "held":
-                raise InputError(f"{to} was never published. Use `segmill publish {to}`.")
-            manifest = writer.manifest.with_published(target.run_id)
-            while manifest.nights[-1].as_of > target.as_of:
-                manifest = manifest.rolled_back()
-        if manifest.current is None:
-            raise InputError("There is no earlier night to return to.")
-        writer.commit(manifest)
-        return manifest.current
+    return change(job, "rollback", partial(_roll_back, to=to))
+
+
+def prune(job: Job, keep_days: int | None = None, dry_run: bool = False) -> Pruned:
+    """Delete runs that no reader or rollback can reach, and nights older than `keep_days`."""
+    keep_days = keep_days or job.retention.keep_days
+    return change(job, "prune", partial(_prune, keep_days=keep_days, dry_run=dry_run))
+
+
+def _roll_back(writer: Writer, to: str | None) -> Entry:
+    writer.store.entry()
+    if to is None:
+        manifest = writer.manifest.rolled_back()
+    else:
+        target = _target(writer.manifest, to)
+        if target.status == "held":
+            raise InputError(f"{to} was never published. Use `segmill publish {to}`.")
+        manifest = writer.manifest.with_published(target.run_id)
+        while manifest.nights[-1].as_of > target.as_of:
+            manifest = manifest.rolled_back()
+    if manifest.current is None:
+        raise InputError("There is no earlier night to return to.")
+    _show(writer, manifest)
+    return manifest.current
+
+
+def _show(writer: Writer, manifest: Manifest) -> None:
+    """Commit, unless a run that readers would now see is damaged."""
+    seen = {run.run_id for run in writer.manifest.nights[:-1]}
+    shown = [run for run in manifest.nights if run.run_id not in seen or run == manifest.current]
+    if damage := find_damage(writer.store, manifest, shown, in_full=False):
+        raise DamageError(f"{damage[0]}.")
+    writer.commit(manifest)
 
 
 def _target(manifest: Manifest, to: str) -> Entry:
@@ -54,31 +80,36 @@ def _target(manifest: Manifest, to: str) -> Entry:
     return manifest.find(to)
 
 
-def prune(job: Job, keep_days: int | None = None, dry_run: bool = False) -> Pruned:
-    """Delete runs that no reader or rollback can reach, and nights older than `keep_days`."""
-    with writing(job, "prune") as writer:
-        writer.store.entry()
-        manifest = _retained(writer.manifest, keep_days or job.retention.keep_days)
-        named = {run.run_id for run in manifest.runs}
-        runs = sorted(
-            folder
-            for folder in (writer.store.root / "runs").iterdir()
-            if re.fullmatch(r"[\d-]{10}_[0-9a-f]+", folder.name) and folder.name not in named
+def _prune(writer: Writer, keep_days: int | None, dry_run: bool) -> Pruned:
+    store, before = writer.store, writer.manifest
+    store.entry()
+    manifest = _retained(before, keep_days)
+    # A run that the manifest does not name may be a night that an old manifest never knew.
+    missing = {entry.run_id: entry for entry, _ in missing_nights(store, before)}
+    unnamed = {entry.run_id for entry, _ in unnamed_entries(store, before)} - missing.keys()
+    left_over = {name for name in before.pruned if _holds_our_files(store.root / "runs" / name)}
+    dropped = {run.run_id for run in before.runs} - {run.run_id for run in manifest.runs}
+    runs = sorted(dropped | unnamed | left_over)
+
+    used = {run.model_version for run in (*manifest.runs, *missing.values())}
+    # In a bucket, a writer that is still at work may have claimed a later version.
+    unused = {store.model_folder(v).name for v in range(before.next_model_version) if v not in used}
+    folders = files.children(store.root / "models")
+    models = [folder for folder in folders if folder.name in unused and _holds_our_files(folder)]
+    if missing:
+        log.warning(
+            "Kept %d runs that the manifest does not name. `segmill verify --repair` adds them.",
+            len(missing),
         )
-        # In a bucket, a writer that is still at work may have claimed a later version.
-        unused = set(range(manifest.next_model_version)) - {r.model_version for r in manifest.runs}
-        models = sorted(
-            folder
-            for folder in (writer.store.root / "models").iterdir()
-            if re.fullmatch(r"v\d+", folder.name) and int(folder.name[1:]) in unused
-        )
-        if not dry_run:
-            writer.commit(manifest)
-            for folder in runs + models:
-                filesystem.remove(folder)
-        return Pruned(
-            tuple(f.name for f in runs), tuple(f.name for f in models), len(manifest.nights)
-        )
+    if not dry_run:
+        writer.commit(replace(manifest, pruned=tuple(runs)))
+        for folder in [*(store.root / "runs" / name for name in runs), *models]:
+            backup.delete(folder)
+    return Pruned(tuple(runs), tuple(folder.name for folder in models), len(manifest.nights))
+
+
+def _holds_our_files(folder: Path) -> bool:
+    return bool(backup.written_files(folder, backup.read(folder), files.sizes_in(folder)))
 
 
 def _retained(manifest: Manifest, keep_days: int | None) -> Manifest:

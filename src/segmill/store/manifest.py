@@ -7,7 +7,7 @@ from typing import Literal, Self
 
 from pydantic import ValidationError
 
-from segmill.errors import InputError, suggestion
+from segmill.errors import DamageError, InputError, suggestion
 from segmill.runtime import records
 from segmill.store.tables import TABLES
 
@@ -30,6 +30,8 @@ class Entry:
     """The tables that are folders of files."""
     replaces: str | None = None
     """The run that was published for this night before, which a rollback returns to."""
+    lost: tuple[str, ...] = ()
+    """Its files that were damaged and had no copy. `model.json` stands for its model."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Manifest:
     next_segment_id: int = 1
     runs: tuple[Entry, ...] = ()
     """In the order in which they were written."""
+    pruned: tuple[str, ...] = ()
+    """The runs that the last prune dropped, whose files a kill may have left."""
+    erased: str | None = None
+    """The version of the list of forgotten customers that no run holds any more."""
 
     @classmethod
     def parse(cls, text: bytes, origin: str) -> "Manifest":
@@ -51,9 +57,7 @@ class Manifest:
                 )
             return records.parse(Manifest, text)
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError):
-            raise InputError(
-                f"{origin} is not a segmill manifest. Restore it, or choose another store."
-            ) from None
+            raise DamageError(f"{origin} is damaged, or is not a segmill manifest.") from None
 
     @property
     def nights(self) -> list[Entry]:

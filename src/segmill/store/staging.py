@@ -1,6 +1,5 @@
 """A run's files, gathered in scratch space and then committed to the store."""
 
-import hashlib
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -12,8 +11,7 @@ import pyarrow.parquet as pq
 
 from segmill.model.model import Model
 from segmill.runtime import database, filesystem, records
-from segmill.runtime.partitions import schema_of
-from segmill.store.manifest import Entry
+from segmill.store.entries import entry_of
 from segmill.store.run import Run
 from segmill.store.tables import TABLES, Row
 from segmill.store.writer import Writer
@@ -65,21 +63,11 @@ def publish(writer: Writer, complete: CompleteRun) -> Run:
             next_model_version=model.version + 1,
             next_segment_id=max(manifest.next_segment_id, *(s.id + 1 for s in model.segments)),
         )
-    entry = _entry(staged)
+    entry = entry_of(staged.folder, run.run_id, run.as_of, model.version, datetime.now(UTC))
     writer.place(staged.folder, writer.store.folder(entry))
     manifest = replace(manifest, runs=(*manifest.runs, entry))
     writer.commit(manifest if run.held_because else manifest.with_published(run.run_id))
     return run
-
-
-def _entry(staged: StagedRun) -> Entry:
-    files = {name: path for name in sorted(TABLES) if (path := staged.path(name)).exists()}
-    folders = tuple(name for name, path in files.items() if path.is_dir())
-    schemas = [schema_of(min(p.iterdir()) if n in folders else p) for n, p in files.items()]
-    columns = [[(column.name, str(column.type)) for column in schema] for schema in schemas]
-    layout = hashlib.sha256(repr(columns).encode()).hexdigest()[:8]
-    version, now = staged.model.version, datetime.now(UTC)
-    return Entry(staged.run_id, staged.as_of, "held", version, now, tuple(files), layout, folders)
 
 
 def _place_model(writer: Writer, staged: StagedRun) -> None:

@@ -1,11 +1,11 @@
-"""Parser a store."""
+"""Reads a store."""
 
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from segmill.errors import InputError, suggestion
+from segmill.errors import DamageError, InputError, suggestion
 from segmill.job import Job
 from segmill.runtime import database, filesystem, records
 from segmill.store.catalog import view, views
@@ -55,7 +55,7 @@ class Store:
 
     def run(self, run: Entry | str | date | None = None) -> Run:
         entry = run if isinstance(run, Entry) else self.entry(run)
-        return records.parse(Run, (self.folder(entry) / "run.json").read_bytes())
+        return _read(Run, self.folder(entry) / "run.json")
 
     def model(self, run: Entry | str | date | None = None) -> "Model":
         """The model of a run, with that night's names and scalings."""
@@ -63,7 +63,7 @@ class Store:
 
         entry = run if isinstance(run, Entry) else self.entry(run)
         file = self.model_folder(entry.model_version) / "model.json"
-        model, night = records.parse(Model, file.read_bytes()), self.run(entry)
+        model, night = _read(Model, file), self.run(entry)
         preprocessing = night.preprocessing or model.preprocessing
         return replace(model.renamed(night.names), preprocessing=preprocessing)
 
@@ -84,6 +84,8 @@ class Store:
 
     def relation(self, table: str, *runs: Entry) -> str:
         """SQL for one table over some runs."""
+        if len(runs) == 1 and f"{table}.parquet" in runs[0].lost:
+            raise DamageError(f"{self.folder(runs[0]) / table}.parquet was lost.")
         return f"({view(self.root, runs, table)})"
 
     def folder(self, run: Entry) -> Path:
@@ -91,3 +93,12 @@ class Store:
 
     def model_folder(self, version: int) -> Path:
         return self.root / "models" / f"v{version}"
+
+
+def _read(kind: type[records.Record], file: Path) -> records.Record:
+    try:
+        return records.parse(kind, file.read_bytes())
+    except FileNotFoundError:
+        raise DamageError(f"{file} is missing.") from None
+    except ValueError:
+        raise DamageError(f"{file} is damaged.") from None

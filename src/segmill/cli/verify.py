@@ -1,0 +1,41 @@
+"""`segmill verify`"""
+
+from argparse import Namespace
+from contextlib import suppress
+from pathlib import Path
+
+from segmill.cli.terminal import progress, say, show_json
+from segmill.errors import DamageError
+from segmill.flows.verify import run_verify
+from segmill.job import load_job
+from segmill.runtime import records
+from segmill.store.store import Store
+from segmill.store.verification import find_damage
+
+
+def main(arguments: Namespace) -> None:
+    with progress():
+        found = run_verify(load_job(arguments.config), arguments.repair)
+    if arguments.json:
+        show_json(records.plain(found))
+    else:
+        say(*found.repaired)
+        say(*found.lost, style="yellow")
+        say(*found.problems, style="red")
+    if found.problems and arguments.repair:
+        raise DamageError(found.problems[0], "It could not be repaired.")
+    if found.problems:
+        more = f" Problems in all: {len(found.problems):,}." if found.problems[1:] else ""
+        raise DamageError(found.problems[0] + more)
+    if not arguments.json:
+        say(f"The store is sound. Runs checked: {found.runs:,}.")
+
+
+def blame_damage(job_file: Path) -> None:
+    """After an unforeseen failure: raises an error that names a damaged file, if there is one."""
+    damage = []
+    with suppress(Exception):
+        store = Store.of(load_job(job_file))
+        damage = find_damage(store, store.manifest(), in_full=False)
+    if damage:
+        raise DamageError(f"{damage[0]}.") from None
