@@ -26,9 +26,9 @@ MEMBERS = """
     select
         *,
         spend / nullif(orders, 0) as basket,
-        median(spend) filter (spend > 0) over () as usual_spend,
-        median(orders) filter (orders > 0) over () as usual_orders,
-        median(basket) filter (basket > 0) over () as usual_basket
+        (select median(spend) from customers where spend > 0) as usual_spend,
+        (select median(orders) from customers where orders > 0) as usual_orders,
+        (select median(spend / orders) from customers where orders * spend > 0) as usual_basket
     from customers join assignments using (entity_id)
 """
 CLAIMS = {
@@ -121,6 +121,7 @@ def test_in_a_young_shop_those_who_bought_twice_are_repeat_buyers(project):
     for segment in run["segments"]:
         assert not re.search("occasional|risk|lapsed", segment["segment_name"], re.IGNORECASE)
         assert "in the last 35 days" in segment["description"]
+    assert "365 days" not in (project.store / "current" / "report.html").read_text()
 
 
 def test_the_export_whose_repeat_buyers_were_called_occasional(project, public_data):

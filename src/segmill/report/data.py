@@ -13,6 +13,7 @@ from segmill.report.legend import Key, Legend, legends_before, make_legend, read
 from segmill.report.picture import CHOOSING_ROWS, Picture, draw_picture
 from segmill.runtime import records
 from segmill.segments.labelled_sample import LabelledSample
+from segmill.segments.statistics import days_covered
 from segmill.segments.wording import Term, term_for
 from segmill.store.baseline import Baseline
 from segmill.store.run import Run
@@ -71,7 +72,8 @@ def write_chart_data(folder: Path, run: Run, baseline: Baseline, sample: Labelle
     features = zip(sample.selection.features, sample.values[:CHOOSING_ROWS].T, strict=True)
     terms = {feature.name: term_for(feature, values) for feature, values in features}
     picture = draw_picture(sample.model, sample.values, sample.labels, terms)
-    chart_data = records.plain(ChartData(picture, terms, sample.snapshot.window_days))
+    days = days_covered(sample.snapshot.window_days, sample.selection, sample.values)
+    chart_data = records.plain(ChartData(picture, terms, days))
     (folder / CHART_DATA).write_bytes(json.dumps(chart_data, separators=(",", ":")).encode())
 
 

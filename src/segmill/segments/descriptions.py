@@ -6,6 +6,7 @@ import numpy as np
 
 from segmill.segments.attributes import Attribute, Attributes
 from segmill.segments.standouts import Standout, one_per_family, outcome_evidence
+from segmill.segments.statistics import days_covered
 from segmill.segments.wording import Term, capitalized, listed, number, percent
 
 _ORDERS = Term("orders", is_count=True)
@@ -20,7 +21,9 @@ def describe(
     orders, spend, recency = (
         _habit(attributes, label, r) for r in ("frequency", "spend", "recency")
     )
-    habits = _habits(label, orders, spend, recency, _days_covered(attributes))
+    statistics = attributes.statistics
+    covered = days_covered(statistics.window_days, statistics.selection, statistics.sample)
+    habits = _habits(label, orders, spend, recency, covered)
 
     # Without an order, what the orders were like is no news.
     moot: tuple[str, ...] = _ORDER_ROLES if orders and orders.median[label] == 0 else ()
@@ -57,14 +60,6 @@ def describe(
 
 def _days(attribute: Attribute, label: int) -> float:
     return float(attribute.median[label] * attribute.days)
-
-
-def _days_covered(attributes: Attributes) -> int | None:
-    """The window, or the history if that is shorter."""
-    window, tenure = attributes.statistics.window_days, attributes.by_role.get("tenure")
-    if window and tenure and np.isfinite(tenure.values).any():
-        return min(window, int(np.nanmax(tenure.values)) + 1)
-    return window
 
 
 def _outlook(attributes: Attributes, label: int) -> str:

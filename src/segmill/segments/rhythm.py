@@ -11,9 +11,11 @@ from segmill.segments.attributes import Attributes
 # In usual gaps between orders. The floors keep a holiday from making anyone at risk or lapsed.
 AT_RISK_GAPS, LEAST_AT_RISK_DAYS = 1.5, 21
 LAPSED_GAPS, LEAST_LAPSED_DAYS = 3, 42
+MOST_DAYS_LATE = 90, 365
+"""However long the gap, as for a yearly renewal, this much past it is at risk, and lapsed."""
 ASSUMED_GAP_DAYS = 60
 FEWEST_REPEAT_BUYERS = 10
-GAPS_OF_HISTORY = 5
+GAPS_OF_HISTORY = 8
 """A history of fewer gaps than this shows only the short ones, so their median is too low."""
 
 
@@ -28,11 +30,9 @@ class Rhythm:
     def of(cls, attributes: Attributes) -> Self:
         gap = _usual_gap(attributes)
         if gap is not None:
-            return cls(
-                max(round(AT_RISK_GAPS * gap), LEAST_AT_RISK_DAYS),
-                max(round(LAPSED_GAPS * gap), LEAST_LAPSED_DAYS),
-                gap,
-            )
+            at_risk = np.clip(AT_RISK_GAPS * gap, LEAST_AT_RISK_DAYS, gap + MOST_DAYS_LATE[0])
+            lapsed = np.clip(LAPSED_GAPS * gap, LEAST_LAPSED_DAYS, gap + MOST_DAYS_LATE[1])
+            return cls(round(at_risk), round(lapsed), gap)
         # A table of customers has no gaps, so the usual silence must stand for them.
         recency = attributes.by_role.get("recency")
         usual = np.nan_to_num(recency.quantile(0.5) * recency.days) if recency else 0

@@ -41,3 +41,12 @@ class Naming:
     name: str
     description: str
     action: str
+
+
+def days_covered(window_days: int | None, selection: Selection, sample: Floats) -> int | None:
+    """The days that counts and amounts cover: the window, or the history if that is shorter."""
+    names = [feature.name for feature in selection.features]
+    if window_days is None or "tenure_days" not in names:
+        return window_days
+    longest = np.fmax.reduce(sample[:, names.index("tenure_days")], initial=np.nan)
+    return int(np.fmin(window_days, longest + 1))
