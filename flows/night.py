@@ -17,11 +17,18 @@ from segmill.store.baseline import find_baseline
 from segmill.store.changing import change, prepare
 from segmill.store.computable import require_computable
 from segmill.store.run import Run
+from segmill.store.staging import StagedRun
 from segmill.store.writer import Writer, workspace
 from segmill.tasks.artifacts import show_in_prefect
 from segmill.tasks.cluster import computing
 from segmill.tasks.deliver import delivering
-from segmill.tasks.extract import check_source, extract_features, read_source, take_snapshot
+from segmill.tasks.extract import (
+    check_source,
+    extract_features,
+    read_source,
+    take_snapshot,
+    update_history,
+)
 from segmill.tasks.fit import fit_model, match_ids, rescale
 from segmill.tasks.publish import check_segments, publish, report, write_tables
 from segmill.tasks.segment import assign, backtest, count_migrations, name_segments, profile
@@ -60,7 +67,9 @@ def run_night(
     reference, model = baseline.reference, baseline.model
     spec = FeatureSpec.of(job, reference.model.features if reference else ())
 
-    features = extract_features(source, spec, night, writer.scratch, plan or baseline.plan)
+    run_folder = StagedRun.folder_in(writer.scratch)
+    history = update_history(source, spec, night, writer.scratch, run_folder, baseline.folder)
+    features = extract_features(source, spec, night, writer.scratch, plan or history)
     snapshot = take_snapshot(features)
     model = rescale(model, snapshot, job.model)
     checks = check_source(snapshot, baseline, job.checks)

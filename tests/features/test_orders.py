@@ -1,22 +1,11 @@
-from collections import defaultdict
-from datetime import date, datetime, timedelta
+from datetime import date
 from decimal import Decimal
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
-from segmill.features.extraction import extract_features
-from segmill.features.orders.incremental import Incremental, digest
-from segmill.features.orders.preaggregation import preaggregate
-from segmill.features.spec import FeatureSpec
-from segmill.job import load_job
-from segmill.runtime import database
-from segmill.sources.source import open_source
-from tests.project import Project
+from tests.features.nights import Nights
 
 COLUMNS = ["customer_id", "ordered_at", "amount", "order_id"]
 
@@ -26,20 +15,8 @@ def lines(rows):
     return frame.assign(ordered_at=pd.to_datetime(frame.ordered_at, format="mixed"))
 
 
-def features(project, as_of, span=None, since=None):
-    job, scratch = load_job(project.job), project.folder / "scratch"
-    source, spec, plan = open_source(job, scratch, None), FeatureSpec.of(job), None
-    if span:
-        plan = preaggregate(source, spec, *span, scratch)
-    if since:
-        (folder := scratch / "earlier").mkdir()
-        earlier = extract_features(source, spec, since, folder)
-        plan = Incremental(
-            since, digest(earlier.extraction, since), 100, database.parquet(earlier.files)
-        )
-    files = extract_features(source, spec, date.fromisoformat(str(as_of)), scratch, plan).files
-    assert not since or (scratch / "new-rows.parquet").exists()
-    return {row.pop("entity_id"): row for file in files for row in pq.read_table(file).to_pylist()}
+def features(project, as_of):
+    return Nights(project).run(date.fromisoformat(as_of))
 
 
 def test_a_refund_cancels_spend_but_not_the_purchase(project):
@@ -130,70 +107,8 @@ def test_categories_coupons_own_sql_and_joined_columns(project):
     assert [found[2][column] for column in columns] == [0, None, None, None, 0, None]
 
 
-def worked_out(rows, as_of, window):
-    orders = defaultdict(list)
-    for number, (customer, day, amount, order) in enumerate(rows):
-        if customer is not None and day.date() <= as_of:
-            orders[customer, order or f"line {number}"].append((day.date(), amount))
-    expected = {}
-    for customer in {customer for customer, _ in orders}:
-        own = [
-            ((as_of - min(day for day, _ in found)).days, sum(amount for _, amount in found))
-            for (who, _), found in orders.items()
-            if who == customer
-        ]
-        ages = [age for age, total in own if total > 0]
-        expected[customer] = {
-            "recency_days": min(ages, default=None),
-            "tenure_days": max(ages, default=None),
-            "orders": sum(age < window for age in ages),
-            "spend": sum(total for age, total in own if age < window),
-        }
-    return expected
-
-
-START = datetime(2026, 1, 1)
-LINE = st.tuples(
-    st.sampled_from(["ann", "bo", "cy", None]),
-    st.integers(0, 19).map(lambda days: START + timedelta(days)),
-    st.integers(-30, 60),
-    st.sampled_from(["A", "B", "C", "D", "E", None]),
-)
-
-
-@settings(max_examples=25)
-@given(st.lists(LINE, min_size=5, max_size=30), st.integers(1, 15), st.integers(6, 14))
-# A line without an order id that leaves the window during the span, beside an order of two lines.
-@example([("ann", START, 7, "A"), ("bo", START + timedelta(4), 9, None)], 10, 6)
-def test_features_match_plain_python_with_and_without_preaggregation(
-    tmp_path_factory, rows, window, day
-):
-    rows = [("ann", START, 5, "A"), *(row if row[0] else (*row[:3], "Z") for row in rows)]
-    project = Project(tmp_path_factory.mktemp("orders"))
-    project.orders(lines(rows), features={"window_days": window})
-    as_of, span = START.date() + timedelta(day), (date(2026, 1, 7), date(2026, 1, 15))
-    expected = worked_out(rows, as_of, window)
-    for found in features(project, as_of), features(project, as_of, span):
-        assert {
-            who: {key: row[key] for key in expected[who]} for who, row in found.items()
-        } == expected
-
-
 def test_own_features_see_the_same_window(project):
     days = {"2026-01-01": 1, "2026-01-02": 10, "2026-01-04 23:59:59": 100, "2026-01-05": 1000}
     own = {"window_days": 3, "sql": {"total": "sum(amount)"}}
     project.orders(lines([("ann", *day) for day in days.items()]), features=own)
     assert features(project, "2026-01-04")["ann"]["total"] == 110
-
-
-@settings(max_examples=25)
-@given(st.lists(LINE, min_size=5, max_size=30), st.integers(1, 15), st.integers(0, 9))
-def test_features_carried_forward_match_plain_python(tmp_path_factory, rows, window, days):
-    rows = [("ann", START, 5, "A"), *(row if row[0] else (*row[:3], "Z") for row in rows)]
-    project = Project(tmp_path_factory.mktemp("orders"))
-    project.orders(lines(rows), features={"window_days": window})
-    first = date(2026, 1, 8)
-    as_of = first + timedelta(days)
-    expected = worked_out(rows, as_of, window)
-    found = features(project, as_of, since=first)
-    assert {who: {k: row[k] for k in expected[who]} for who, row in found.items()} == expected

@@ -7,12 +7,11 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from segmill.features.orders import shards
 from segmill.features.sampling import ID, draw_by_values, draw_sample
 from segmill.job import load_job
-from segmill.runtime import machine, partitions
-from segmill.runtime.duplicates import may_repeat
+from segmill.runtime import partitions
 from segmill.runtime.ids import hash_ids
+from tests.features.nights import shrink
 from tests.project import blobs
 
 GROUPS = [(0, 0), (8, 0), (0, 8)]
@@ -51,10 +50,9 @@ def test_customers_in_many_partitions_get_the_segments_of_one(project, twin, sma
     )
 
 
-@pytest.mark.parametrize("most_passes", [1, 100], ids=["dealt out", "in passes"])
-@pytest.mark.parametrize("numbered", [False, True], ids=["by hash", "by number"])
+@pytest.mark.parametrize("numbered", [False, True], ids=["text ids", "numbers"])
 def test_orders_in_many_partitions_get_the_segments_of_one(
-    project, twin, shop, monkeypatch, most_passes, numbered
+    project, twin, shop, monkeypatch, numbered
 ):
     if numbered:
         numbers = shop.customer_id.str[1:].astype("Int32") - 300
@@ -66,14 +64,12 @@ def test_orders_in_many_partitions_get_the_segments_of_one(
         each.run("2026-06-30")
 
     five_nights(project)
-    monkeypatch.setattr(shards, "BYTES_PER_LINE", 300_000)
-    monkeypatch.setattr(shards, "BYTES_PER_SLOT", machine.memory() // (machine.threads() * 300))
-    monkeypatch.setattr(shards, "MOST_PASSES", most_passes)
+    shrink(monkeypatch, 500)
     five_nights(twin)
     files = sorted((twin.store / "current" / "features.parquet").iterdir())
     ids = pd.concat(map(pd.read_parquet, files)).entity_id
     assert len(files) > 1
-    assert ids.is_monotonic_increasing == numbered
+    assert ids.is_monotonic_increasing
     for query in (
         "from features order by all",
         "select * exclude run_id from assignments order by all",
@@ -137,18 +133,16 @@ def test_the_sample_is_exactly_the_ids_that_hash_lowest(project, small_partition
         assert draw_sample(cut, [], size, None).rows[ID].to_pylist() == by_hash[:size].tolist()
 
 
+def may_repeat(cut, scratch):
+    return draw_sample(cut, [], 1_000, scratch).may_repeat
+
+
 def test_a_repeat_is_found_wherever_its_hash_lies(project, small_partitions):
     small_partitions()
     ids = np.arange(2_000)
     assert not may_repeat(partitions_of(project, ids[::-1]), project.folder)
     for repeated in np.argsort(hash_ids(pa.array(ids[:1_000])))[[0, 500, -1]]:
         assert may_repeat(partitions_of(project, np.append(ids, repeated)), project.folder)
-
-
-@pytest.mark.parametrize("at", [500, 1_000], ids=["row groups", "partitions"])
-def test_rising_ids_that_repeat_only_across_a_border_are_found(project, small_partitions, at):
-    small_partitions()
-    assert may_repeat(partitions_of(project, [*range(at), *range(at - 1, 1_999)]), project.folder)
 
 
 def test_rows_without_an_id_do_not_shrink_the_sample(project):

@@ -8,10 +8,14 @@ from typing import Protocol
 import pyarrow as pa
 
 from segmill.features import customers, locations
+from segmill.features.category_shares import with_category_shares
 from segmill.features.feature import Selection
 from segmill.features.joining import require_unique_join
 from segmill.features.orders import kind as orders
+from segmill.features.orders.history import History
 from segmill.features.spec import Extraction, FeatureSpec, FeatureTable, Plan
+from segmill.runtime import filesystem
+from segmill.sources.record import FOLDER, RECORD_FILE
 from segmill.sources.source import OpenedSource
 
 
@@ -30,6 +34,25 @@ class Kind(Protocol):
 KINDS: dict[str, Kind] = {"orders": orders, "customers": customers, "locations": locations}
 
 
+def update_history(
+    source: OpenedSource,
+    spec: FeatureSpec,
+    as_of: date,
+    scratch: Path,
+    run_folder: Path,
+    earlier_run: Path | None,
+) -> History | None:
+    """Keep what later nights build on: the record of the source and, for orders, their history."""
+    source.require_rows(as_of)
+    if source.record:
+        filesystem.make_folder(run_folder / FOLDER)
+        source.record.save(run_folder / FOLDER / RECORD_FILE)
+    if source.settings.kind != "orders":
+        return None
+    extraction = Extraction(source, spec, as_of, scratch)
+    return History.of(extraction, run_folder / FOLDER, earlier_run and earlier_run / FOLDER)
+
+
 def extract_features(
     source: OpenedSource, spec: FeatureSpec, as_of: date, scratch: Path, plan: Plan | None = None
 ) -> FeatureTable:
@@ -39,5 +62,8 @@ def extract_features(
     if source.joined:
         require_unique_join(source.joined, source.table, scratch)
         notes += source.joined.notes
-    features = KINDS[source.settings.kind].extract(Extraction(source, spec, as_of, scratch), plan)
+    extraction = Extraction(source, spec, as_of, scratch)
+    if source.settings.kind == "orders":
+        extraction = with_category_shares(extraction)
+    features = KINDS[source.settings.kind].extract(extraction, plan)
     return replace(features, notes=notes + features.notes)

@@ -1,14 +1,30 @@
 """Which features to extract, and what extracting them gives."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Protocol, Self
 
 from segmill.features.feature import Feature
+from segmill.features.orders.totals import Totals
 from segmill.job import Features, Job
+from segmill.runtime.arrays import Floats
 from segmill.sources.source import OpenedSource
+
+
+class DerivedColumns(Protocol):
+    """Features that follow from a customer's totals. It is called from several threads."""
+
+    @property
+    def names(self) -> tuple[str, ...]: ...
+
+    @property
+    def default_use(self) -> tuple[str, ...]:
+        """Those that the model learns from, unless the job names its features."""
+
+    def __call__(self, totals: Totals) -> Mapping[str, Floats]:
+        """NaN is written as null."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +37,7 @@ class FeatureSpec:
     """The reference model's features, which are sampled too so that it can be compared."""
     only: Collection[str] | None = None
     """If set, the costly features of orders are left out unless they are among these columns."""
+    derived: DerivedColumns | None = None
 
     @classmethod
     def of(cls, job: Job, reference: tuple[Feature, ...] = ()) -> Self:
@@ -47,7 +64,7 @@ class Extraction:
 
 
 class Plan(Protocol):
-    """A way to compute features from orders. Every plan gives the same result."""
+    """Where the orders behind the features are: the history of a night, or a sample of it."""
 
     def compute(self, extraction: Extraction) -> list[str]:
         """Files with one row per customer, each sorted by id."""
@@ -64,3 +81,4 @@ class FeatureTable:
     """What was guessed or left out, in sentences."""
     computed: tuple[str, ...] = ()
     """The columns that were computed from orders. Such a table is published as `features`."""
+    plan: Plan | None = field(default=None, repr=False)

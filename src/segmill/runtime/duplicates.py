@@ -6,15 +6,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from segmill.runtime import machine
-from segmill.runtime.arrays import to_numpy
-from segmill.runtime.ids import Hashes, hash_ids
-from segmill.runtime.partitions import Batches, Partition
-
-Rise = tuple[int, int] | None
-"""The first and the last of some ids, if each is higher than the one before."""
+from segmill.runtime.ids import Hashes
+from segmill.runtime.partitions import Partition
 
 
 @dataclass(frozen=True)
@@ -57,44 +52,6 @@ def any_repeat(seen: Sequence[Seen]) -> bool:
         if partition.file:
             partition.file.unlink()
     return found
-
-
-def may_repeat(partitions: Sequence[Partition], scratch: Path) -> bool:
-    return not _count_upwards(partitions) and any_repeat(
-        machine.spread(partial(_see, len(partitions), scratch), partitions)
-    )
-
-
-def _count_upwards(partitions: Sequence[Partition]) -> bool:
-    """Order numbers mostly rise with the rows, which proves them distinct far more cheaply."""
-    return _joined(machine.spread(_rise, partitions)) is not None
-
-
-def _rise(partition: Partition) -> Rise:
-    def of_row_group(batches: Batches) -> Rise:
-        arrays = [ids for ids, _ in batches]
-        if not pa.types.is_integer(arrays[0].type):
-            return None
-        ids = np.concatenate(list(map(to_numpy, arrays)))
-        return (ids[0], ids[-1]) if len(ids) and (ids[1:] > ids[:-1]).all() else None
-
-    return _joined(partition.map([], of_row_group))
-
-
-def _joined(rises: Iterable[Rise]) -> Rise:
-    whole: Rise = None
-    for rise in rises:
-        if rise is None or (whole and rise[0] <= whole[1]):
-            return None
-        whole = (whole or rise)[0], rise[1]
-    return whole
-
-
-def _see(partitions: int, scratch: Path, partition: Partition) -> Seen:
-    row_groups = partition.map(
-        [], lambda batches: np.concatenate([hash_ids(ids) for ids, _ in batches])
-    )
-    return remember(partition, row_groups, partitions, scratch)
 
 
 def _range_repeats(seen: Sequence[Seen], number: int) -> bool:

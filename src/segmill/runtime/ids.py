@@ -30,17 +30,47 @@ def hash_ids(ids: pa.Array) -> Hashes:
         return mix(to_numpy(ids))
     if pa.types.is_floating(ids.type):
         return mix((to_numpy(ids).astype(np.float64) + 0.0).view(np.uint64))
+    from segmill.runtime.id_kernels import fold_bytes
+
+    return mix(fold_bytes(*text_buffers(ids)))
+
+
+def id_keys(ids: pa.Array, null: int = 0) -> NDArray[np.int64]:
+    """A number for each id, which is the same for 123, 123.0 and "123".
+
+    It is the id itself if that is a whole number, and otherwise a hash.
+    """
+    if pa.types.is_integer(ids.type):
+        return to_numpy(
+            ids.view(pa.int64()) if ids.type == pa.uint64() else ids.cast(pa.int64()), null
+        )
+    if pa.types.is_floating(ids.type):
+        numbers = to_numpy(ids).astype(np.float64)
+        is_whole = (numbers == np.trunc(numbers)) & (np.abs(numbers) < 2**63)
+        keys = np.where(
+            is_whole, np.where(is_whole, numbers, 0).astype(np.int64), numbers.view(np.int64)
+        )
+    else:
+        from segmill.runtime.id_kernels import text_keys
+
+        text_keys(*text_buffers(ids), keys := np.empty(len(ids), np.int64))
+    if not (is_id := has_id(ids)).all():
+        keys[~is_id] = null
+    return keys
+
+
+def text_buffers(ids: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """The bytes of all the ids, and where each begins and ends."""
     from segmill.runtime.compiling import read_only
-    from segmill.runtime.text_hash import fold_bytes
 
     if isinstance(ids, pa.ExtensionArray):
         ids = ids.storage
-    if pa.types.is_decimal(ids.type) or pa.types.is_temporal(ids.type):
+    if pa.types.is_decimal(ids.type) or pa.types.is_temporal(ids.type) or ids.type == pa.bool_():
         ids = ids.cast(pa.string())
     texts = ids.cast(pa.large_binary())
     _, offsets, data = texts.buffers()
     ends = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
-    return mix(fold_bytes(read_only(np.frombuffer(data or b"", np.uint8)), read_only(ends)))
+    return read_only(np.frombuffer(data or b"", np.uint8)), read_only(ends)
 
 
 def hash_rows(values: Floats) -> Hashes:

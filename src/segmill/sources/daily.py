@@ -1,16 +1,12 @@
 """Statistics of a source, day by day."""
 
-from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import date
-from functools import partial
-from itertools import chain
-from pathlib import Path
-from typing import Any
 
-from segmill.runtime import database, machine
-from segmill.sources import expressions
-from segmill.sources.table import SourceTable
+import numpy as np
+
+from segmill.sources.lines import NEVER, day_of
+from segmill.sources.record import COUNTS, SUMS, Record
 
 
 @dataclass(frozen=True)
@@ -30,35 +26,26 @@ class DailyStatistics:
     unpriced: int = 0
     unnumbered: int = 0
     checksum: int = 0
-    """Of all that features depend on, whatever the order of the lines."""
+    """The sum of a 64-bit hash of each line's customer and amount, whatever their types."""
+    negative: int = 0
+    largest: float = 0
+    """The largest absolute amount."""
+    detail_checksum: int = 0
+    """Covers order ids and discounts too. It is a sum modulo 2 to the 64th."""
 
 
-def count_days(table: SourceTable, multiline: bool, scratch: Path) -> tuple[DailyStatistics, ...]:
-    # Only files that are alike give the same types whichever of them are read together.
-    count = min(machine.workers(), len(table.files)) if table.is_plain else 1
-    batches = [replace(table, files=table.files[start::count]) for start in range(count)]
-    counted = machine.spread(partial(_count_batch, multiline, scratch), batches)
-    figures = defaultdict(list)
-    for day, has_customer, *own in chain.from_iterable(counted):
-        figures[day, has_customer].append(own)
-    days = (
-        DailyStatistics(*key, *map(sum, zip(*own, strict=True))) for key, own in figures.items()
-    )
-    return tuple(sorted(days, key=lambda day: (day.day or date.max, day.has_customer)))
-
-
-def _count_batch(multiline: bool, scratch: Path, table: SourceTable) -> list[tuple[Any, ...]]:
-    if table.amount:
-        # Order ids that never repeat affect no feature, so they are not read.
-        optional = {"order_id": multiline, "discounted": "discount" in table.mapped}
-        optional |= {"category": "category" in table.mapped}
-        checked = ["entity_id", "amount", *(column for column, on in optional.items() if on)]
-        query = database.render(
-            "orders/days", lines=expressions.order_lines(table), checked=checked
-        )
-    else:
-        query = database.render(
-            "customers/days", relation=table.relation, day=expressions.day(table)
-        )
-    with database.connect(scratch, table.timezone) as connection:
-        return connection.execute(query).fetchall()
+def daily_statistics(record: Record, are_orders: bool) -> tuple[DailyStatistics, ...]:
+    entries = record.entries[record.entries["lines"] > 0]
+    entries = entries[np.lexsort((entries["has_customer"], entries["day"]))]
+    groups = 2 * entries["day"] + entries["has_customer"]
+    firsts = np.unique(groups, return_index=True)[1]
+    summed = (*COUNTS, *SUMS, "detail_checksum") if are_orders else ("lines",)
+    figures = {name: np.add.reduceat(entries[name], firsts).tolist() for name in summed}
+    if are_orders:
+        figures["largest"] = np.maximum.reduceat(entries["largest"], firsts).tolist()
+        halves = zip(figures.pop("checksum_high"), figures.pop("checksum_low"), strict=True)
+        figures["checksum"] = [(high << 32) + low for high, low in halves]
+    figures["day"] = [None if day == NEVER else day_of(day) for day in entries["day"][firsts]]
+    figures["has_customer"] = entries["has_customer"][firsts].tolist()
+    rows = zip(*figures.values(), strict=True)
+    return tuple(DailyStatistics(**dict(zip(figures, row, strict=True))) for row in rows)

@@ -1,17 +1,29 @@
 """A source, opened and counted by day, from which any night's features can be extracted."""
 
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from segmill.errors import InputError, TooEarlyError
 from segmill.job import Job, Source
 from segmill.runtime import filesystem
-from segmill.runtime.duplicates import may_repeat
-from segmill.runtime.partitions import are_well_sized, into_partitions, row_groups_of
-from segmill.sources.daily import DailyStatistics, count_days
+from segmill.runtime.database import literal
+from segmill.sources import expressions
+from segmill.sources.daily import DailyStatistics, daily_statistics
+from segmill.sources.lines import day_number
 from segmill.sources.opening import open_rows, open_table
+from segmill.sources.record import Record, update_record
+from segmill.sources.shuffle import Shuffled
 from segmill.sources.table import SourceTable
+
+SMALL_SOURCE_LINES = 2_000_000
+"""Up to this many lines are added up anew each night, and need no checkpoint."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +36,47 @@ class OpenedSource:
     last_day: date | None = None
     """The last day with a row that is not in the future."""
     stamp: tuple[object, ...] = ()
-    multiline: bool = False
-    """Whether an order may have several lines."""
+    record: Record | None = field(default=None, repr=False)
+    """For a source with dates."""
+    shuffled: Shuffled | None = field(default=None, repr=False)
+    """Its order lines by customer, if it was large and had to be read whole anyway."""
+
+    def with_table(self, table: SourceTable, scratch: Path, known: Record | None = None) -> Self:
+        """The source over other rows. Files that are in a `known` record are not read."""
+        source = type(self)(self.settings, table, self.joined, stamp=_stamp(table))
+        if "time" not in table.mapped:
+            return source
+        large = SMALL_SOURCE_LINES if table.amount else math.inf
+        record, shuffled = update_record(table, source.stamp, known, scratch, large)
+        days = daily_statistics(record, table.amount is not None)
+        source = replace(source, days=days, record=record, shuffled=shuffled)
+        past = source.through(self.settings.today())
+        return replace(source, last_day=past[-1].day if past else None)
+
+    def rows_on(self, days: Collection[date]) -> SourceTable:
+        """The rows of some days, over only the files that hold them."""
+        assert self.record
+        numbers = list(map(day_number, days))
+        is_wanted = np.isin(self.record.entries["day"], numbers)
+        condition = f"{expressions.day(self.table)} in {literal(sorted(days))}" if days else "false"
+        return self._rows_of(is_wanted, condition)
+
+    def rows_between(self, first: date, last: date) -> SourceTable:
+        assert self.record
+        days = self.record.entries["day"]
+        condition = f"{expressions.day(self.table)} between {literal(first)} and {literal(last)}"
+        return self._rows_of((days >= day_number(first)) & (days <= day_number(last)), condition)
+
+    def _rows_of(self, entries: NDArray[np.bool_], condition: str) -> SourceTable:
+        assert self.record
+        table, numbers = self.table, np.unique(self.record.entries["file"][entries])
+        files = tuple(table.files[number] for number in numbers) or table.files[:1]
+        return replace(
+            table,
+            # Other files give the same types only when all of them are read together.
+            files=files if table.is_plain else table.files,
+            condition=f"({table.condition}) and {condition}" if table.condition else condition,
+        )
 
     def through(self, as_of: date) -> list[DailyStatistics]:
         """The days on which customers have rows, up to a night."""
@@ -54,23 +105,13 @@ class OpenedSource:
             raise TooEarlyError(f"{self.table.label} has no customer on or before {as_of}.{begins}")
 
 
-def open_source(job: Job, scratch: Path, as_of: date | None) -> OpenedSource:
+def open_source(
+    job: Job, scratch: Path, as_of: date | None, known: Record | None = None
+) -> OpenedSource:
     table = open_rows(job, scratch, as_of)
-    stamp = _stamp(table)
     joined = open_table(job, job.source.join, scratch, as_of) if job.source.join else None
-    multiline = "order" in table.mapped and _is_multiline(table, scratch)
-    days = count_days(table, multiline, scratch) if "time" in table.mapped else ()
-    source = OpenedSource(job.source, table, joined, days, None, stamp, multiline)
-    past = source.through(job.source.today())
-    return replace(source, last_day=past[-1].day if past else None)
+    return OpenedSource(job.source, table, joined).with_table(table, scratch, known)
 
 
 def _stamp(table: SourceTable) -> tuple[object, ...]:
     return tuple(map(filesystem.stamp, table.files))
-
-
-def _is_multiline(table: SourceTable, scratch: Path) -> bool:
-    """Grouping lines into orders is the slowest step, and needless if no order id repeats."""
-    if not table.is_plain or not are_well_sized(row_groups := row_groups_of(table.files)):
-        return True
-    return may_repeat(into_partitions(row_groups, table.mapped["order"]), scratch)

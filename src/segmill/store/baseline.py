@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from pathlib import Path
 
-from segmill.features.orders.incremental import Incremental
 from segmill.model.id_matching import Reference
 from segmill.model.model import Model
 from segmill.model.refit import ShapingSettings, changed_settings
+from segmill.sources.record import FOLDER, RECORD_FILE, Record
 from segmill.store.erasure import erased_share
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.run import Run
@@ -34,12 +35,14 @@ class Baseline:
         return erased_share(self.store, self.entry) if self.entry and self.manifest.erased else 0.0
 
     @property
-    def plan(self) -> Incremental | None:
-        """The way to update the baseline's features, if it has any."""
-        if not (self.entry and self.run and self.run.digest and "features" in self.entry.tables):
-            return None
-        features = self.store.relation("features", self.entry)
-        return Incremental(self.run.as_of, self.run.digest, self.run.customers, features)
+    def folder(self) -> Path | None:
+        return self.store.folder(self.entry) if self.entry else None
+
+
+def latest_record(store: Store) -> Record | None:
+    """What the last run, published or not, found in the source's files."""
+    runs = store.manifest().runs
+    return Record.load(store.folder(runs[-1]) / FOLDER / RECORD_FILE) if runs else None
 
 
 def find_baseline(

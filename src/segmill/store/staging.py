@@ -28,8 +28,12 @@ class StagedRun:
 
     @classmethod
     def begin(cls, scratch: Path, as_of: date, model: Model) -> Self:
-        filesystem.make_folder(folder := scratch / "run")
+        filesystem.make_folder(folder := cls.folder_in(scratch))
         return cls(f"{as_of}_{secrets.token_hex(3)}", as_of, model, folder)
+
+    @staticmethod
+    def folder_in(scratch: Path) -> Path:
+        return scratch / "run"
 
     def path(self, table: str) -> Path:
         return self.folder / f"{TABLES[table].name}.parquet"

@@ -6,17 +6,20 @@ from dataclasses import replace
 import pyarrow as pa
 
 from segmill.features.feature import Feature, Selection
-from segmill.features.orders.full import Full
-from segmill.features.orders.totals import feature_names
+from segmill.features.orders.features import feature_names
+from segmill.features.orders.history import History
 from segmill.features.selection import candidate_columns, select_features
 from segmill.features.spec import Extraction, FeatureTable, Plan
+from segmill.sources.record import FOLDER
 
 DEFAULT_USE = ("recency_days", "orders", "spend", "avg_order_value")
 
 
 def extract(extraction: Extraction, plan: Plan | None) -> FeatureTable:
-    files, names = (plan or Full()).compute(extraction), feature_names(extraction)
-    return FeatureTable(extraction, files, "entity_id", tuple(_notes(extraction)), names)
+    names = feature_names(extraction)
+    plan = plan or History.of(extraction, extraction.scratch / FOLDER)
+    files, notes = plan.compute(extraction), tuple(_notes(extraction))
+    return FeatureTable(extraction, files, "entity_id", notes, names, plan)
 
 
 def candidates(features: FeatureTable, schema: pa.Schema) -> list[str]:
@@ -29,7 +32,13 @@ def select(features: FeatureTable, sample: pa.Table) -> Selection:
     if settings.use is None:
         joined = sample.drop_columns(list(features.computed))
         extra = select_features(joined, settings, label).used if joined.num_columns else ()
-        use = (*DEFAULT_USE, *settings.sql, *(feature.name for feature in extra))
+        derived = features.extraction.spec.derived
+        use = (
+            *DEFAULT_USE,
+            *(derived.default_use if derived else ()),
+            *settings.sql,
+            *(feature.name for feature in extra),
+        )
         settings = settings.model_copy(update={"use": use})
     selection = select_features(sample, settings, label)
     # Every feature from orders is profiled, since names and revenue shares need them.

@@ -1,23 +1,15 @@
 """Copies of a source's order lines that hold only some customers."""
 
 from dataclasses import replace
-from datetime import date
-from pathlib import Path
 
-from segmill.features.spec import Extraction, FeatureSpec
-from segmill.features.staging import stage, stage_partitioned
+from segmill.features.spec import Extraction
+from segmill.features.staging import stage
 from segmill.runtime import database
 from segmill.sources import expressions
 from segmill.sources.source import OpenedSource
 from segmill.sources.table import SourceTable
 
 _DAY, _AMOUNT, _SHARD = "segmill day", "segmill amount", "segmill_shard"
-
-
-def span(spec: FeatureSpec, first: date, last: date) -> dict[str, date]:
-    """What `crosses.sql` needs."""
-    before = spec.day_before_window
-    return {"first": first, "last": last, "first_after": before(first), "last_after": before(last)}
 
 
 def copy_lines(extraction: Extraction, condition: str, name: str) -> SourceTable:
@@ -29,16 +21,8 @@ def sample_customers(extraction: Extraction, share: float) -> OpenedSource:
     """The source with all the lines of a share of its customers."""
     source = extraction.source
     is_sampled = f"hash({expressions.customer(source.table)}) < {int(share * 2**64)}::ubigint"
-    days = tuple(replace(day, lines=int(day.lines * share) + 1) for day in source.days)
-    return replace(source, table=copy_lines(extraction, is_sampled, "sampled-lines"), days=days)
-
-
-def shuffle_lines(extraction: Extraction, shard: str, folder: Path) -> dict[int, SourceTable]:
-    """The lines by the number that the SQL `shard` gives. Empty shards are left out."""
-    table = extraction.source.table
-    query = _copying(extraction, expressions.has_key(table, "id"), f"{shard} as {_SHARD}")
-    shuffled = stage_partitioned(query, _SHARD, folder, table.timezone)
-    return {number: _over(table, files) for number, files in shuffled.items()}
+    table = copy_lines(extraction, is_sampled, "sampled-lines")
+    return source.with_table(table, extraction.scratch)
 
 
 def _copying(extraction: Extraction, condition: str, extra: str = "") -> str:

@@ -1,90 +1,184 @@
-"""The definition of the features from orders, which every plan shares."""
+"""Each customer's sums over their orders, from which features and forecasts are worked out."""
 
-from segmill.errors import InputError
-from segmill.features.joining import with_joined
-from segmill.features.orders.shards import Shard
-from segmill.features.spec import Extraction
-from segmill.features.staging import stage
-from segmill.runtime import database
-from segmill.sources import expressions
-from segmill.sources.table import SourceTable
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Self
 
-BUILT_IN = ("recency_days", "tenure_days", "orders", "spend", "avg_order_value", "return_rate")
-AGES = ("recency_days", "tenure_days")
-"""These grow by the day, and are empty for a customer who has never bought."""
-_OPTIONAL = {"coupon_usage_rate": "discount", "n_categories": "category"}
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
+from segmill.runtime.arrays import Floats, from_numpy, to_numpy
+from segmill.sources.lines import LINE, NEVER, NO_ORDER, Records
 
-def feature_names(extraction: Extraction) -> tuple[str, ...]:
-    spec, mapped = extraction.spec, extraction.source.table.mapped
-    optional = [name for name, key in _OPTIONAL.items() if key in mapped]
-    for own in spec.settings.sql:
-        if own.casefold() in (*BUILT_IN, *optional, "entity_id", "as_of"):
-            raise InputError(f'[features.sql] cannot define "{own}": that name is taken.')
-    return (*BUILT_IN, *filter(spec.wants, (*optional, *spec.settings.sql)))
+HALF_LIVES = (14, 60, 240)
+
+_COUNTS = ("first_purchase", "last_purchase", "purchases", "orders", "discounted")
+_MONEY = ("spend_high", "spend_low", "refunded_high", "refunded_low")
+_DECAYED = tuple(f"{name}_{days}" for name in ("purchases", "spend") for days in HALF_LIVES)
+COLUMNS = (*_COUNTS, *_MONEY, *_DECAYED)
+_OLDEST = 2**14
+"""The age in days beyond which an order has no weight worth telling apart."""
 
 
-def money(extraction: Extraction) -> str:
-    """Six decimals, in 64 bits if any sum of the lines would fit."""
-    source = extraction.source
-    bound = sum(day.turnover for day in source.through(extraction.as_of))
-    if bound >= 1e31:
-        raise InputError(
-            f"{source.table.label} has amounts too large to add up exactly (over 1e31)."
+@dataclass(frozen=True)
+class Totals:
+    """A row for each sum, and a column for each customer. Sums of two sets of orders add up."""
+
+    as_of: int
+    counts: NDArray[np.int32]
+    money: NDArray[np.int64]
+    """Exact, in two parts each."""
+    decayed: Floats
+
+    @classmethod
+    def blank(cls, as_of: int, customers: int) -> Self:
+        counts = np.zeros((len(_COUNTS), customers), np.int32)
+        counts[0], counts[1] = NEVER, -NEVER
+        money = np.zeros((len(_MONEY), customers), np.int64)
+        return cls(as_of, counts, money, np.zeros((len(_DECAYED), customers)))
+
+    @classmethod
+    def carried(cls, table: pa.Table, since: int, as_of: int, is_old: NDArray[np.bool_]) -> Self:
+        """The totals in a table as of `since`, aged to `as_of`, with blanks for new customers."""
+        totals = cls.blank(since, len(is_old))
+        for name, row in totals._rows().items():
+            row[is_old] = to_numpy(table[name])
+        return totals._aged(as_of)
+
+    def advance(
+        self,
+        as_of: int,
+        customer: NDArray[np.int32],
+        day: NDArray[np.int32],
+        total: Floats,
+        after: int = -NEVER,
+    ) -> Self:
+        """The totals on a later day, with more whole orders. It takes over this one's arrays."""
+        lines = np.zeros(len(day), LINE)
+        lines["order"], lines["day"], lines["amount"] = NO_ORDER, day, total
+        firsts, totals = np.flatnonzero(np.diff(customer, prepend=-1)), self._aged(int(as_of))
+        totals.add(
+            np.append(firsts, len(day)), customer[firsts].astype(np.int32), lines, int(after)
         )
-    return "decimal(18, 6)" if bound < 1e12 else "decimal(38, 6)"
+        return totals
+
+    def head(self, customers: int) -> Self:
+        """Views of the first customers, for reading."""
+        some = np.s_[:, :customers]
+        return type(self)(self.as_of, self.counts[some], self.money[some], self.decayed[some])
+
+    def add(
+        self, starts: NDArray[np.int64], rows: NDArray[np.int32], lines: Records, after: int
+    ) -> None:
+        """Add runs of lines, each to one customer's row or, for -1, to none.
+
+        An order's lines are adjacent. The window begins after the day `after`.
+        """
+        from segmill.features.orders.kernels import add_orders
+
+        sums = self.counts, self.money, self.decayed
+        add_orders(starts, rows, lines, self.as_of, after, _decay(), *sums)
+
+    def columns(self) -> dict[str, pa.Array]:
+        return {name: from_numpy(row) for name, row in self._rows().items()}
+
+    def __len__(self) -> int:
+        return self.counts.shape[1]
+
+    @property
+    def has_bought(self) -> NDArray[np.bool_]:
+        return self.purchases > 0
+
+    @property
+    def first_purchase(self) -> NDArray[np.int32]:
+        return self.counts[0]
+
+    @property
+    def last_purchase(self) -> NDArray[np.int32]:
+        return self.counts[1]
+
+    @property
+    def recency(self) -> Floats:
+        """Days since the last purchase, or NaN."""
+        return np.where(self.has_bought, self.as_of - self.last_purchase, np.nan)
+
+    @property
+    def tenure(self) -> Floats:
+        """Days since the first purchase, or NaN."""
+        return np.where(self.has_bought, self.as_of - self.first_purchase, np.nan)
+
+    @property
+    def purchases(self) -> NDArray[np.int32]:
+        """In all of history."""
+        return self.counts[2]
+
+    @property
+    def orders(self) -> NDArray[np.int32]:
+        """Purchases in the window."""
+        return self.counts[3]
+
+    @property
+    def discounted(self) -> NDArray[np.int32]:
+        """Purchases in the window that had a discount."""
+        return self.counts[4]
+
+    @property
+    def spend(self) -> Floats:
+        """In the window, net of refunds."""
+        return _rounded(self.money[:2])
+
+    @property
+    def refunded(self) -> Floats:
+        """The sum of the window's negative lines, as a positive amount."""
+        return _rounded(-self.money[2:])
+
+    @property
+    def sold(self) -> Floats:
+        """The sum of the window's positive lines."""
+        return _rounded(self.money[:2] - self.money[2:])
+
+    @property
+    def decayed_purchases(self) -> Floats:
+        """For each half-life, all purchases, each weighted by its age."""
+        return self.decayed[: len(HALF_LIVES)]
+
+    @property
+    def decayed_spend(self) -> Floats:
+        return self.decayed[len(HALF_LIVES) :]
+
+    def _aged(self, as_of: int) -> Self:
+        if as_of != self.as_of:
+            self.decayed[:] *= np.exp2((self.as_of - as_of) / np.array(2 * HALF_LIVES))[:, None]
+        return replace(self, as_of=as_of)
+
+    def _rows(self) -> dict[str, np.ndarray]:
+        return dict(zip(COLUMNS, (*self.counts, *self.money, *self.decayed), strict=True))
 
 
-def order_totals(extraction: Extraction, lines: str, shard: Shard) -> str:
-    source = extraction.source
-    return database.render(
-        "orders/order_totals",
-        lines=lines,
-        as_of=extraction.as_of,
-        shard=shard,
-        money=money(extraction),
-        grouped=source.multiline,
-        loose=not source.multiline or any(day.unnumbered for day in source.days),
-    )
+def totals_at(
+    customer: NDArray[np.int32],
+    day: NDArray[np.int32],
+    total: Floats,
+    customers: int,
+    cutoff: int,
+    after: int = -NEVER,
+) -> Totals:
+    """The totals of whole orders up to a cutoff, with a window that begins after a day."""
+    return Totals.blank(int(cutoff), customers).advance(cutoff, customer, day, total, after)
 
 
-def write_features(
-    extraction: Extraction,
-    shard: Shard,
-    table: SourceTable,
-    orders: str,
-    *,
-    fixed_totals: str = "",
-    unchanged: str = "",
-    bits: int = 0,
-) -> str:
-    """One shard's file, from `orders` and from other customers' known totals or features."""
-    spec, as_of, names = extraction.spec, extraction.as_of, feature_names(extraction)
-    aggregates = {
-        feature: expression.replace("$as_of", database.literal(as_of))
-        for feature, expression in spec.settings.sql.items()
-        if feature in names
-    }
-    if "category" in table.mapped and "n_categories" in names:
-        bought = f"filter (where {expressions.amount(table)} > 0)"
-        categories = f"count(distinct {expressions.key(table, 'category')}) {bought}"
-        aggregates = {"n_categories": categories, **aggregates}
-    query = database.render(
-        "orders/features",
-        order_totals=orders,
-        fixed_totals=fixed_totals,
-        unchanged=unchanged,
-        shard=shard,
-        as_of=as_of,
-        window_after=spec.day_before_window(as_of),
-        aggregates=aggregates,
-        counts=[n for n, sql in aggregates.items() if sql.lower().lstrip().startswith("count")],
-        discounts="discount" in table.mapped and "coupon_usage_rate" in names,
-        relation=table.relation,
-        entity=expressions.key(table, "id"),
-        day=expressions.day(table),
-    )
-    if (joined := extraction.source.joined) and (spec.only is None or {*spec.only} - {*names}):
-        query = with_joined(query, "entity_id", ("entity_id", "as_of", *names), table, joined)
-    file = extraction.scratch / f"features-{shard.number}.parquet"
-    return stage(f"from ({query}) order by entity_id", file, table.timezone, bits)
+def money(_: object) -> str:
+    return "decimal(38, 6)"
+
+
+def _rounded(parts: NDArray[np.int64]) -> Floats:
+    from segmill.features.orders.kernels import round_sums
+
+    round_sums(parts[0], parts[1], amounts := np.empty(parts.shape[1]))
+    return amounts
+
+
+@cache
+def _decay() -> Floats:
+    return np.exp2(-np.arange(_OLDEST)[:, None] / np.array(HALF_LIVES))

@@ -1,0 +1,133 @@
+"""The compiled loops behind hashing, splitting and numbering ids."""
+
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from segmill.runtime.compiling import kernel
+
+Bytes = NDArray[np.uint8]
+Codes = NDArray[np.int32]
+Longs = NDArray[np.int64]
+_MOST_DIGITS = 19
+
+
+@numba.njit(inline="always")
+def mixed(number: Any) -> Any:
+    """SplitMix64, as in `ids.mix`."""
+    bits = np.uint64(number) + np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return bits ^ (bits >> np.uint64(31))
+
+
+@intrinsic
+def _load_word(_: Any, data: Any, start: Any) -> Any:
+    """Eight bytes as a big-endian number, on the little-endian processors that numba supports."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        word = context.get_value_type(numba.uint64).as_pointer()
+        address = builder.bitcast(builder.gep(array.data, [arguments[1]]), word)
+        return builder.bswap(builder.load(address, align=1))
+
+    return numba.uint64(data, numba.int64), generate
+
+
+@numba.njit(inline="always")
+def _word(data: Bytes, start: int, end: int) -> Any:
+    """The eight bytes from `start`, with zeros from `end` on. Words sort as their texts do."""
+    if end - start >= 8:
+        return _load_word(data, start)  # type: ignore[call-arg]
+    if end <= start:
+        return np.uint64(0)
+    if end >= 8:
+        return _load_word(data, end - 8) << np.uint64(8 * (8 - end + start))  # type: ignore[call-arg]
+    word = np.uint64(0)
+    for index in range(start, end):
+        word |= np.uint64(data[index]) << np.uint64(56 - 8 * (index - start))
+    return word
+
+
+@kernel
+def fold_bytes(data: Bytes, ends: Longs) -> NDArray[np.uint64]:
+    """FNV-1a of each text."""
+    hashes = np.empty(len(ends) - 1, np.uint64)
+    for row in range(len(hashes)):
+        folded = np.uint64(0xCBF29CE484222325)
+        for byte in data[ends[row] : ends[row + 1]]:
+            folded = (folded ^ np.uint64(byte)) * np.uint64(0x100000001B3)
+        hashes[row] = folded
+    return hashes
+
+
+@kernel
+def text_keys(data: Bytes, ends: Longs, keys: Longs) -> None:
+    """The number that a text spells without leading zeros, or else a hash of the text."""
+    for row in range(len(keys)):
+        start, end = ends[row], ends[row + 1]
+        is_negative = end - start > 1 and data[start] == ord("-")
+        first, number = start + is_negative, np.uint64(0)
+        is_number = 0 < end - first <= _MOST_DIGITS and (
+            data[first] != ord("0") or end - start == 1
+        )
+        index = first
+        while is_number and index < end:
+            digit = np.uint64(data[np.uint64(index)]) - np.uint64(ord("0"))
+            number = number * np.uint64(10) + digit
+            is_number, index = digit < np.uint64(10), index + 1
+        if is_number and number < np.uint64(2**63):
+            keys[row] = -np.int64(number) if is_negative else np.int64(number)
+            continue
+        folded = mixed(end - start)
+        for index in range(start, end, 8):
+            folded = mixed(folded ^ _word(data, index, end))
+        keys[row] = np.int64(folded)
+
+
+@kernel
+def rank_numbers(boundaries: Longs, numbers: Longs, ranks: Codes) -> None:
+    """How many of the sorted boundaries are at most each number.
+
+    A block of rows takes each step of the binary search together, so no step waits for the last.
+    """
+    ranks[:] = 0
+    for block in range(0, len(numbers), 1024):
+        size = len(boundaries) + 1
+        while size > 1:
+            half = size // 2
+            for row in range(np.uint64(block), np.uint64(min(block + 1024, len(numbers)))):
+                ranks[row] += half * (boundaries[np.uint32(ranks[row] + half - 1)] <= numbers[row])
+            size -= half
+
+
+@kernel
+def text_prefixes(data: Bytes, ends: Longs, shared: Bytes, prefixes: Longs) -> None:
+    """A number for each text that never falls as the texts rise: its eight bytes after `shared`."""
+    for row in range(len(prefixes)):
+        start, end = ends[row], ends[row + 1]
+        prefix = _word(data, start + len(shared), end)
+        for index in range(0, len(shared), 8):
+            own = _word(data, start + index, min(end, start + len(shared)))
+            other = _word(shared, index, len(shared))
+            if own != other:
+                prefix = np.uint64(0) if own < other else np.uint64(2**64 - 1)
+                break
+        prefixes[row] = np.int64(prefix ^ np.uint64(2**63))
+
+
+@kernel
+def code_dense_numbers(numbers: Longs, lowest: int, slots: Codes, codes: Codes) -> Longs:
+    """The distinct numbers in order. `slots` has a zero for every number in their range."""
+    for number in numbers:
+        slots[np.uint64(number - lowest)] = 1
+    found, count = np.empty(min(len(slots), len(numbers)) + 1, np.int64), 0
+    for slot in range(len(slots)):
+        found[count], is_present, slots[slot] = lowest + slot, slots[slot], count
+        count += is_present
+    for row in range(len(numbers)):
+        codes[row] = slots[np.uint64(numbers[row] - lowest)]
+    return found[:count]

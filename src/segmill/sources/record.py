@@ -1,0 +1,211 @@
+"""The record of a source: its files, and statistics and checksums for each file and day.
+
+A file whose path, size and time or ETag are in an earlier record is not read again.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from hashlib import sha256
+from itertools import chain
+from pathlib import Path
+from typing import Self, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from segmill.runtime import filesystem, machine
+from segmill.runtime.arrays import from_numpy, strings, to_numpy, whole
+from segmill.runtime.ids import has_id, id_keys
+from segmill.sources import shuffle
+from segmill.sources.lines import (
+    NEVER,
+    Lines,
+    Part,
+    Records,
+    Slice,
+    into_slices,
+    map_slices,
+    parts_of,
+)
+from segmill.sources.shuffle import Shuffled, Spill
+from segmill.sources.table import SourceTable
+
+Result = TypeVar("Result")
+
+FOLDER, RECORD_FILE = "history", "record.parquet"
+"""Where a run keeps it."""
+VERSION = 1
+"""Raise it when an entry would come out differently from the same file."""
+COUNTS = ("lines", "charged", "unpriced", "unnumbered", "negative", "checksum_high", "checksum_low")
+SUMS = ("value", "turnover", "log_total")
+ENTRY = np.dtype(
+    [
+        *((name, "i8") for name in ("file", "start", "stop", "day", *COUNTS)),
+        *((name, "f8") for name in (*SUMS, "largest")),
+        ("detail_checksum", "u8"),
+        *((name, "?") for name in ("is_whole", "has_customer")),
+    ],
+    align=True,
+)
+"""The lines of one day in one part of a file. `DailyStatistics` explains the figures."""
+_FIELDS: tuple[str, ...] = ENTRY.names or ()
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    reading: str
+    """A digest of the settings by which the files were read."""
+    files: tuple[tuple[str, str], ...]
+    """Each file's path and stamp."""
+    entries: Records
+    """In the order of the files. A part in which no row counts has one entry, of no lines."""
+
+    @classmethod
+    def load(cls, file: Path) -> Self | None:
+        """None if it is missing or damaged, which only costs reading the source again."""
+        try:
+            with filesystem.for_arrow(file) as source:
+                opened = pq.ParquetFile(source, page_checksum_verification=True)
+                table = opened.read(use_threads=False)
+            entries = np.zeros(len(table), ENTRY)
+            for name in _FIELDS:
+                entries[name] = to_numpy(table[name])
+            firsts = table.take(from_numpy(np.unique(entries["file"], return_index=True)[1]))
+            files = zip(firsts["path"].to_pylist(), firsts["stamp"].to_pylist(), strict=True)
+            return cls(firsts["reading"][0].as_py(), tuple(files), entries)
+        except (OSError, KeyError, pa.ArrowException):
+            return None
+
+    def save(self, file: Path) -> None:
+        paths, stamps = zip(*self.files, strict=True)
+        texts = {"path": paths, "stamp": stamps, "reading": [self.reading] * len(paths)}
+        numbers = from_numpy(self.entries["file"])
+        columns = {name: whole(strings(text).take(numbers)) for name, text in texts.items()}
+        columns |= {name: from_numpy(self.entries[name]) for name in _FIELDS}
+        with filesystem.for_arrow(file, "wb") as sink:
+            pq.write_table(pa.table(columns), sink, compression="zstd", write_page_checksum=True)
+
+    def order_entries(self, through: int) -> Records:
+        """The entries that features depend on."""
+        return self.entries[self.entries["has_customer"] & (self.entries["day"] <= through)]
+
+
+def reading_of(table: SourceTable) -> str:
+    settings = VERSION, table.types, table.mapped, table.amount, table.timezone, table.condition
+    return sha256(repr(settings).encode()).hexdigest()[:32]
+
+
+def update_record(
+    table: SourceTable,
+    stamps: Sequence[object],
+    known: Record | None,
+    scratch: Path,
+    shuffle_above: float = np.inf,
+) -> tuple[Record, Shuffled | None]:
+    """Without a usable record, a source of many rows is shuffled by customer in the same pass."""
+    files = tuple(zip(table.files, map(str, stamps), strict=True))
+    reading, kept = reading_of(table), np.zeros(0, ENTRY)
+    if known and known.reading == reading:
+        numbers = {file: number for number, file in enumerate(files)}
+        kept = known.entries.copy()
+        kept["file"] = np.array([numbers.get(file, -1) for file in known.files])[kept["file"]]
+        kept, shuffle_above = kept[kept["file"] >= 0], np.inf
+    changed = np.flatnonzero(np.bincount(kept["file"], minlength=len(files)) == 0).tolist()
+    parts = list(chain.from_iterable(machine.in_parallel(partial(parts_of, table), changed)))
+    slices, boundaries = into_slices(table, parts), None
+    if sum(part.stop - part.start for part in parts) > shuffle_above:
+        boundaries = shuffle.choose_boundaries(table, slices, scratch)
+    scanned = _spread(partial(_scan, boundaries, scratch), table, slices, scratch)
+    entries = np.concatenate([kept, *(entries for entries, _ in scanned)], dtype=ENTRY)
+    record = Record(reading, files, entries[np.argsort(entries["file"], kind="stable")])
+    spills = tuple(spill for _, spill in scanned if spill)
+    return record, None if boundaries is None else Shuffled(boundaries, spills)
+
+
+def slices_of(table: SourceTable, entries: Records) -> list[Slice]:
+    parts = dict.fromkeys(entries[["file", "start", "stop", "is_whole"]].tolist())
+    return into_slices(table, (Part(*part) for part in parts))
+
+
+def map_entries(
+    work: Callable[[Lines], Result], table: SourceTable, entries: Records, scratch: Path
+) -> list[Result]:
+    """Give `work` the lines that some of `order_entries` stand for, a slice at a time."""
+    days = (int(entries["day"].min()), int(entries["day"].max())) if len(entries) else None
+    pick = partial(_pick, work, entries[["file", "start", "day"]].copy())
+    return _spread(pick, table, slices_of(table, entries), scratch, days)
+
+
+def _pick(
+    work: Callable[[Lines], Result],
+    entries: Records,
+    parts: Slice,
+    places: NDArray[np.int32],
+    lines: Lines,
+) -> Result:
+    files = np.array([part.file for part in parts])
+    own = entries[np.isin(entries["file"], files) & (entries["start"] == parts[0].start)]
+    days = int(entries["day"].max()) - (first := int(entries["day"].min())) + 1
+    wanted = np.searchsorted(files, own["file"]) * days + own["day"] - first
+    is_wanted = np.isin(places * np.int64(days) + lines.day - first, wanted)
+    return work(lines.where(is_wanted & lines.usable()))
+
+
+def _spread(
+    work: Callable[[Slice, NDArray[np.int32], Lines], Result],
+    table: SourceTable,
+    slices: Sequence[Slice],
+    scratch: Path,
+    days: tuple[int, int] | None = None,
+) -> list[Result]:
+    size = -(-len(slices) // machine.workers()) or 1
+    shares = [slices[start : start + size] for start in range(0, len(slices), size)]
+    results = machine.spread(partial(_read_slices, work, table, scratch, days), shares)
+    return list(chain.from_iterable(results))
+
+
+def _read_slices(
+    work: Callable[[Slice, NDArray[np.int32], Lines], Result],
+    table: SourceTable,
+    scratch: Path,
+    days: tuple[int, int] | None,
+    slices: Sequence[Slice],
+) -> list[Result]:
+    return list(map_slices(work, table, slices, scratch, days))
+
+
+def _scan(
+    boundaries: pa.Array | None,
+    scratch: Path,
+    parts: Slice,
+    places: NDArray[np.int32],
+    lines: Lines,
+) -> tuple[Records, Spill | None]:
+    counted = _count(places, lines, len(parts))
+    empty = np.zeros(len(parts), ENTRY)
+    empty["file"], empty["day"] = range(len(parts)), NEVER
+    entries = np.concatenate([counted, np.delete(empty, counted["file"])], dtype=ENTRY)
+    numbers = entries["file"].copy()
+    for name in "file", "start", "stop", "is_whole":
+        entries[name] = np.array([getattr(part, name) for part in parts])[numbers]
+    if boundaries is None:
+        return entries, None
+    return entries, shuffle.spill(lines.where(lines.usable()), boundaries, scratch)
+
+
+def _count(places: NDArray[np.int32], lines: Lines, parts: int) -> Records:
+    from segmill.runtime.compiling import read_only
+    from segmill.sources.line_kernels import count_by_day
+
+    if not len(lines):
+        return np.zeros(0, ENTRY)
+    days = lines.day - (before := min(int(lines.day.min()), NEVER - 1) - 1)
+    days[lines.day == NEVER] = 0
+    entries = np.zeros(min(len(lines), 2 * parts * (int(days.max()) + 1)), ENTRY)
+    columns = places, days, has_id(lines.ids), id_keys(lines.ids), lines.order, lines.amount
+    entries = entries[: count_by_day(*map(read_only, (*columns, lines.flags)), entries)]
+    entries["day"] = np.where(entries["day"], entries["day"] + before, NEVER)
+    return entries
