@@ -23,11 +23,14 @@ case {{ column }}::text
             {% endif %}
         end
 {%- elif feature.kind == "days_since" %}
-({{ as_of | literal }} - case
+{% set day %}
+case
             when pg_typeof({{ column }})::text = 'timestamp with time zone'
             then ({{ column }}::timestamptz at time zone {{ timezone | literal }})::date
             else {{ column }}::date
-        end)::float8
+        end
+{%- endset %}
+case when {{ is_true_date(day) }} then ({{ as_of | literal }} - {{ day }})::float8 end
 {%- elif feature.kind == "years_since" %}
 {{ as_of.year }} - {{ column }}::float8
 {%- else %}

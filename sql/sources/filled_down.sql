@@ -39,12 +39,13 @@ replace (
         {{ key }},
         case
             when {{ roles.order }} is not null and min({{ roles.id }}) over its_order is not distinct from max({{ roles.id }}) over its_order
-                {{ "and " ~ roles.time ~ " is null" if key in texts }}
+                {{ "and (" ~ roles.time ~ " is null or " ~ amount ~ " is null)" if key in texts }}
             then min({{ key }}) over its_order
         end
     ) as {{ key }},
 {% endfor %}
-)
+),
+{{ roles.order }} is not null and count({{ amount }}) over its_order > 0 as {{ flag | name }}
 {% endif %}
 from continued
 {% if "order" in roles %}

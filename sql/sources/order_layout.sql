@@ -31,6 +31,7 @@ select
         order_id is not null and one_customer
         and (n_customers between 1 and n_lines - 1 or n_moments between 1 and n_lines - 1)
     ) as partly_filled,
+    count(*) filter (order_id is not null and one_customer and n_lines > 1 and n_amounts = 1) as priced_once,
     count(*) filter (order_id is not null and one_customer and lowest <> highest) as varied,
     count(*) filter (order_id is not null and one_customer and n_amounts > 1 and lowest = highest and highest <> 0) as equal,
     count(distinct highest) filter (order_id is not null and one_customer and n_amounts > 1 and highest <> 0) as totals

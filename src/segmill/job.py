@@ -99,6 +99,13 @@ class Source(Table):
     latitude: str | None = None
     longitude: str | None = None
     weight: str | None = None
+    where: str | None = None
+    exclude: dict[str, str] = {}
+    cancelled: str | None = None
+    key: tuple[str, ...] = ()
+    version: tuple[str, ...] = ()
+    refund_of: str | None = None
+    currency: str | Literal[False] | None = None
     join: Table | None = None
 
     @model_validator(mode="before")
@@ -110,6 +117,11 @@ class Source(Table):
             if "latitude" in keys:
                 return {**keys, "kind": "locations"}
         return keys
+
+    @field_validator("key", "version", mode="before")
+    @classmethod
+    def _as_list(cls, columns: Any) -> Any:
+        return [columns] if isinstance(columns, str) else columns
 
     @field_validator("timezone")
     @classmethod
@@ -123,16 +135,21 @@ class Source(Table):
 
     @model_validator(mode="after")
     def _fits_its_kind(self) -> Self:
+        of_orders = ("order", "category", "discount", "cancelled", "refund_of", "currency")
         needs, also_takes = {
-            "orders": (("id", "time", "amount"), ("order", "category", "discount")),
+            "orders": (("id", "time", "amount"), of_orders),
             "customers": ((), ()),
             "locations": (("latitude", "longitude"), ("weight",)),
         }[self.kind]
         if missing := [key for key in needs if getattr(self, key) is None]:
             raise ValueError(f'kind = "{self.kind}" needs {" and ".join(missing)}.')
-        for key in ("amount", "order", "category", "discount", "latitude", "longitude", "weight"):
+        for key in ("amount", *of_orders, "latitude", "longitude", "weight"):
             if getattr(self, key) is not None and key not in needs + also_takes:
                 raise ValueError(f'{key} has no meaning with kind = "{self.kind}".')
+        if self.version and not self.key:
+            raise ValueError("version needs key, the columns that identify a row.")
+        if self.refund_of and not self.order:
+            raise ValueError("refund_of needs order, the column of order ids.")
         if self.table and self.query and not (self.path or "").endswith(".xlsx"):
             raise ValueError("give table or query, not both.")
         return self

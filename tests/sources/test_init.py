@@ -69,7 +69,7 @@ order_id,order_date,status,shipping_total,order_total,order_currency,customer_id
 3,2026-01-07 10:00:00,failed,1,40.00,EUR,5,c@example.com
 4,2026-01-08 10:00:00,refunded,1,50.00,EUR,5,c@example.com
 """
-    assert spend(content) == {"a@example.com": 20, "b@example.com": 30, "c@example.com": 0}
+    assert spend(content) == {"a@example.com": 20, "b@example.com": 30}
 
 
 def test_woocommerce_with_the_total_on_every_line(spend):
@@ -175,7 +175,7 @@ def test_a_typists_ledger_is_orders_with_one_customer_for_each_name(spend):
 
 def test_the_guests_id_is_no_customer(spend):
     lines = "".join(f"2026-01-05,{customer},1\n" for customer in (0, 0, 17))
-    assert spend(f"Date,Customer ID,Total\n{lines}") == {None: 2, "17": 1}
+    assert spend(f"Date,Customer ID,Total\n{lines}") == {"17": 1}
 
 
 def test_a_column_called_id_numbers_the_orders(spend):

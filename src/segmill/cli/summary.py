@@ -69,3 +69,19 @@ def show_run(run: Run, in_full: bool = True) -> None:
         paragraph(run.usefulness.verdict)
     for note in (*run.notes, *run.advice):
         paragraph(note)
+    _show_reconciliation(run)
+
+
+def _show_reconciliation(run: Run) -> None:
+    if len(run.reconciliation) <= 2:
+        say(*(f"All {line.rows:,} rows of the source count." for line in run.reconciliation[:1]))
+        return
+    has_money = run.reconciliation[0].amount is not None
+    rows = [
+        [f"Left out: {line.reason}" if line.part == "left_out" else line.reason.capitalize()]
+        + [f"{line.rows:,}"]
+        + [f"{line.amount or 0:,.2f}"] * has_money
+        for line in run.reconciliation
+    ]
+    say("")
+    show_table(["Reconciliation", "Rows"] + ["Amount"] * has_money, rows, "lr" + "r" * has_money)

@@ -19,6 +19,7 @@ from segmill.model.preprocessing import FARTHEST, LEVEL_HEIGHT, Preprocessing
 from segmill.model.sphere import EARTH_RADIUS_KM
 from segmill.runtime import database
 from segmill.runtime.arrays import Floats
+from segmill.sources.rows.dates import is_true_date
 
 # DuckDB plans a long chain of additions slowly, and refuses one of 1,000. Brackets change the last
 # bit of a sum, which can decide a tie, so the distances of usual models stay in one chain.
@@ -74,6 +75,7 @@ def model_query(model: Model, as_of: date, dialect: str = "duckdb", sticky: bool
         sticky=sticky,
         renamed=_renamed(model.features),
         real=_real,
+        is_true_date=is_true_date,
         spellings=_spellings,
         farthest=f"{FARTHEST:g}",
         radian=np.pi / 180,

@@ -53,6 +53,8 @@ def _files(extraction: Extraction) -> list[str]:
 def _notes(extraction: Extraction) -> Iterator[str]:
     """What a table of dated snapshots holds that the night leaves out."""
     source, table = extraction.source, extraction.source.table
+    if not source.days and source.last_day == extraction.as_of:
+        yield f"The table's dates end on {source.last_day}, so ages count from that day."
     if undated := sum(day.lines for day in source.days if day.day is None):
         yield f"Left out {undated:,} rows without a snapshot date."
     if len(days := source.through(extraction.as_of)) > 1 and "id" in table.mapped:

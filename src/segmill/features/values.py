@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from segmill.errors import InputError
 from segmill.features.feature import Feature
 from segmill.runtime.arrays import EPOCH, Floats, strings, to_numpy, whole
+from segmill.sources.rows.dates import EARLIEST, EPOCH_DAYS, LATEST
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Clock:
 
 
 def feature_values(table: pa.Table, features: Sequence[Feature], clock: Clock) -> Floats:
-    """A column per feature, each contiguous. Empty values and unknown categories are NaN."""
+    """A column per feature, each contiguous. What is empty, unknown or a placeholder is NaN."""
     values = np.empty((table.num_rows, len(features)), order="F")
     for index, feature in enumerate(features):
         try:
@@ -50,7 +51,9 @@ def _numbers(table: pa.Table, feature: Feature, clock: Clock) -> Floats | float:
         if getattr(column.type, "tz", None):
             column = column.cast(pa.timestamp(column.type.unit, clock.timezone))
         days = to_numpy(column.cast(pa.date32()).view(pa.int32()), null=np.nan)
-        return (clock.as_of - EPOCH).days - days
+        is_true = ((EARLIEST - EPOCH).days < days) & (days < (LATEST - EPOCH).days)
+        is_true &= ~np.isin(days, [(day - EPOCH).days for day in EPOCH_DAYS])
+        return np.where(is_true, (clock.as_of - EPOCH).days - days, np.nan)
     if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
         column = column.cast(pa.float64())
     numbers = to_numpy(column, null=np.nan)

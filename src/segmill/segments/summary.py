@@ -2,7 +2,7 @@
 
 import json
 import platform
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
@@ -16,6 +16,8 @@ from segmill.runtime.partitions import schema_of
 from segmill.runtime.progress import seconds_so_far
 from segmill.segments.migrations import Migrations
 from segmill.segments.profiles import Profile
+from segmill.segments.reconciliation import reconcile, unexplained
+from segmill.segments.shared_id import shared_id_notes
 from segmill.segments.tables import write_segment_tables
 from segmill.store.run import Backtest, CheckResults, Run, SkippedBacktest
 from segmill.store.staging import CompleteRun, StagedRun
@@ -34,6 +36,8 @@ def write_tables(
     model, source = staged.model, snapshot.source
     if source.has_changed():
         raise TransientError(f"{source.table.label} changed while it was being read. Run again.")
+    reconciliation = reconcile(snapshot, profile.totals)
+    checks = replace(checks, checks=(*checks.checks, *unexplained(reconciliation)))
     run = Run(
         run_id=staged.run_id,
         as_of=staged.as_of,
@@ -49,15 +53,18 @@ def write_tables(
         totals=profile.totals,
         previous_as_of=assignments.previous_as_of,
         moved_share=migrations.moved_share,
-        notes=profile.notes,
+        notes=profile.notes + shared_id_notes(snapshot, profile.totals),
         advice=profile.advice,
         seconds=seconds_so_far(),
         usefulness=backtest,
         preprocessing=nightly_preprocessing(model, snapshot),
+        reconciliation=reconciliation,
         **vars(checks),
     )
     write_segment_tables(profile)
     staged.write("checks", (asdict(check) | {"threshold": check.limit} for check in run.checks))
+    steps = enumerate(reconciliation, 1)
+    staged.write("reconciliation", ({"step": step, **asdict(line)} for step, line in steps))
     staged.write("runs", [_run_row(job, run, staged, source.table.fingerprint)])
     if snapshot.features.computed:
         columns = {feature.column for feature in assignments.sample.selection.features}

@@ -13,12 +13,13 @@ from segmill.errors import InputError
 from segmill.job import Database, Job, Table
 from segmill.runtime import database, filesystem
 from segmill.sources import query, required_columns, sqltext
-from segmill.sources.exports import one_total_per_order
 from segmill.sources.forgotten import without_forgotten
-from segmill.sources.parsing.conversion import convert, is_numeric
+from segmill.sources.parsing.conversion import convert
 from segmill.sources.readers import adbc, grid, registry
 from segmill.sources.readers.raw import Raw, Request, blaming, scratch_file
 from segmill.sources.required_columns import RequiredColumns
+from segmill.sources.rows.choice import rows_that_count
+from segmill.sources.rows.workspace import Workspace
 from segmill.sources.table import SourceTable
 
 
@@ -31,16 +32,11 @@ def _all_rows(job: Job, scratch: Path, as_of: date | None) -> SourceTable:
     with _request(job, job.source, scratch, as_of) as request:
         connection, header = request.connection, _read(job, request)
         needed = required_columns.of_job(connection, job, header)
-        raw = typed = _typed(request, header, needed)
-        amount = needed.amount
-        if amount:
-            with blaming(raw.label, "amount cannot be worked out"):
-                [kind] = connection.sql(f"select {amount} from {raw.relation}").types
-                if not is_numeric(str(kind)):
-                    raise InputError(f"{raw.label}: amount must be a number, and is {kind}.")
-                raw, amount = one_total_per_order(connection, raw, needed, job.source, scratch)
-        raw = replace(raw, fingerprint=typed.fingerprint, encoding=typed.encoding)
-        return _source_table(request, raw, replace(needed, amount=amount), scratch)
+        table = _source_table(request, _typed(request, header, needed), needed, scratch)
+        space = Workspace(
+            connection, scratch, tuple(c for c in needed.meanings if c in table.types)
+        )
+        return rows_that_count(space, table, needed.rules, job.source, request.as_of)
 
 
 def open_table(
@@ -82,7 +78,7 @@ def _request(job: Job, table: Table, scratch: Path, as_of: date | None) -> Itera
             job.compute.lock_wait_seconds,
             job.locate,
             job.locate(job.store),
-            refuse_overlap=job.source.kind == "orders",
+            refuse_overlap=job.source.kind == "orders" and not job.source.key,
         )
 
 

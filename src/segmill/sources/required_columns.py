@@ -1,7 +1,7 @@
 """Which of a source's columns a job needs, and as what."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from enum import Enum, auto
 
@@ -14,6 +14,7 @@ from segmill.runtime.database import Connection
 from segmill.sources import names, sqltext
 from segmill.sources.places import place_columns
 from segmill.sources.readers.raw import Raw
+from segmill.sources.rows.rules import RowRules, row_rules
 
 
 class Meaning(Enum):
@@ -42,6 +43,7 @@ class RequiredColumns:
     amount: str | None = None
     unnamed: frozenset[str] = frozenset()
     """Those that are read only because they might be features."""
+    rules: RowRules = field(default_factory=RowRules)
 
     @property
     def ids(self) -> list[str]:
@@ -88,10 +90,23 @@ def of_job(connection: Connection, job: Job, raw: Raw) -> RequiredColumns:
         meanings[column] = Meaning.NUMBER
     if source.kind != "orders" and "id" in mapped:
         meanings[mapped["id"]] = Meaning.KEY
+    rules = row_rules(source, raw.types, raw.label, amount)
+    of_rules = _of_rules(connection, rules, raw)
     guesses = (Meaning.FEATURE, Meaning.OTHER) if amount is None else ()
-    unnamed = frozenset(column for column, meaning in meanings.items() if meaning in guesses)
+    unnamed = frozenset(c for c, m in meanings.items() if m in guesses and c not in of_rules)
+    meanings = of_rules | meanings
     ordered = {column: meanings[column] for column in raw.types if column in meanings}
-    return RequiredColumns(ordered, mapped, amount, unnamed)
+    return RequiredColumns(ordered, mapped, amount, unnamed, rules)
+
+
+def _of_rules(connection: Connection, rules: RowRules, raw: Raw) -> dict[str, Meaning]:
+    meanings = dict.fromkeys(rules.version, Meaning.NAMED_FEATURE)
+    meanings |= dict.fromkeys(
+        filter(None, (*rules.key, rules.refund_of, rules.currency)), Meaning.KEY
+    )
+    for exclusion in rules.exclusions:
+        meanings |= in_expression(connection, exclusion.predicate, raw, exclusion.reason)
+    return meanings
 
 
 def of_table(

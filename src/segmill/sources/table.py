@@ -2,8 +2,29 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
 
 from segmill.runtime.database import parquet
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """A reason to leave rows out, which `rows.exclusions.leave_out` applies."""
+
+    reason: str
+    """As the reconciliation shows it, such as `deleted`."""
+    predicate: str
+    """SQL that is true for those rows."""
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """The rows of one day that do not count for one reason."""
+
+    reason: str
+    day: date | None
+    rows: int
+    amount: float
 
 
 @dataclass(frozen=True)
@@ -34,6 +55,10 @@ class SourceTable:
     """SQL for the rows that count, if the files hold others too."""
     forgotten: str | None = None
     """The version of the list of erased customers that are left out."""
+    left_out: tuple[LeftOut, ...] = ()
+    """The source's other rows, whether `condition` or a copy dropped them."""
+    distinct: str | None = None
+    """A column in which no value was found to repeat."""
 
     @property
     def is_plain(self) -> bool:

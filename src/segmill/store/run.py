@@ -56,6 +56,16 @@ class CheckResults:
 
 
 @dataclass(frozen=True)
+class ReconciliationLine:
+    """One row of `reconciliation`. The source, less all that is left out, is what was published."""
+
+    part: Literal["source", "left_out", "published"]
+    reason: str
+    rows: int
+    amount: float | None
+
+
+@dataclass(frozen=True)
 class Zone:
     latitude: float
     longitude: float
@@ -187,6 +197,7 @@ class Run:
     """For orders."""
     digest: str | None = field(default=None, repr=False)
     """Of what the features were made from. A later night uses it to tell what has changed."""
+    reconciliation: tuple[ReconciliationLine, ...] = field(default=(), repr=False)
     changed_on: tuple[date, ...] = field(default=(), repr=False)
     """For a table without dates: the latest nights on which it differed from the night before."""
     advice: tuple[str, ...] = ()

@@ -1,217 +1,208 @@
-"""Works out what a line is worth: its total, less refunds, and nothing if it was never paid."""
+"""Works out what a line is worth: its total, less refunds, in one currency."""
 
-import re
-from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from itertools import permutations
 from math import inf
 
 from segmill.runtime.database import literal
 from segmill.sources import names
+from segmill.sources.init import vocabulary
 from segmill.sources.init.setting import Setting
-from segmill.sources.init.survey import YES, Column, Survey
+from segmill.sources.init.survey import Column, Survey
 from segmill.sources.parsing import numbers
 from segmill.sources.parsing.conversion import is_numeric
 
 _UNIT = (
-    rf"( (in|cents|{numbers.CURRENCY_CODES.lower()}|(incl?|excl?|including|excluding) (vat|tax|gst)"
-    r"|gross|net|brutto|netto|ttc|ht|base|pcs|kg))*"
-)
-_LINE_TOTAL = r"(line|item|lineitem|row) (total|amount|value)|extended (price|amount)"
-_TOTALS = (
-    r"(order|grand|invoice) ?total( amount)?"
-    r"|total( (amount|price|paid|sales?|value|revenue|spent|(order|purchase) (amount|value)))?",
-    r"net (sales|amount|revenue|total)|n revenue",
-    r"((order|invoice|transaction|purchase|payment|sales?|gross) ?)?amount|amount (paid|spent)|amt",
-    r"(gross )?(sales|revenue)|((order|transaction|purchase|payment|sales|dollar) )?value|spend",
-    r"turnover|(gesamt|rechnungs)?betrag|umsatz|summe|montant|import[eo]|valor|bedrag|totale|totaal"
-    r"|subtotal",
-)
-_LAST_RESORTS = (
-    "gross",
-    r"(?!.*\b(tax|vat|discount|refund\w*|shipping|due|outstanding)\b)(.* )?amount( .*)?",
-    "net|paid|total cost|fee",
-)
-_NO_COUNT = r"\b(rating|score|stars|year|quarter|month|week|(week)?day|hour|line|installments)\b"
-_DISCOUNT = (
-    "((line ?item|line|item) )?(discount|rabatt|remise|descuento|sconto|desconto|korting)"
-    "( (rate|pct|percent|amount|value))?"
-)
-_QUANTITY = (
-    r"((line ?item|item|order|product|sales?) )?(quantity|qty)( (ordered|sold|purchased))?",
-    r"((no|number|num) (of )?)?(units|items|pieces|pcs)( sold)?"
-    r"|menge|anzahl|stück|quantité|qté|cantidad|quantità|quantidade|aantal",
-)
-_PRICE = (
-    r"((unit|item|line ?item|product|sale|selling) ?)?price( each| per (unit|item))?|unit amount"
-    r"|(einzel|stück)?preis|prix( unitaire)?|(precio|prezzo)( unitario)?|preço|prijs"
-)
-_REFUND = r"(order )?refund(s|ed)?( amount| total)?|(amount|total) refund(s|ed)"
-_CREDITS = ("refund", "return", "credit note", "credit memo")
-
-_NEVER_PAID = ("cancelled", "canceled", "failed", "void", "voided", "declined")
-_ALSO_UNPAID = "|".join(
-    (*_NEVER_PAID, "rejected", "draft", "storniert", "annulée?", "(cancel|anul)ad[oa]")
-)
-_UNPAID_IN = {
-    "Shopify": ("voided", "expired"),
-    "WooCommerce": (
-        *("cancelled", "failed", "pending", "pending payment", "on-hold", "on hold"),
-        *("draft", "auto-draft", "checkout-draft", "trash"),
-    ),
-    "Stripe": (
-        *("failed", "canceled", "pending", "blocked", "incomplete", "uncaptured"),
-        *("requires_payment_method", "requires_confirmation", "requires_action"),
-        *("requires_capture", "processing"),
-    ),
-}
-_WITHOUT_CENTS = frozenset(
-    {"bif", "clp", "djf", "gnf", "jpy", "kmf", "krw", "mga", "pyg", "rwf", "vnd", "vuv", "xaf"}
-    | {"xof", "xpf"}
+    rf"( ?(in|cents|pence|minor|{numbers.CURRENCY_CODES.lower()}|r|元|円|税込|税抜"
+    r"|(incl?|excl?|including|excluding) (vat|tax|gst|btw)"
+    r"|gross|net|brutto|netto|bruto|liquido|ttc|ht|base|pcs|kg))*"
 )
 
 
-def choose_amount(survey: Survey, shop: str | None) -> Setting | None:
-    refund = survey.named(
-        _REFUND, where=lambda c: (c.holds_numbers() or not c.filled) and not c.is_flag()
-    )
+@dataclass(frozen=True)
+class Amount:
+    base: Column
+    """The column of money that it is built on."""
+    sql: str
+    reasons: tuple[str, ...]
+    doubts: tuple[str, ...] = ()
+    """What the user must settle. The SQL then has a word in capitals to replace."""
+    refund: Column | None = None
+    currency: Setting | None = None
+
+    def then(self, sql: str, reason: str) -> "Amount":
+        return replace(self, sql=sql, reasons=(*self.reasons, reason))
+
+    def doubting(self, sql: str, doubt: str) -> "Amount":
+        return replace(self, sql=sql, doubts=(*self.doubts, doubt))
+
+    def settings(self) -> list[Setting]:
+        value = self.base.name if self.sql == self.base.sql else self.sql
+        why = "; ".join(self.doubts) or ", ".join(self.reasons)
+        amount = Setting("amount", value, why, open=bool(self.doubts))
+        return [amount, self.currency] if self.currency else [amount]
+
+
+def amount_by_name(survey: Survey) -> Amount | None:
+    refund = survey.named("refund", where=_may_hold_money)
     # A refund belongs to the order, so it is taken from the order's total and not from each line's.
-    total = _number(survey, *((*_TOTALS, _LINE_TOTAL) if refund else (_LINE_TOTAL, *_TOTALS)))
-    quantity, price = _number(survey, *_QUANTITY), _number(survey, _PRICE)
-    currency = survey.named("(order )?currency( code)?|curr|ccy|währung|devise|moneda|valuta")
-    if shop == "Stripe" and (converted := _number(survey, "converted amount")):
-        total, refund = converted, survey.named("converted amount refunded") or refund
-        currency = survey.named("converted currency")
-    if survey.named("quantity purchased") and survey.named("order item id"):
-        total = total or price  # Amazon's item-price is that of the whole line.
+    total = _number(survey, *(("total", "line_total") if refund else ("line_total", "total")))
+    quantity, price = _number(survey, "quantity"), _number(survey, "price")
+    if survey.vendor.price_is_total:
+        total = total or price
     if price and not quantity and total and _counts_items(total, price):
         total, quantity = None, total
-    doubts = []
-    if price and not quantity and not total:
-        others = [c for c in survey.columns if is_numeric(c.type) and c is not price]
-        others = [c for c in others if not names.label_kind(c.name)][:20]
-        total = next((a for a, b in permutations(others, 2) if _is_product(a, b, price)), None)
-        if not total and (quantity := next(filter(_may_count_items, others), None)):
-            doubts.append(f'"{quantity.name}" may be a quantity. If it is not, take it out')
+    if total or not price:
+        total = total or _number(survey, "converted_total", "last_resort")
+        amount = Amount(total, total.sql, ("named like a total",)) if total else None
+    else:
+        amount = _from_price(survey, price, quantity)
+    return _in_one_currency(survey, replace(amount, refund=refund)) if amount else None
 
-    base = total or price or _number(survey, *_LAST_RESORTS)
-    if base is None:
+
+def amount_by_values(survey: Survey, taken: list[Column | None]) -> Amount | None:
+    """The only column that could be money, or the one that is the product of two others."""
+    figures = [c for c in _figures(survey) if c not in taken and not c.may_be_flag()]
+    total = next((a for a, b, c in permutations(figures[:8], 3) if _is_product(a, b, c)), None)
+    if total:
+        amount = Amount(total, total.sql, ("the product of two other columns",))
+    elif likeliest := max(figures, key=lambda c: (not c.is_whole(), len(c.texts)), default=None):
+        amount = Amount(likeliest, likeliest.sql, ("the only column of figures",))
+        if len(figures) > 1 or likeliest.has_role("quantity") or _may_count_items(likeliest):
+            amount = amount.doubting(amount.sql, "no column is named like an amount, so name it")
+    else:
         return None
-    sql, reasons = (
-        base.sql,
-        ["named like a total" if total or not price else "the price of each line"],
+    return _in_one_currency(survey, amount)
+
+
+def _from_price(survey: Survey, price: Column, quantity: Column | None) -> Amount:
+    amount = Amount(price, price.sql, ())
+    if not quantity:
+        others = [column for column in _figures(survey) if column is not price][:20]
+        if total := next((a for a, b in permutations(others, 2) if _is_product(a, b, price)), None):
+            return Amount(total, total.sql, ("the price times another column",))
+        if not (quantity := next(filter(_may_count_items, others), None)):
+            return amount.then(price.sql, "the price of each line")
+        doubt = f'"{quantity.name}" may be a quantity. If it is not, take it out'
+        amount = amount.doubting(price.sql, doubt)
+    amount = amount.then(f"coalesce({quantity.sql}, 1) * {price.sql}", "quantity times price")
+    if blanks := survey.count(f"{quantity.sql} is null and {price.sql} is not null"):
+        amount = amount.then(amount.sql, f"with 1 for a blank quantity ({blanks:,} rows)")
+    else:
+        amount = replace(amount, sql=f"{quantity.sql} * {price.sql}")
+    return _less_discount(survey, amount)
+
+
+def _less_discount(survey: Survey, amount: Amount) -> Amount:
+    column = _number(survey, "line_discount")
+    if not column or column.texts.keys() <= {"0", "1"}:
+        return amount
+    value, words = f"coalesce({column.sql}, 0)", {*column.phrase.split(), *column.name}
+    if words & {"amount", "value", "$", "€", "£"} or not column.within(0, 100):
+        return amount.then(f"{amount.sql} - abs({value})", "less the discount")
+    if column.within(0, 1):
+        return amount.then(f"{amount.sql} * (1 - {value})", "less the discount")
+    if words & {"%", "pct", "percent", "rate"}:
+        return amount.then(f"{amount.sql} * (1 - {value} / 100)", "less the discount")
+    return amount.doubting(
+        f"{amount.sql} * (1 - {value} / DIVISOR)",
+        "the discount may be a percentage or money. Put 100 in place of DIVISOR if it is a "
+        "percentage, or else subtract it",
     )
-    if price and quantity and not total:
-        sql, reasons = f"{quantity.sql} * {base.sql}", ["quantity times price"]
-        if less := _discount(survey):
-            sql += less
-            reasons.append("less the discount")
-        if "DIVISOR" in less:
-            doubts.append(
-                "the discount may be a percentage or money. Put 100 in place of DIVISOR if it is a "
-                "percentage, or else subtract it"
-            )
-    if refund:
-        sql += f" - abs(coalesce({refund.sql}, 0))"
-        reasons.append("less refunds")
 
-    currencies = sorted({text.lower() for text in currency.texts}) if currency else []
+
+def _in_one_currency(survey: Survey, amount: Amount) -> Amount:
+    """The amount less refunds, in whole units of one currency."""
+    stated = survey.named("currency", where=lambda column: column.filled > 0)
+    own = survey.named("converted_currency", where=lambda column: column.filled > 0)
+    converted = _number(survey, "converted_total") if stated or own else None
+    currency = stated
+    if converted and (whole := _converted(survey, amount, converted, stated)):
+        amount, currency = whole, own
+    elif amount.refund:
+        amount = amount.then(f"{amount.sql} - {_size(amount.refund)}", "less refunds")
+
+    codes = sorted(filter(None, survey.tally(currency.lower_sql, 20))) if currency else []
     # Stripe's API counts cents and writes names_like_this. Its dashboard does neither.
-    from_api = shop == "Stripe" and base.name.islower() and "INT" in base.type
-    in_cents = "cents" in names.words(base.name) or (from_api and not currency)
-    if in_cents or (from_api and len(currencies) == 1 and currencies[0] not in _WITHOUT_CENTS):
-        sql = f"({sql}) / 100"
-        reasons.append("from cents")
-
-    # Where no column or minus sign shows a refund, a type or a status may.
-    unsigned = not refund and all(c.within(0, inf) for c in (base, quantity) if c)
-    if credit := _credit(survey) if unsigned else "":
-        sql = f"({sql}) * if({credit}, -1, 1)"
-        reasons.append("negative for a refund")
-    if unpaid := _unpaid(survey, shop, refunded_too=unsigned and not credit):
-        sql = f"case when {unpaid} then 0 else {sql} end"
-        reasons.append("and nothing for a cancelled or unpaid order")
-
-    if currency and len(currencies) > 1:
-        rates = " ".join(
-            f"when {literal(code)} then RATE{' / 100' * (from_api and code not in _WITHOUT_CENTS)}"
-            for code in currencies[:20]
-        )
-        sql = f"({sql}) * case lower({currency.sql}) {rates} end"
-        doubts.append(
-            f"there are {len(currencies)} currencies, so put a rate in place of each RATE"
-        )
-    if doubts:
-        return Setting("amount", sql, "; ".join(doubts), open=True)
-    return Setting("amount", base.name if sql == base.sql else sql, ", ".join(reasons))
+    base, whole_units = amount.base, vocabulary.USUAL["currencies_without_cents"]
+    from_api = survey.vendor.name == "Stripe" and base.name.islower() and "INT" in base.type
+    if base.has_role("in_cents") or (from_api and len(codes) < 2 and not {*codes} & {*whole_units}):
+        amount = amount.then(f"({amount.sql}) / 100", "from cents")
+    if currency and len(codes) > 1:
+        if not from_api and (rate := _number(survey, "rate_to_base")):
+            amount, currency = amount.then(f"({amount.sql}) * {rate.sql}", "at its rate"), None
+        else:
+            rates = " ".join(
+                f"when {literal(code)} then RATE{' / 100' * (from_api and code not in whole_units)}"
+                for code in codes
+            )
+            amount = amount.doubting(
+                f"({amount.sql}) * case {currency.lower_sql} {rates} end",
+                f"there are {len(codes)} currencies, so put a rate in place of each RATE",
+            )
+    if currency:
+        return replace(amount, currency=Setting("currency", currency.name, "checked every night"))
+    unchecked = Setting("currency", False, "the amount is converted already")
+    return replace(amount, currency=unchecked if stated else None)
 
 
-def _number(survey: Survey, *patterns: str) -> Column | None:
-    return survey.named(*(f"({p}){_UNIT}" for p in patterns), where=Column.holds_numbers)
+def _converted(
+    survey: Survey, amount: Amount, converted: Column, stated: Column | None
+) -> Amount | None:
+    """The amount from a column in the shop's own currency, unless that has gaps."""
+    sql, gaps = converted.sql, f"{converted.sql} is null and {amount.base.sql} is not null"
+    if stated and survey.count(gaps):
+        # Some exports fill it only where there was something to convert.
+        blank = survey.tally(f"case when {gaps} then {stated.lower_sql} end").keys() - {None}
+        if len(blank) > 1:
+            return None
+        at_home = f"case when {stated.is_among(blank)} then {amount.sql} end" if blank else "null"
+        others = f"{converted.sql} <> {amount.base.sql} and {stated.is_among(blank or [''])}"
+        if survey.count(others):
+            return None
+        sql = f"coalesce({sql}, {at_home})"
+    result = Amount(converted, sql, ("in the shop's own currency",), refund=amount.refund)
+    if refund := survey.named("converted_refund", where=_may_hold_money):
+        return replace(result, refund=refund).then(f"{sql} - {_size(refund)}", "less refunds")
+    if amount.refund:
+        share = f"coalesce({_size(amount.refund)} / nullif({amount.sql}, 0), 0)"
+        return result.then(f"{sql} * (1 - {share})", "less refunds")
+    return result
+
+
+def _size(column: Column) -> str:
+    return f"abs(coalesce({column.sql}, 0))"
+
+
+def _may_hold_money(column: Column) -> bool:
+    if not column.filled:
+        return True
+    return column.holds_numbers() and not column.is_flag()
+
+
+def _number(survey: Survey, *roles: str) -> Column | None:
+    patterns = (f"({p}){_UNIT}" for role in roles for p in vocabulary.patterns(role))
+    return next(filter(Column.holds_numbers, survey.matching(*patterns)), None)
+
+
+def _figures(survey: Survey) -> list[Column]:
+    return [c for c in survey.columns if is_numeric(c.type) and not names.label_kind(c.name)]
 
 
 def _counts_items(amount: Column, price: Column) -> bool:
-    """Beside a price in cents, a small whole "amount" is how many."""
-    whole = "INT" in amount.type and names.phrase(amount.name) == "amount"
+    """Beside a price with cents, a small whole "amount" is how many."""
+    whole = "INT" in amount.type and amount.phrase == "amount"
     return whole and amount.within(-100, 100) and "INT" not in price.type
 
 
 def _may_count_items(column: Column) -> bool:
     counts = "INT" in column.type and column.within(1, 1000) and {"1", "2"} <= column.texts.keys()
-    return counts and not re.search(_NO_COUNT, names.phrase(column.name))
+    return counts and not column.has_role("not_a_quantity")
 
 
 def _is_product(total: Column, quantity: Column, price: Column) -> bool:
-    rows = zip(*(c.values[:200].to_pylist() for c in (total, quantity, price)), strict=True)
-    filled = [row for row in rows if all(row)] if is_numeric(price.type) else []
+    if not price.within(-inf, inf) or quantity.texts.keys() <= {"1"}:
+        return False
+    rows = zip(*(column.cells[:200] for column in (total, quantity, price)), strict=True)
+    filled = [row for row in rows if all(row)]
     return bool(filled) and all(abs(float(t) - float(q) * float(p)) < 0.011 for t, q, p in filled)
-
-
-def _discount(survey: Survey) -> str:
-    """The SQL to put after quantity times price."""
-    column = _number(survey, _DISCOUNT)
-    if not column or column.texts.keys() <= {"0", "1"}:
-        return ""
-    value = f"coalesce({column.sql}, 0)"
-    if re.search("amount|value|[$€£]", column.name, re.I):
-        return f" - abs({value})"
-    if column.within(0, 1):
-        return f" * (1 - {value})"
-    if re.search("%|pct|percent|rate", column.name, re.I):
-        return f" * (1 - {value} / 100)"
-    return f" * (1 - {value} / DIVISOR)" if column.within(0, 100) else f" - abs({value})"
-
-
-def _credit(survey: Survey) -> str:
-    kinds = survey.all_named("((transaction|document|invoice|order|event) )?type")
-    kind = next((c for c in kinds if any(text.lower() in _CREDITS for text in c.texts)), None)
-    return _is_among(kind, _CREDITS) if kind else ""
-
-
-def _unpaid(survey: Survey, shop: str | None, refunded_too: bool) -> str:
-    tests = []
-    for status in survey.all_named("((financial|order|payment|invoice|post) )?status"):
-        if status.type != "VARCHAR":
-            continue
-        unpaid = [*_UNPAID_IN.get(shop or "", _NEVER_PAID), *["refunded"] * refunded_too]
-        if any(text.startswith("wc-") for text in status.texts):
-            unpaid = [f"wc-{word}" for word in unpaid if " " not in word]
-        elif not shop:
-            words = _ALSO_UNPAID + "|refunded|returned" * refunded_too
-            # A membership that has expired was paid for, and a payment was not.
-            words += "|expired" * ("payment" in status.name.lower())
-            own = re.compile(rf"(?!.*\b(not|non|partial))(.*[ _])?({words})([ _].*)?")
-            unpaid += sorted(filter(own.fullmatch, {text.lower() for text in status.texts}))[:20]
-        tests.append(_is_among(status, dict.fromkeys(unpaid)))
-    if cancelled := survey.named("cancell?ed at"):
-        tests.append(f"{cancelled.sql} is not null")
-    flags = "(is )?(cancell?ed|void(ed)?" + "|refund(ed)?|returned" * refunded_too + ")"
-    tests += [_is_among(flag, YES) for flag in survey.all_named(flags) if flag.is_flag()]
-    # A charge that was only authorized has the status "succeeded" too.
-    if shop == "Stripe" and (captured := survey.named("captured")):
-        tests.append(_is_among(captured, ["false"]))
-    return " or ".join(tests)
-
-
-def _is_among(column: Column, words: Iterable[str]) -> str:
-    text = column.sql if column.type == "VARCHAR" else f"{column.sql}::varchar"
-    return f"lower({text}) in ({', '.join(map(literal, words))})"

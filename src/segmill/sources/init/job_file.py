@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from typing import cast
 
 import tomlkit
 from tomlkit.exceptions import InvalidStringError
@@ -14,6 +15,7 @@ _WIDTH = 98
 
 
 def as_toml(top: Sequence[Setting], sections: Mapping[str, Sequence[Setting]]) -> str:
+    """A section may be titled like `source.exclude`, if it follows `source`."""
     document = tomlkit.document()
     for setting in top:
         _add(document, setting)
@@ -21,7 +23,8 @@ def as_toml(top: Sequence[Setting], sections: Mapping[str, Sequence[Setting]]) -
         table = tomlkit.table()
         for setting in settings:
             _add(table, setting)
-        document.add(title, table)
+        parent, _, child = title.rpartition(".")
+        cast(Table, document[parent] if parent else document).add(child, table)
     return tomlkit.dumps(document)
 
 

@@ -12,11 +12,14 @@ from segmill.job import Job, parse_job
 from segmill.runtime import database
 from segmill.sources.init.job_file import as_toml
 from segmill.sources.init.mapping import choose_mapping
-from segmill.sources.init.setting import Setting
+from segmill.sources.init.place import name_and_store
+from segmill.sources.init.setting import Proposal, Setting
 from segmill.sources.init.survey import Survey
-from segmill.sources.opening import open_rows, open_table
+from segmill.sources.init.timezones import zone_of
+from segmill.sources.opening import open_table
 from segmill.sources.readers import duckdb_file, files, workbook
 from segmill.sources.readers.raw import blaming
+from segmill.sources.source import open_source
 
 # Optional settings that most jobs come to need, shown as comments.
 _TIMEZONE = Setting("timezone", "UTC", "where the business's day ends", open=True)
@@ -35,44 +38,65 @@ def write_job(source_path: Path, job_file: Path) -> list[str]:
     source = source_path.absolute().parent.resolve() / source_path.name
     place = [Setting("path", os.path.relpath(source, folder), ""), *_table(source)]
 
-    def job_of(choices: list[Setting]) -> Job:
-        settings = {choice.key: choice.value for choice in choices if not choice.open}
+    features: list[Setting] = []
+
+    def job_of(proposal: Proposal) -> Job:
+        settings: dict[str, object] = {s.key: s.value for s in proposal.settings if not s.open}
+        settings["exclude"] = {s.key: s.value for s in proposal.exclusions if not s.open}
         return parse_job({"source": {**settings, "path": str(source)}, "folder": folder})
 
-    with TemporaryDirectory(prefix="segmill-") as scratch, database.connect() as connection:
-        bare = job_of(place)
-        survey = Survey(connection, open_table(bare, bare.source, Path(scratch), None))
-        kind, *mapping = choose_mapping(survey)
-        choices = [kind, *place, *mapping]
+    with TemporaryDirectory(prefix="segmill-") as temporary, database.connect() as connection:
+        scratch, bare = Path(temporary), job_of(Proposal(place))
+        table = open_table(bare, bare.source, scratch, None)
+        if table.encoding:
+            place.append(Setting("encoding", table.encoding, "a run refuses any other"))
+        survey = Survey(connection, table)
+        proposal = choose_mapping(survey)
+        kind, *mapping = proposal.settings
+        choices = [kind, *place, *mapping, *_timezone(survey, bare, mapping, scratch)]
         if source.suffix != ".xlsx":
             choices = _with_query(choices)
-        features: list[Setting] = []
-        remarks: list[str] = []
+        proposal = replace(proposal, settings=choices)
         to_do = [f"set {choice.key}: {choice.why}." for choice in choices if choice.open]
         try:
             if not to_do:
-                job = job_of(choices)
-                rows = open_rows(job, Path(scratch), None)
-                remarks += rows.notes
+                job = job_of(proposal)
+                rows = open_source(job, scratch, None).table
+                proposal += Proposal(remarks=list(rows.notes))
                 if kind.value == "customers":
                     features, left_out = _features(job, Survey(connection, rows), rows.label)
-                    remarks += left_out
+                    proposal += Proposal(remarks=left_out)
         except InputError as error:
             to_do.append(f"{error} {error.private}".strip())
 
+    top = name_and_store(source, folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with job_file.open("x", encoding="utf-8") as stream:
-            stream.write(_toml(source, choices, features))
+            stream.write(_toml(top, proposal, features))
     except OSError as error:
         raise InputError(f"{job_file}: cannot be written: {error.strerror}.") from None
-    if not any(choice.key == "id" for choice in choices):
-        remarks.insert(0, "No column is an id, so rows are known by their number.")
+    exclusions = [replace(each, key=f"exclude {each.key}") for each in proposal.exclusions]
+    is_numbered = all(choice.key != "id" for choice in choices)
     return [
-        *(_said(choice) for choice in choices + features if choice.why and not choice.open),
-        *remarks,
+        *(_said(s) for s in (*top, *choices, *exclusions, *features) if s.why and not s.open),
+        *["No column is an id, so rows are known by their number."] * is_numbered,
+        *proposal.remarks,
         *(f"Before the first run, in {job_file.name}: {step}" for step in to_do),
     ]
+
+
+def _timezone(survey: Survey, bare: Job, mapping: list[Setting], scratch: Path) -> list[Setting]:
+    named = [setting.value for setting in mapping if setting.key == "time"]
+    time = next((column for column in survey.columns if column.name in named), None)
+    if not time or "WITH TIME ZONE" not in time.type:
+        return []
+    # An id is kept as it is written, offset and all.
+    as_text = open_table(bare, bare.source.model_copy(update={"id": time.name}), scratch, None)
+    if as_text.types[time.name] != "VARCHAR":
+        return []
+    zone = zone_of(survey.ask("written_times", column=time.sql, as_text=as_text.relation))
+    return [Setting("timezone", zone, "it fits the times' offsets")] if zone else []
 
 
 def _table(source: Path) -> list[Setting]:
@@ -111,8 +135,9 @@ def _with_query(choices: list[Setting]) -> list[Setting]:
 
 
 def _features(job: Job, survey: Survey, label: str) -> tuple[list[Setting], list[str]]:
-    keys = [column for column in (job.source.id, job.source.time) if column]
-    selection = select_features(survey.sample.drop_columns(keys), job.features, label)
+    bookkeeping = (column.name for column in survey.all_named("loader"))
+    keys = {job.source.id, job.source.time, *job.source.version, *bookkeeping} - {None}
+    selection = select_features(survey.sample.drop_columns(list(keys)), job.features, label)
     require_features(selection, label)
     choices = [Setting("use", [f.name for f in selection.used], "what segments are made from")]
     if selection.described:
@@ -126,12 +151,10 @@ def _said(choice: Setting) -> str:
     return f"{choice.key}: {value} ({choice.why})"
 
 
-def _toml(source: Path, choices: list[Setting], features: list[Setting]) -> str:
-    name = re.sub(r"\W+", "-", files.stem(source).lower()).strip("-") or "segmill"
-    top = [Setting("name", name, ""), Setting("store", "segments", "the folder for the results")]
-    sections = {
-        "orders": {"source": [*choices, _TIMEZONE], "features": _ORDER_FEATURES},
-        "customers": {"source": choices, "features": features},
-        "locations": {"source": choices},
-    }[str(choices[0].value)]
-    return as_toml(top, {**sections, "model": [_K]})
+def _toml(top: list[Setting], proposal: Proposal, features: list[Setting]) -> str:
+    choices, kind = proposal.settings, proposal.settings[0].value
+    sections = {"source": choices, "source.exclude": proposal.exclusions, "features": features}
+    if kind == "orders":
+        has_zone = any(choice.key == "timezone" for choice in choices)
+        sections |= {"source": choices + [_TIMEZONE] * (not has_zone), "features": _ORDER_FEATURES}
+    return as_toml(top, {title: s for title, s in sections.items() if s} | {"model": [_K]})

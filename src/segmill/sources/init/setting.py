@@ -1,8 +1,8 @@
-"""A setting that `init` proposes."""
+"""The settings that `init` proposes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-Value = str | int | list[str] | list[int]
+Value = str | bool | int | list[str] | list[int]
 
 
 @dataclass(frozen=True)
@@ -12,3 +12,21 @@ class Setting:
     why: str
     open: bool = False
     """Whether it is written as a comment, for the user to fill in. The value is an example."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    settings: list[Setting] = field(default_factory=list)
+    exclusions: list[Setting] = field(default_factory=list)
+    """The entries of `[source.exclude]`."""
+    remarks: list[str] = field(default_factory=list)
+
+    def __add__(self, other: "Proposal") -> "Proposal":
+        return Proposal(
+            self.settings + other.settings,
+            self.exclusions + other.exclusions,
+            self.remarks + other.remarks,
+        )
+
+    def after(self, *settings: Setting) -> "Proposal":
+        return Proposal(list(settings)) + self

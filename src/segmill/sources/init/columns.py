@@ -1,0 +1,116 @@
+"""Finds the columns that hold the customer, the time and the order: by name, or else by values."""
+
+import re
+from datetime import datetime
+
+from segmill.sources import names
+from segmill.sources.init.survey import Column, Survey
+from segmill.sources.parsing import dates
+from segmill.sources.parsing.conversion import is_numeric
+
+_FEWEST_CUSTOMERS = 10
+
+
+def find_time(survey: Survey) -> Column | None:
+    named = survey.named("order_time", "created", "plain_time", where=Column.holds_dates)
+    others = [
+        column
+        for column in survey.columns
+        if not is_numeric(column.type)
+        and column.holds_dates()
+        and not column.has_role("other_time")
+    ]
+    unversioned = [column for column in others if not column.has_role("version")]
+    # An order has its date from the start, and gets the others later.
+    fullest = max(unversioned, key=lambda column: round(column.filled, 2), default=None)
+    # Dates in an unknown format are still the dates, and the run will name the setting for them.
+    unread = survey.named("order_time", "plain_time", where=Column.may_hold_dates)
+    return named or fullest or unread or next(iter(others), None)
+
+
+def find_customer(survey: Survey) -> Column | None:
+    """The column that knows the customer on most rows. Shops give every guest the id 0."""
+
+    def known(column: Column) -> float:
+        guests = column.texts["0"] if column.texts["0"] > 1 else 0
+        return column.filled - guests / len(column.values)
+
+    def is_other(column: Column) -> bool:
+        """Whether it is a flag called "member", say, or the id of whoever made the sale."""
+        named = survey.named("plain_customer")
+        fewer = named is not None and 2 * len(column.texts) < len(named.texts)
+        clerk = fewer and column.phrase.startswith(("user", "account"))
+        return clerk or (column.is_flag() and not names.label_kind(column.name))
+
+    for roles in ("customer_id", "email"), ("customer_name",):
+        if columns := [c for c in survey.all_named(*roles) if c.filled and not is_other(c)]:
+            best = max(map(known, columns))
+            return next(column for column in columns if known(column) >= best - 0.01)
+    return survey.named("plain_id", where=survey.repeats)
+
+
+def find_order(survey: Survey) -> Column | None:
+    own = survey.matching(survey.vendor.order) if survey.vendor.order else []
+    return next((column for column in own + survey.all_named("order_id") if column.filled), None)
+
+
+def plain_order_id(survey: Survey, customer: Column, time: Column | None) -> Column | None:
+    """A column called just `ID` or `Num` numbers the orders if each number has one customer."""
+
+    def fits(column: Column) -> bool:
+        return (
+            column is not customer
+            and len(column.texts) >= len(customer.texts)
+            and column.determines(customer)
+        )
+
+    if named := survey.named("plain_number", where=fits):
+        return named
+    # Under a name that is not known, it must also keep to one time, and not be the customer's name.
+    unknown = (c for c in _id_like(survey) if fits(c) and not customer.determines(c))
+    return next((c for c in unknown if time and c.determines(time) and c.filled > 0.9), None)
+
+
+def repeating_ids(survey: Survey, time: Column) -> list[Column]:
+    """The columns whose values come back on other days, as a customer's id does."""
+    days = [cell.date() if isinstance(cell, datetime) else cell for cell in time.cells]
+
+    def comes_back(column: Column) -> bool:
+        visits = {pair for pair in zip(column.cells, days, strict=True) if pair[0] is not None}
+        return len(visits) > 1.1 * len(column.texts) and column.filled > 0.5
+
+    ids = [column for column in _unexplained(survey) if comes_back(column)]
+    # The lines of an order differ in their product, and share their customer.
+    orders = [c for c in _id_like(survey) if c not in ids and c.recurs() and c.determines(time)]
+    return [column for column in ids if all(order.determines(column) for order in orders[:1])]
+
+
+def looks_like_id(column: Column) -> bool:
+    """Codes and addresses do, and so do long whole numbers of one length, unlike measurements."""
+    if column.phrase.endswith(" id") or column.phrase.startswith("id "):
+        return True
+    if not is_numeric(column.type):
+        return column.looks(re.compile(r"[\d@]").search)
+    lengths = {len(str(int(float(text)))) for text in column.texts}
+    is_round = column.looks(lambda text: float(text) % 10 == 0)
+    return (
+        len(lengths) == 1 and min(lengths) >= 4 and not is_round and not column.within(1900, 2100)
+    )
+
+
+def _id_like(survey: Survey) -> list[Column]:
+    return list(filter(looks_like_id, _unexplained(survey)))
+
+
+def _unexplained(survey: Survey) -> list[Column]:
+    """Text or whole numbers with many values, under a name that does not say what they are."""
+    known = ("not_a_customer", "lifetime", "total", "order_id", "version", "loader", "parent")
+    return [
+        column
+        for column in survey.columns
+        if len(column.texts) >= _FEWEST_CUSTOMERS
+        and (column.is_whole() or column.type in ("VARCHAR", "UUID"))
+        and (is_numeric(column.type) or not column.looks(dates.is_date))
+        and not column.has_role(*known)
+        and names.label_kind(column.name) in (None, "an id")
+    ]
