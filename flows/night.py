@@ -1,21 +1,29 @@
 """The DAG of one night. `segment.py` runs it as a tracked flow; anyone else just calls it."""
 
+from collections.abc import Mapping
 from datetime import date
 from functools import partial
 
 from segmill.delivery.alerts import alerting
 from segmill.errors import HeldError
-from segmill.features.spec import FeatureSpec, Plan
+from segmill.features.spec import Plan
 from segmill.flows.calendar import default_night
+from segmill.flows.model import (
+    feature_spec,
+    model_settings,
+    next_model,
+    overrides,
+    renumbered_model,
+)
 from segmill.job import Job
-from segmill.model.id_matching import Refit
-from segmill.model.refit import reason_to_refit, shaping_settings
+from segmill.model.refit import reason_to_refit
 from segmill.runtime.compiling import prepare_in_background
 from segmill.runtime.progress import timing
 from segmill.sources.source import OpenedSource
 from segmill.store.baseline import find_baseline
 from segmill.store.changing import change, prepare
 from segmill.store.computable import require_computable
+from segmill.store.named_model import remember, with_named_model
 from segmill.store.run import Run
 from segmill.store.staging import StagedRun
 from segmill.store.writer import Writer, workspace
@@ -29,8 +37,8 @@ from segmill.tasks.extract import (
     take_snapshot,
     update_history,
 )
-from segmill.tasks.fit import fit_model, match_ids, rescale
-from segmill.tasks.publish import check_segments, publish, report, write_tables
+from segmill.tasks.fit import rescale
+from segmill.tasks.publish import check_segments, preview, publish, report, write_tables
 from segmill.tasks.segment import assign, backtest, count_migrations, name_segments, profile
 
 
@@ -60,34 +68,40 @@ def run_night(
     refit: bool = False,
     in_series: bool = False,
     plan: Plan | None = None,
+    is_preview: bool = False,
+    new_ids: Mapping[int, int] | None = None,
 ) -> Run:
+    """With `new_ids`, a published night is written again with its segments under those ids."""
     require_computable(writer, source, night)
-    settings = shaping_settings(job)
+    settings = model_settings(job)
     baseline = find_baseline(writer.store, writer.manifest, night, settings, in_series)
-    reference, model = baseline.reference, baseline.model
-    spec = FeatureSpec.of(job, reference.model.features if reference else ())
+    baseline = with_named_model(baseline, job)
+    spec = feature_spec(job, *baseline.models)
 
     run_folder = StagedRun.folder_in(writer.scratch)
     history = update_history(source, spec, night, writer.scratch, run_folder, baseline.folder)
     features = extract_features(source, spec, night, writer.scratch, plan or history)
     snapshot = take_snapshot(features)
-    model = rescale(model, snapshot, job.model)
     checks = check_source(snapshot, baseline, job.checks)
-    if why := reason_to_refit(snapshot, model, settings, job.model, refit, checks.passed):
-        fit = fit_model(snapshot, job.model, model)
-        version, next_id = writer.claim_model_version(), writer.manifest.next_segment_id
-        model = match_ids(fit, Refit(why, settings, version, next_id), reference)
-    assert model
-    sample = name_segments(snapshot, model, job.segments, job.model.stickiness)
+    baseline = baseline.with_model(rescale(baseline.model, snapshot, job.model))
+    if new_ids:
+        model = renumbered_model(writer, baseline, new_ids)
+    else:
+        why = reason_to_refit(snapshot, baseline.model, settings, job.model, refit, checks.passed)
+        model = next_model(job, writer, snapshot, baseline, why)
+    sample = name_segments(snapshot, model, overrides(job, model), job.model.stickiness)
     assignments = assign(sample, baseline, job.model.stickiness)
     profiles = profile(assignments)
     migrations = count_migrations(assignments, baseline)
     tested = backtest(profiles, baseline, job.model)
     checks = check_segments(checks, migrations, baseline, job.checks)
     tables = write_tables(job, profiles, migrations, checks, tested)
+    if is_preview:
+        return publish(writer, report(preview(tables, baseline), sample, baseline))
     run = publish(writer, report(tables, sample, baseline))
 
     show_in_prefect(job, run)
     if run.held_because:
         raise HeldError(run)
+    remember(job, sample.model)
     return run

@@ -13,6 +13,7 @@ from segmill.runtime.progress import log
 from segmill.store.changing import finish_erasure
 from segmill.store.store import Store
 from segmill.store.writer import workspace
+from segmill.tasks.history import refresh_history
 from segmill.tasks.step import is_tracked, retried_step
 
 
@@ -32,7 +33,7 @@ def deliver(job: Job, replace: bool = False) -> Delivered:
 
 @contextmanager
 def delivering(job: Job) -> Iterator[None]:
-    """Sends what the block did to the store on to the job's destination, if it has one."""
+    """After the block, brings the store's history and the job's destination up to date."""
     try:
         yield
     except HeldError:
@@ -46,6 +47,7 @@ def delivering(job: Job) -> Iterator[None]:
 
 
 def _catch_up(job: Job) -> None:
+    refresh_history(job)
     if job.destination and Store.of(job).manifest().current:
         deliver(job)
 

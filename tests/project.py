@@ -110,4 +110,6 @@ def _toml(value):
     if isinstance(value, dict):
         pairs = [f"{json.dumps(k)} = {_toml(v)}" for k, v in value.items() if v is not None]
         return "{" + ", ".join(pairs) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
     return json.dumps(value, ensure_ascii=False)

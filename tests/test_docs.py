@@ -13,7 +13,7 @@ import pytest
 
 import segmill
 from segmill import job
-from segmill.store.tables import TABLES
+from segmill.store.tables import TABLES, VIEWS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -39,7 +39,7 @@ def test_the_tutorial_and_then_the_analysts_queries(checkout):
     assert "Core" in (checkout / "shop/core.csv").read_text(encoding="utf-8-sig")
     with duckdb.connect(checkout / "shop/segments/catalog.duckdb", read_only=True) as catalog:
         queries = blocks("tables.md", "sql")
-        assert len(queries) == 5
+        assert len(queries) == 8
         for query in queries:
             assert catalog.sql(query).fetchall(), query
 
@@ -81,7 +81,7 @@ def test_every_setting_is_documented():
     assert not {key for key in keys if not re.search(rf"[`\[\n]{key}\b", text)}
 
 
-@pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
+@pytest.mark.parametrize("table", (TABLES | VIEWS).values(), ids=TABLES | VIEWS)
 def test_every_table_and_column_is_documented(table):
     text = (ROOT / "docs/tables.md").read_text()
     [row] = re.findall(rf"^\| `{table.name}` \|.*", text, re.M)

@@ -9,6 +9,9 @@ from {{ after }} as new
 {% if moves %}
 join {{ moves.before }} as old on {{ moves.same_id }}
 where old.segment_id is distinct from new.segment_id
+    {% if moves.behaved %}
+    and new.entity_id in (select entity_id from ({{ moves.behaved }}))
+    {% endif %}
     {% if moves.left is not none %}
     and old.segment_id = {{ moves.left }}
     {% endif %}

@@ -44,6 +44,22 @@ array[{% for number in values %}{{ real(number) }}{{ ", " if not loop.last }}{% 
 {% macro rounded(column) %}
 case when abs({{ column }}) < 1e-37 then 0 else greatest(-{{ farthest }}, least({{ column }}, {{ farthest }})) end::real::float8
 {%- endmacro %}
+{% macro ruled() %}
+case
+        {% for features, condition in rules %}
+        when (
+            select {{ condition }}
+            from (
+                select
+                    {% for feature in features %}
+                    {{ "features." ~ feature.column | name if feature.kind == "number" else read(feature) }} as {{ feature.name | lower | name }},
+                    {% endfor %}
+                    1 as "no column"
+            ) as customer
+        ) then {{ model.segments[model.rules[loop.index0].label].id }}
+        {% endfor %}
+    end
+{%- endmacro %}
 with measured as (
     select
         entity_id
@@ -51,6 +67,10 @@ with measured as (
         {{ read(feature) }} as x{{ loop.index }}
         {%- endfor +%}
     from features
+    {% if rules %}
+    -- The job's rules come first.
+    where {{ ruled() }} is null
+    {% endif %}
 ),
 
 {% if sphere %}
@@ -144,7 +164,7 @@ points as (
 assigned as (
     select
         entity_id,
-        (array[{% for label in cells %}{{ model.segments[label].id }}{{ ", " if not loop.last }}{% endfor %}])[
+        (array[{% for label in cells %}{{ ids[label] }}{{ ", " if not loop.last }}{% endfor %}])[
             {{ cell }}
         ] as segment_id
     from points
@@ -153,9 +173,9 @@ assigned as (
 {% else %}
 segments (label, segment_id, {{ contest.numbers | join(", ") }}) as (
     values
-    {% for segment in model.segments %}
+    {% for id in ids %}
         {% set label = loop.index0 %}
-        ({{ label }}, {{ segment.id }}
+        ({{ label }}, {{ id }}
         {%- for column in contest.numbers.values() -%}
         {% if column.ndim == 1 %}, {{ real(column[label]) }}::float8
         {%- else %}, {{ numbers(column[label]) }}
@@ -198,4 +218,12 @@ select
         when {{ segment.id }} then {{ segment.name | literal }}
         {% endfor %}
     end as segment_name
+{% if rules %}
+from (
+    select entity_id, segment_id from assigned
+    union all
+    select entity_id, {{ ruled() }} from features where {{ ruled() }} is not null
+) as everyone
+{%- else %}
 from assigned
+{%- endif %}

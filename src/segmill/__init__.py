@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from segmill.api.frame import Segmentation, segment
-    from segmill.api.jobs import forget, load_model, open_store, run, verify
+    from segmill.api.jobs import forget, load_model, open_store, publish, run, verify
     from segmill.errors import HeldError, InputError, SegmillError
     from segmill.model.algorithms.kmeans.estimator import KMeans
 
@@ -18,6 +18,7 @@ __all__ = [
     "forget",
     "load_model",
     "open_store",
+    "publish",
     "run",
     "segment",
     "verify",
@@ -27,7 +28,7 @@ __all__ = [
 _MODULES = {
     "model.algorithms.kmeans.estimator": ("KMeans",),
     "api.frame": ("Segmentation", "segment"),
-    "api.jobs": ("forget", "load_model", "open_store", "run", "verify"),
+    "api.jobs": ("forget", "load_model", "open_store", "publish", "run", "verify"),
     "errors": ("HeldError", "InputError", "SegmillError"),
 }
 

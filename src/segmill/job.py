@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Mapping
 from datetime import date, datetime
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
@@ -19,7 +20,7 @@ from pydantic import (
 )
 
 from segmill.errors import InputError, suggestion
-from segmill.limits import MAX_FEATURES, MAX_K
+from segmill.limits import MAX_FEATURES, MAX_K, MAX_RULES
 
 Share = Annotated[float, Field(ge=0, le=1)]
 AlgorithmName = Literal[
@@ -208,6 +209,13 @@ class ModelSettings(Section):
 class SegmentSettings(Section):
     name: Annotated[str, Field(pattern=r"\S")] | None = None
     action: str | None = None
+    merge_into: PositiveInt | None = None
+
+
+class RuleSettings(Section):
+    name: Annotated[str, Field(pattern=r"\S")]
+    where: Annotated[str, Field(pattern=r"\S")]
+    action: str | None = None
 
 
 class Checks(Section):
@@ -247,6 +255,7 @@ class Job(Section):
     features: Features = Field(default_factory=Features)
     model: ModelSettings = Field(default_factory=ModelSettings)
     segments: dict[int, SegmentSettings] = {}
+    rules: tuple[RuleSettings, ...] = Field((), max_length=MAX_RULES)
     checks: Checks = Field(default_factory=Checks)
     schedule: Schedule = Field(default_factory=Schedule)
     retention: Retention = Field(default_factory=Retention)
@@ -258,9 +267,22 @@ class Job(Section):
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:
         names = [segment.name for segment in self.segments.values() if segment.name]
+        names += [rule.name for rule in self.rules]
         if len(set(names)) < len(names):
-            raise ValueError("two segments have the same name under [segments].")
+            raise ValueError("two segments have the same name under [segments] or [[rules]].")
         return self
+
+    @model_validator(mode="after")
+    def _merges_end_somewhere(self) -> Self:
+        try:
+            TopologicalSorter({old: [new] for old, new in self.merges.items()}).prepare()
+        except CycleError:
+            raise ValueError("merge_into under [segments] goes round in a circle.") from None
+        return self
+
+    @property
+    def merges(self) -> dict[int, int]:
+        return {each: s.merge_into for each, s in self.segments.items() if s.merge_into}
 
     def locate(self, path: str) -> str:
         """A path in the job file as an absolute path, or a URL unchanged."""

@@ -14,14 +14,16 @@ SIZE = 300
 @given(st.permutations(range(5)))
 def test_relabelled_segments_keep_their_ids(order):
     old = np.repeat(np.arange(5), 20)
-    match = match_segments(np.array(order)[old], 5, [3, 5, 8, 13, 21], old, None, 22, 2)
+    match = match_segments(
+        np.array(order)[old], 5, [3, 5, 8, 13, 21], old, None, lambda label: 22, 2
+    )
     assert [match.ids[label] for label in order] == [3, 5, 8, 13, 21]
     assert {step.event for step in match.lineage} == {"continued"}
 
 
 def test_the_larger_part_of_a_lopsided_split_keeps_the_id():
     old, new = np.repeat([0, 1], 100), np.repeat([2, 0, 1], [100, 20, 80])
-    match = match_segments(new, 3, [1, 2], old, old, 7, 2)
+    match = match_segments(new, 3, [1, 2], old, old, lambda label: 7, 2)
     assert match.ids == (7, 2, 1)
     assert [
         (s.event, s.from_segment_id, s.to_segment_id, s.share_of_old) for s in match.lineage

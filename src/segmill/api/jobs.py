@@ -10,41 +10,59 @@ from segmill.delivery.alerts import load_job_or_alert
 from segmill.errors import InputError, SegmillError
 from segmill.flows.forget import Erasure, run_forget
 from segmill.flows.night import run_job
+from segmill.flows.preview import run_preview
 from segmill.flows.verify import Verification, run_verify
 from segmill.job import Job, parse_job, parse_night
 from segmill.model.model import Model
 from segmill.runtime import filesystem, records
+from segmill.store.maintenance import release
 from segmill.store.run import Run
 from segmill.store.store import Store
+from segmill.tasks.deliver import delivering
+
+JobLike = Job | Mapping[str, Any] | Path | str
 
 
 def run(
-    job: Job | Mapping[str, Any] | Path | str = "segmill.toml",
+    job: JobLike = "segmill.toml",
     as_of: date | str | None = None,
     refit: bool = False,
+    preview: bool = False,
 ) -> Run:
     """Run one night of a job, given as its file or as that file's settings.
 
     Raises `HeldError` if a check holds the night, and `InputError` for bad settings or data.
+    With `preview`, nothing is published or held, and the result's `preview` says what would change.
     """
-    with _in_full():
-        return run_job(_job(job), parse_night(as_of), refit)
+    with in_full():
+        return (run_preview if preview else run_job)(as_job(job), parse_night(as_of), refit)
 
 
-def forget(
-    ids: Iterable[object], job: Job | Mapping[str, Any] | Path | str = "segmill.toml"
-) -> Erasure:
+def forget(ids: Iterable[object], job: JobLike = "segmill.toml") -> Erasure:
     """Erase customers from the job's store and destination, and from all later nights."""
-    with _in_full():
-        return run_forget(_job(job), [ids] if isinstance(ids, str) else list(map(str, ids)))
+    with in_full():
+        return run_forget(as_job(job), [ids] if isinstance(ids, str) else list(map(str, ids)))
 
 
-def verify(
-    job: Job | Mapping[str, Any] | Path | str = "segmill.toml", repair: bool = False
-) -> Verification:
+def verify(job: JobLike = "segmill.toml", repair: bool = False) -> Verification:
     """Check the files of the job's store, and with `repair` recover all that can be."""
-    with _in_full():
-        return run_verify(_job(job), repair)
+    with in_full():
+        return run_verify(as_job(job), repair)
+
+
+def publish(job: JobLike, run: Run | str) -> None:
+    """Publish a preview or a held run, given as the run or its id."""
+    settings = as_job(job)
+    with in_full(), delivering(settings):
+        release(settings, run.run_id if isinstance(run, Run) else run)
+
+
+def as_job(job: JobLike) -> Job:
+    if isinstance(job, Job):
+        return job
+    return (
+        parse_job(_with_paths_as_text(job)) if isinstance(job, Mapping) else load_job_or_alert(job)
+    )
 
 
 def open_store(path: Path | str) -> Store:
@@ -67,14 +85,6 @@ def load_model(path: Path | str) -> Model:
         raise InputError(f"{found} is not a store, a model's folder or a model.json.") from None
 
 
-def _job(job: Job | Mapping[str, Any] | Path | str) -> Job:
-    if isinstance(job, Job):
-        return job
-    return (
-        parse_job(_with_paths_as_text(job)) if isinstance(job, Mapping) else load_job_or_alert(job)
-    )
-
-
 def _with_paths_as_text(setting: Any) -> Any:
     if isinstance(setting, Mapping):
         return {key: _with_paths_as_text(value) for key, value in setting.items()}
@@ -82,7 +92,7 @@ def _with_paths_as_text(setting: Any) -> Any:
 
 
 @contextmanager
-def _in_full() -> Iterator[None]:
+def in_full() -> Iterator[None]:
     """A traceback shows an error's notes, while `str(error)` stays free of customers' values."""
     try:
         yield

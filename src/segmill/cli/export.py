@@ -12,7 +12,11 @@ from segmill.tasks.step import guarded
 def main(arguments: Namespace) -> None:
     job = load_job(arguments.config)
     audience = Audience(
-        arguments.segment or (), arguments.moved_from, arguments.moved_to, arguments.since
+        arguments.segment or (),
+        arguments.moved_from,
+        arguments.moved_to,
+        arguments.since,
+        arguments.any_cause,
     )
     with machine.configured(job.compute), guarded("export"):
         done = export(job, arguments.output, audience, arguments.run, arguments.control)

@@ -83,6 +83,7 @@ def parser() -> argparse.ArgumentParser:
 
     add = command("run", "segment one night", "night", "prefect", "json")
     add("--refit", action="store_true", help="fit a new model even if the active one would do")
+    add("--preview", action="store_true", help="show what would change, and publish nothing")
 
     add = command("backfill", "segment the missing nights of a range", "prefect", "json")
     add("--from", dest="start", type=_date, required=True, metavar="DATE")
@@ -92,7 +93,7 @@ def parser() -> argparse.ArgumentParser:
 
     command("status", "show the latest night, its model and any held runs", "json")
 
-    add = command("publish", "release a held run, or undo a rollback", "json")
+    add = command("publish", "release a held run or a preview, or undo a rollback", "json")
     add("run", metavar="RUN", help="the run's id")
 
     add = command("rollback", "return tables and model to the run before", "json")
@@ -127,6 +128,7 @@ def parser() -> argparse.ArgumentParser:
     add("--moved-from", metavar="ID|NAME", help="only those who have left this segment")
     add("--moved-to", metavar="ID|NAME", help="only those who have come to this segment")
     add("--since", type=_date, metavar="DATE", help="count moves from here, not the night before")
+    add("--any-cause", action="store_true", help="also list those whom only a new model moved")
     add("--control", type=float, metavar="SHARE", help="mark a control group, such as 0.1")
 
     add = command("sql", "print the model as one query over `features`", "run", "json")

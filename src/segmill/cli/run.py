@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import cast
 
 from segmill.cli import tracking
+from segmill.cli.preview import show_preview
 from segmill.cli.summary import as_json, held_as_json, show_run
 from segmill.cli.terminal import progress, say, show_json
 from segmill.delivery.alerts import load_job_or_alert
 from segmill.flows.night import run_job
+from segmill.flows.preview import run_preview
 from segmill.job import Job
 from segmill.store.run import Run
 from segmill.store.store import Store
@@ -18,6 +20,9 @@ from segmill.store.store import Store
 
 def main(arguments: Namespace) -> None:
     job = load_job_or_alert(arguments.config)
+    if arguments.preview:
+        _preview(job, arguments)
+        return
     with held_as_json(arguments.json):
         if tracking.is_wanted(arguments.prefect):
             run = run_tracked(arguments.config, arguments.as_of, arguments.refit)
@@ -30,6 +35,16 @@ def main(arguments: Namespace) -> None:
         show_published(job, run)
         if not arguments.as_of and (age := (job.source.today() - run.as_of).days) > 2:
             say(f"The data ended {age:,} days ago. With --as-of, a feed that has stopped is held.")
+
+
+def _preview(job: Job, arguments: Namespace) -> None:
+    with progress():
+        run = run_preview(job, arguments.as_of, arguments.refit)
+    report = f"{Store.of(job).root}/runs/{run.run_id}/report.html"
+    if arguments.json:
+        show_json(as_json(run, "preview") | {"report": report})
+    else:
+        show_preview(run, report)
 
 
 def run_tracked(job_file: Path, as_of: date | None = None, refit: bool = False) -> Run:

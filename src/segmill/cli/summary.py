@@ -64,7 +64,10 @@ def show_run(run: Run, in_full: bool = True) -> None:
     else:
         say(f"Scored with model v{run.model_version}.")
     if run.moved_share is not None:
-        say(f"{run.moved_share:.1%} of {noun} changed {groups[:-1]} since {run.previous_as_of}.")
+        own = run.moved_share if run.behaviour_share is None else run.behaviour_share
+        say(f"{own:.1%} of {noun} changed {groups[:-1]} since {run.previous_as_of}.")
+        if relabelled := run.moved_share - own:
+            say(f"The new model relabelled another {relabelled:.1%}.")
     if run.usefulness:
         paragraph(run.usefulness.verdict)
     for note in (*run.notes, *run.advice):

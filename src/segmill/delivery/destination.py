@@ -12,9 +12,11 @@ from segmill.job import Job
 from segmill.runtime import database, postgres
 from segmill.runtime.partitions import ROW_GROUP_ROWS
 from segmill.runtime.progress import log
+from segmill.store.catalog import history_views
 from segmill.store.erasure import forgotten_in
 from segmill.store.manifest import Entry
 from segmill.store.store import Store
+from segmill.store.tables import describe
 
 if TYPE_CHECKING:
     from adbc_driver_manager.dbapi import Cursor
@@ -93,8 +95,12 @@ def _bring_up_to_date(
             "know, and they would be lost. Give this job another schema_name under [destination], "
             "or replace them with `segmill deliver --replace`."
         )
-    kept = set() if replace else there.keys() & {night.run_id for night in nights}
-    removed = sorted(day for run_id, day in there.items() if run_id not in kept)
+    kept = (
+        set()
+        if replace
+        else {n.run_id for n in nights if there.get(n.run_id) == (n.as_of, n.revision)}
+    )
+    removed = sorted(day for run_id, (day, _) in there.items() if run_id not in kept)
     added = [night for night in nights if night.run_id not in kept]
 
     erased: dict[str, int] = {}
@@ -105,13 +111,20 @@ def _bring_up_to_date(
     # The added nights too, whose rows are there already if somebody has emptied the ledger.
     target.forget(None if replace else {*removed, *(night.as_of for night in added)})
     for table in manifest.tables:
-        having = [night for night in nights if table in night.tables]
+        if not (having := [night for night in nights if table in night.tables]):
+            continue
         columns = _columns(connection, store.relation(table, *having))
         is_empty = target.shape(table, columns)
         for night in having:
             if is_empty or night.run_id not in kept:
                 log.debug("Delivering %s of %s…", table, night.as_of)
                 _send(target, connection, store.relation(table, night), table, columns)
+    for table, query in history_views(store.root, manifest).items():
+        columns = _columns(connection, f"({query})")
+        if target.shape(table, columns) or added or removed:
+            log.debug("Delivering %s…", table)
+            target.empty(table)
+            _send(target, connection, f"({query})", table, columns)
     target.record(added)
     return Delivered(
         [n.as_of for n in added], removed, nights[-1].as_of if nights else None, erased
@@ -155,23 +168,32 @@ class _Schema:
         self.ours: dict[str, dict[str, str]] = {}
         """Each of our tables and views, with the types of its columns."""
         self.taken: set[str] = set()
+        self.commented: set[str] = set()
 
     def open(self, wait_seconds: float) -> None:
         self._run("lock", milliseconds=min(max(round(wait_seconds * 1000), 1), 2**31 - 1))
         found = self._ask("existing")
         if not found:
             postgres.execute(self.cursor, f"create schema {database.name(self.name)}")
-        for relation, is_ours, column, kind in found:
+        for relation, is_ours, column, kind, comment in found:
+            if comment:
+                self.commented.add(relation)
             if is_ours:
                 self.ours.setdefault(relation, {})[column] = kind
             elif relation:
                 self.taken.add(relation)
-        if LEDGER not in self.ours:
+        if "revision" not in self.ours.get(LEDGER, {}):
             self._require_free(LEDGER)
             self._run("ledger")
 
-    def nights(self) -> dict[str, date]:
-        return dict(postgres.fetch(self.cursor, f"select run_id, as_of from {self._path(LEDGER)}"))
+    def nights(self) -> dict[str, tuple[date, int]]:
+        """Each delivered run's night and revision."""
+        query = f"select run_id, as_of, revision from {self._path(LEDGER)}"
+        return {run_id: (day, n) for run_id, day, n in postgres.fetch(self.cursor, query)}
+
+    def empty(self, table: str) -> None:
+        # Unlike a truncate, this lets readers see the old rows until the commit.
+        self._run("forget", tables=[table], days=None)
 
     def forget(self, days: set[date] | None) -> None:
         """Delete the rows of these nights, or of all."""
@@ -186,14 +208,15 @@ class _Schema:
 
     def shape(self, table: str, columns: Mapping[str, _Column]) -> bool:
         """Give a table and its view these columns. Says whether all its rows must be sent."""
-        view, wanted = f"current_{table}", {name: column.kind for name, column in columns.items()}
-        self._require_free(table, view)
+        view = f"current_{table}" if "as_of" in columns else None
+        wanted = {name: column.kind for name, column in columns.items()}
+        self._require_free(table, view or table)
         had = self.ours.get(table, {})
         new = {name: kind for name, kind in wanted.items() if name not in had}
         retyped = {name: kind for name, kind in wanted.items() if had.get(name, kind) != kind}
-        if new or retyped or view not in self.ours:
+        if new or retyped or (view and view not in self.ours) or table not in self.commented:
             # A view has to be dropped before a type can change, and its grants go with it.
-            grants = self._ask("grants", view=view) if retyped else []
+            grants = self._ask("grants", view=view) if retyped and view else []
             self._run(
                 "shape",
                 table=table,
@@ -202,6 +225,7 @@ class _Schema:
                 new=new,
                 retyped=retyped,
                 grants=grants,
+                comments={name: describe(name, columns) for name in filter(None, (table, view))},
             )
         return bool(retyped) or not had
 

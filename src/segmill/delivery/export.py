@@ -16,6 +16,7 @@ from segmill.runtime.arrays import from_numpy, whole
 from segmill.runtime.partitions import ROW_GROUP_ROWS
 from segmill.sources import names
 from segmill.sources.expressions import same_id
+from segmill.store.catalog import published_view
 from segmill.store.manifest import Entry
 from segmill.store.run import Run
 from segmill.store.store import Store
@@ -29,6 +30,8 @@ class Audience:
     moved_from: str | None = None
     moved_to: str | None = None
     since: date | None = None
+    any_cause: bool = False
+    """Whether to list customers whom only a refit or a change of settings moved."""
 
     @property
     def is_of_movers(self) -> bool:
@@ -105,11 +108,20 @@ def _query(
         left, reached = audience.moved_from, audience.moved_to
         moves = {
             "before": before,
+            "behaved": None if audience.any_cause else _moved_by_behaviour(store, earlier, entry),
             "same_id": same_id("old.entity_id", old, "new.entity_id", new),
             "left": None if left is None else _segment_id(left, job, store.run(earlier), run),
             "reached": None if reached is None else _segment_id(reached, job, run),
         }
     return database.render("delivery/export", after=after, segments=sorted(wanted), moves=moves)
+
+
+def _moved_by_behaviour(store: Store, earlier: Entry, entry: Entry) -> str:
+    """A query for the customers whose behaviour moved them on any night after `earlier`."""
+    manifest = store.manifest()
+    nights = [night for night in manifest.nights if earlier.as_of < night.as_of < entry.as_of]
+    moves = published_view(store.root, manifest, [*nights, entry], "moves")
+    return f"select entity_id from ({moves}) where cause = 'behaviour'"
 
 
 def _segment_id(wanted: str, job: Job, *runs: Run) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 
 from segmill.errors import InputError
 from segmill.features.feature import Feature
+from segmill.features.rules import Rule, derived_features
 from segmill.model.algorithms.centroids import Centroids
 from segmill.model.algorithms.gaussians import Gaussians
 from segmill.model.algorithms.grid import Grid
@@ -19,6 +20,7 @@ from segmill.model.preprocessing import FARTHEST, LEVEL_HEIGHT, Preprocessing
 from segmill.model.sphere import EARTH_RADIUS_KM
 from segmill.runtime import database
 from segmill.runtime.arrays import Floats
+from segmill.sources import sqltext
 from segmill.sources.rows.dates import is_true_date
 
 # DuckDB plans a long chain of additions slowly, and refuses one of 1,000. Brackets change the last
@@ -74,6 +76,8 @@ def model_query(model: Model, as_of: date, dialect: str = "duckdb", sticky: bool
         dialect=dialect,
         sticky=sticky,
         renamed=_renamed(model.features),
+        rules=[_condition(rule, as_of) for rule in model.rules],
+        ids=[model.segments[cluster.label].id for cluster in model.all_clusters],
         real=_real,
         is_true_date=is_true_date,
         spellings=_spellings,
@@ -82,6 +86,16 @@ def model_query(model: Model, as_of: date, dialect: str = "duckdb", sticky: bool
         earth_radius=EARTH_RADIUS_KM,
         **steps,
     )
+
+
+def _condition(rule: Rule, as_of: date) -> tuple[list[Feature], str]:
+    """What a rule reads, and its SQL over those names in lower case, as PostgreSQL folds them."""
+    offered = [*(Feature(c, c) for c in rule.columns), *derived_features(rule.columns)]
+    named = sqltext.columns_in(rule.where, [feature.name for feature in offered], rule.setting)
+    condition = sqltext.expression(
+        rule.where, [name.lower() for name in named], rule.setting, as_of
+    )
+    return [feature for feature in offered if feature.name in named], condition
 
 
 def _renamed(features: Sequence[Feature]) -> dict[str, str]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +14,7 @@ from segmill.features.extraction import KINDS
 from segmill.features.feature import Feature, Selection
 from segmill.features.joining import require_unique_ids
 from segmill.features.roles import guess_roles
+from segmill.features.rules import NO_RULE, first_rule, rule_columns
 from segmill.features.sampling import draw_by_values, draw_sample
 from segmill.features.spec import FeatureSpec, FeatureTable
 from segmill.features.staging import stage
@@ -71,6 +73,16 @@ class Sample:
     def values(self, features: Sequence[Feature]) -> Floats:
         return feature_values(self.rows, features, self.clock)
 
+    def without_ruled(self) -> Self:
+        """The customers whom no rule places, from whom the model learns."""
+        if not self.spec.rules:
+            return self
+        is_free = first_rule(self.spec.rules, self.rows, self.clock) == NO_RULE
+        if not is_free.any():
+            raise InputError("[[rules]] place every customer, so the model has none to learn from.")
+        customers = round(self.customers * float(is_free.mean()))
+        return replace(self, rows=self.rows.filter(from_numpy(is_free)), customers=customers)
+
     def digest(self) -> str:
         """Equal on two nights if the sampled customers' values are. Dates do not age in it."""
         values = feature_values(self.rows, self.selection.used, Clock())
@@ -97,7 +109,8 @@ def take_snapshot(features: FeatureTable) -> Snapshot:
     schema = pa.schema([column for column in schema_of(files[0]) if column.name != id_column])
     candidates = list(dict.fromkeys(kind.candidates(features, schema)))
     reference = [feature.column for feature in spec.reference if feature.column in schema.names]
-    columns = list(dict.fromkeys(candidates + reference))
+    ruled = rule_columns((*spec.rules, *spec.reference_rules), schema_of(files[0]).names)
+    columns = list(dict.fromkeys(candidates + reference + ruled))
     draw = draw_sample(partitions, columns, spec.sample_size, scratch if source_id else None)
     if draw.may_repeat and source_id:
         entity = f"nullif(trim({database.name(source_id)}::varchar), '')"

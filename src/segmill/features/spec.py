@@ -8,6 +8,7 @@ from typing import Protocol, Self
 
 from segmill.features.feature import Feature
 from segmill.features.orders.totals import Totals
+from segmill.features.rules import Rule
 from segmill.job import Features, Job
 from segmill.runtime.arrays import Floats
 from segmill.sources.source import OpenedSource
@@ -38,10 +39,18 @@ class FeatureSpec:
     only: Collection[str] | None = None
     """If set, the costly features of orders are left out unless they are among these columns."""
     derived: DerivedColumns | None = None
+    rules: tuple[Rule, ...] = ()
+    reference_rules: tuple[Rule, ...] = ()
 
     @classmethod
     def of(cls, job: Job, reference: tuple[Feature, ...] = ()) -> Self:
-        return cls(job.features, job.model.sample_size, job.model.algorithm == "kmodes", reference)
+        return cls(
+            job.features,
+            job.model.sample_size,
+            job.model.algorithm == "kmodes",
+            reference,
+            rules=tuple(Rule(rule.name, rule.where) for rule in job.rules),
+        )
 
     def with_settings(self, **changes: object) -> Self:
         return replace(self, settings=self.settings.model_copy(update=changes))

@@ -97,7 +97,7 @@ def remove_outliers(
 ) -> TrainingSet:
     sample, preprocessing = standardized.sample, standardized.preprocessing
     rows = np.flatnonzero(~standardized.is_outlier)
-    previous, weights = labels_under(earlier, sample), sampled_weights(sample)
+    previous, weights = clusters_under(earlier, sample), sampled_weights(sample)
     if settings.max_load:
         limit = _sample_load(settings.max_load, weights, len(sample.rows) / sample.customers)
         settings = settings.model_copy(update={"max_load": limit})
@@ -123,15 +123,19 @@ def fit(training_set: TrainingSet, sweep: Sweep) -> Fit:
 
 
 def labels_under(model: Model | None, sample: Sample) -> Labels | None:
-    """The sample as another model would label it, if it has that model's columns."""
-    if model is None or not all(f.column in sample.rows.schema.names for f in model.features):
+    """The sample's segments under another model, if it has that model's columns."""
+    if model is None:
         return None
     try:
-        values = sample.values(model.features)
+        return np.maximum(model.score_table(sample.rows, sample.clock).labels, -1)
     except InputError:
-        # A column that the job has stopped using is free to hold something else.
+        # A column that the job has stopped using is free to go, or to hold something else.
         return None
-    return np.maximum(model.score(values).labels, -1)
+
+
+def clusters_under(model: Model | None, sample: Sample) -> Labels | None:
+    """Like `labels_under`, but before any rule or merge."""
+    return labels_under(model and replace(model, clusters=(), rules=(), segments=()), sample)
 
 
 def sampled_weights(sample: Sample) -> Floats:

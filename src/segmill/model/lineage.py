@@ -5,9 +5,8 @@ views of who was in an old segment: whom the old model puts there tonight, and w
 there last night. They differ when customers themselves have moved or arrived.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import count
 from typing import Literal
 
 import numpy as np
@@ -49,41 +48,67 @@ def match_segments(
     old_ids: Sequence[int],
     scored: Labels | None,
     published: Labels | None,
-    next_id: int,
+    new_id: Callable[[int], int],
     version: int,
 ) -> Match:
-    """`scored` and `published` are the two views, as old labels. A negative label is none."""
-    views = [_flows(old, new, len(old_ids), k) for old in _reliable(scored, published)]
+    """`scored` and `published` are the two views, as old labels. A negative label is none.
+
+    `new_id` gives the id for a label that continues no old segment.
+    """
+    views = [count_flows(old, new, len(old_ids), k) for old in _reliable(scored, published)]
     flows = views[-1] if views else np.zeros((len(old_ids) + 1, k))
     overlaps = np.array([_jaccard(view) for view in views or [flows]])
     successors = _pair(overlaps)
-
-    of_old = flows[:-1] / flows[:-1].sum(axis=1, keepdims=True).clip(1)
-    of_new = flows[:-1] / flows.sum(axis=0).clip(1)
-    events = _branches(successors, of_old, of_new)
+    events = _branches(successors, flows)
     for old, label in list(successors.items()):
         if (old, label) in events and overlaps[:, old, label].max() < KEEPS_ID:
             del successors[old]
-    events |= {pair: "continued" for pair in successors.items() if pair not in events}
-
     ids = {label: old_ids[old] for old, label in successors.items()}
     by_size = np.argsort(-np.bincount(new[new >= 0], minlength=k), kind="stable").tolist()
-    ids |= zip([label for label in by_size if label not in ids], count(next_id))
+    ids |= {label: new_id(label) for label in by_size if label not in ids}
+    by_label = tuple(ids[label] for label in range(k))
+    return Match(by_label, _links(events, flows, old_ids, by_label, version))
 
-    lineage = [
+
+def link_segments(
+    flows: Floats, old_ids: Sequence[int], ids: Sequence[int], version: int
+) -> tuple[LineageLink, ...]:
+    """The lineage between two sets of segments that have their ids already."""
+    same = {old: ids.index(each) for old, each in enumerate(old_ids) if each in ids}
+    return _links(_branches(same, flows), flows, old_ids, ids, version)
+
+
+def pair_up(flows: Floats) -> dict[int, int]:
+    """Old labels, and the new ones that have mostly the same members."""
+    return _pair(_jaccard(flows)[None])
+
+
+def _links(
+    branches: dict[tuple[int, int], Event],
+    flows: Floats,
+    old_ids: Sequence[int],
+    ids: Sequence[int],
+    version: int,
+) -> tuple[LineageLink, ...]:
+    events: dict[tuple[int, int], Event] = {
+        (old, ids.index(each)): "continued" for old, each in enumerate(old_ids) if each in ids
+    }
+    events |= branches
+    of_old, of_new = _shares(flows)
+    links = [
         LineageLink(version, event, old_ids[o], ids[n], float(of_old[o, n]), float(of_new[o, n]))
         for (o, n), event in sorted(events.items())
     ]
-    parents, children = {o for o, _ in events}, {n for _, n in events}
-    lineage += [
-        LineageLink(version, "appeared", None, ids[n]) for n in by_size if n not in children
-    ]
-    lineage += [
-        LineageLink(version, "retired", old_id, None)
-        for old, old_id in enumerate(old_ids)
-        if old not in parents
-    ]
-    return Match(tuple(ids[label] for label in range(k)), tuple(lineage))
+    appeared = set(ids) - {link.to_segment_id for link in links}
+    retired = [each for old, each in enumerate(old_ids) if old not in {o for o, _ in events}]
+    links += [LineageLink(version, "appeared", None, each) for each in sorted(appeared)]
+    return (*links, *(LineageLink(version, "retired", each, None) for each in retired))
+
+
+def _shares(flows: Floats) -> tuple[Floats, Floats]:
+    """Each flow's share of its old segment, and of its new one."""
+    both = flows[:-1]
+    return both / both.sum(axis=1, keepdims=True).clip(1), both / flows.sum(axis=0).clip(1)
 
 
 def _reliable(scored: Labels | None, published: Labels | None) -> list[Labels]:
@@ -97,7 +122,7 @@ def _reliable(scored: Labels | None, published: Labels | None) -> list[Labels]:
     return [view for view in (scored, published) if view is not None]
 
 
-def _flows(old: Labels, new: Labels, old_k: int, k: int) -> Floats:
+def count_flows(old: Labels, new: Labels, old_k: int, k: int) -> Floats:
     """Customers by old label and new, with a last row for those who had no old one."""
     rows = np.where(old < 0, old_k, old)[new >= 0]
     cells = np.bincount(rows * k + new[new >= 0], minlength=(old_k + 1) * k)
@@ -119,10 +144,9 @@ def _pair(overlaps: Floats) -> dict[int, int]:
     return successors
 
 
-def _branches(
-    successors: dict[int, int], of_old: Floats, of_new: Floats
-) -> dict[tuple[int, int], Event]:
+def _branches(successors: dict[int, int], flows: Floats) -> dict[tuple[int, int], Event]:
     """The pairs of old and new labels that are part of a split or a merge."""
+    of_old, of_new = _shares(flows)
     events: dict[tuple[int, int], Event] = {}
     predecessors = {label: old for old, label in successors.items()}
     for old in range(len(of_old)):

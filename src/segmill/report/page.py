@@ -1,5 +1,6 @@
 """Puts the report's page together."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def report(complete: CompleteRun, sample: LabelledSample, baseline: Baseline) ->
     write_chart_data(folder, run, baseline, sample)
     (folder / "report.html").write_bytes(_render(gather(baseline.store, folder, run)))
     # A new object, by which Prefect knows that publishing comes after this step.
-    return CompleteRun(complete.staged, run)
+    return replace(complete)
 
 
 def report_of(store: Store, entry: Entry) -> bytes:

@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import dataclass
-from datetime import date
 from functools import partial, reduce
 from pathlib import Path
 from typing import IO, Self
@@ -13,6 +12,7 @@ import pyarrow.parquet as pq
 
 from segmill.errors import SegmillError
 from segmill.features.previous_segments import PREVIOUS, with_previous_segments
+from segmill.features.rules import first_rule, rule_columns
 from segmill.features.sampling import ID
 from segmill.features.snapshot import Snapshot
 from segmill.features.values import Clock, feature_values
@@ -26,6 +26,7 @@ from segmill.segments.accumulator import Accumulator, MedianBounds
 from segmill.segments.labelled_sample import LabelledSample
 from segmill.segments.zones import Outlines
 from segmill.store.baseline import Baseline
+from segmill.store.manifest import Entry
 from segmill.store.staging import StagedRun
 
 BYTES_PER_ROW = 6
@@ -66,7 +67,9 @@ class Assignments:
     sample: LabelledSample
     counts: Counts
     is_refit: bool
-    previous_as_of: date | None
+    previous: Entry | None
+    is_first_of_store: bool
+    """Whether the segments' ids come from no other model."""
 
     @property
     def sizes(self) -> dict[int | None, int]:
@@ -83,6 +86,7 @@ def assign(sample: LabelledSample, baseline: Baseline, stickiness: float) -> Ass
     _require_space(snapshot, staged.folder)
     present, partitions = snapshot.rows.schema.names, snapshot.partitions
     columns = [f.column for f in sample.selection.features if f.column in present]
+    columns += rule_columns(model.rules, present)
     if stickiness and previous and snapshot.features.id_column:
         before = baseline.store.relation("assignments", previous)
         partitions, columns = with_previous_segments(snapshot, before), [*columns, PREVIOUS]
@@ -92,8 +96,8 @@ def assign(sample: LabelledSample, baseline: Baseline, stickiness: float) -> Ass
         filesystem.make_folder(staged.path("assignments"))
     scoring = Scoring(staged, sample.bounds, snapshot.clock, columns, stickiness, len(partitions))
     counts = reduce(Counts.add, machine.spread(partial(_assign_partition, scoring), partitions))
-    is_refit = model.version >= baseline.manifest.next_model_version
-    return Assignments(staged, sample, counts, is_refit, previous.as_of if previous else None)
+    is_refit = baseline.model is None or model.version != baseline.model.version
+    return Assignments(staged, sample, counts, is_refit, previous, not baseline.models)
 
 
 def _assign_partition(scoring: Scoring, partition: Partition) -> Counts:
@@ -121,7 +125,8 @@ def _assign_row_group(scoring: Scoring, batches: Batches) -> tuple[pa.Table, Cou
     for ids, table in batches:
         values = feature_values(table, scoring.bounds.selection.features, scoring.clock)
         held = model.labels_of(to_numpy(table[PREVIOUS])) if scoring.stickiness else None
-        scored = model.score(values[:, : len(model.features)], held, scoring.stickiness)
+        rules = first_rule(model.rules, table, scoring.clock)
+        scored = model.score(values[:, : len(model.features)], held, scoring.stickiness, rules)
         counts.accumulator.count(values, scored.labels)
         if counts.outlines:
             labels = np.where(scored.is_outlier, NOWHERE, scored.labels)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from segmill.features.feature import Selection
+from segmill.features.rules import first_rule
 from segmill.features.snapshot import Snapshot
 from segmill.job import SegmentSettings
 from segmill.model.algorithms.interface import Labels
@@ -57,7 +58,8 @@ def name_segments(
     """Names come before the pass over all customers, since that pass writes them on every row."""
     selection = _selection(snapshot.selection, model)
     values = snapshot.values(selection.features)
-    labels = model.score(values[:, : len(model.features)]).labels
+    rules = first_rule(model.rules, snapshot.rows, snapshot.clock)
+    labels = model.score(values[:, : len(model.features)], rules=rules).labels
     is_everyone = len(values) == snapshot.customers and not stickiness
     bounds = MedianBounds.around(selection, values, labels, len(model.segments), is_everyone)
     sample = LabelledSample(snapshot, model, overrides, bounds, values, labels)

@@ -71,6 +71,10 @@ def profile(assignments: Assignments) -> Profile:
                 rule_coverage=_figure(rule.coverage),
             )
         segments.append(summary)
+    for own_rule in model.rules:
+        if (summary := segments[own_rule.label]).segment_id == own_rule.id:
+            description = f"Placed by the rule {own_rule.where}. {summary.description}"
+            segments[own_rule.label] = replace(summary, description=description.strip())
     if noise := everyone - sum(segment.size for segment in segments):
         description = "Customers in thin regions, too far from any dense group to belong to it."
         action = "Review them one by one, or leave them out of segment campaigns."
@@ -82,7 +86,7 @@ def profile(assignments: Assignments) -> Profile:
     summed = ("orders", "spend") if snapshot.features.computed else ()
     totals = {n: round(float(statistics.total[-1, names.index(n)]), 4) for n in summed}
     notes = (*snapshot.features.notes, *_notes(sample, counts), *note_on_width(zones))
-    advice = (*_advice(sample), *advice_on_width(zones))
+    advice = (*_advice(sample, assignments.is_first_of_store), *advice_on_width(zones))
     return Profile(assignments, statistics, tuple(segments), totals, notes, advice, categories)
 
 
@@ -126,10 +130,24 @@ def _notes(sample: LabelledSample, counts: Counts) -> Iterator[str]:
         yield f"Learned from a sample of {len(snapshot.rows):,}; assigned and profiled everyone."
 
 
-def _advice(sample: LabelledSample) -> Iterator[str]:
+def _advice(sample: LabelledSample, is_new_store: bool) -> Iterator[str]:
     model = sample.model
-    for unknown in sorted(sample.overrides.keys() - {segment.id for segment in model.segments}):
-        yield f"[segments.{unknown}] names a segment that this night's model does not have."
+    ruled = {rule.id for rule in model.rules}
+    known = {
+        *model.segment_ids,
+        *ruled,
+        *(each for c in model.clusters for each in (c.id, c.follows)),
+    }
+    for each, own in sorted(sample.overrides.items()):
+        if each not in known:
+            yield f"[segments.{each}] names a segment that this night's model does not have."
+        elif own.merge_into and each in model.segment_ids:
+            yield f"[segments.{each}] is not merged: this night has no segment {own.merge_into}."
+        elif is_new_store and own.name and each not in ruled:
+            yield (
+                f"This store is new, and so are its ids. Check that [segments.{each}] is still "
+                f'the segment that you named "{own.name}".'
+            )
     if model.choice.advice:
         yield model.choice.advice
 

@@ -33,7 +33,7 @@ def write_tables(
 ) -> CompleteRun:
     assignments = profile.assignments
     staged, snapshot = assignments.staged, assignments.sample.snapshot
-    model, source = staged.model, snapshot.source
+    model, source, previous = staged.model, snapshot.source, assignments.previous
     if source.has_changed():
         raise TransientError(f"{source.table.label} changed while it was being read. Run again.")
     reconciliation = reconcile(snapshot, profile.totals)
@@ -51,8 +51,8 @@ def write_tables(
         outliers=assignments.counts.outliers,
         segments=profile.segments,
         totals=profile.totals,
-        previous_as_of=assignments.previous_as_of,
-        moved_share=migrations.moved_share,
+        previous_as_of=previous.as_of if previous else None,
+        **migrations.shares,
         notes=profile.notes + shared_id_notes(snapshot, profile.totals),
         advice=profile.advice,
         seconds=seconds_so_far(),
@@ -69,17 +69,21 @@ def write_tables(
     if snapshot.features.computed:
         columns = {feature.column for feature in assignments.sample.selection.features}
         _keep_features(snapshot.features, columns, staged)
-    return CompleteRun(staged, run)
+    return CompleteRun(staged, run, previous.run_id if previous else None)
 
 
 def _run_row(job: Job, run: Run, staged: StagedRun, fingerprint: str) -> Row:
     libraries = ("segmill", "duckdb", "pyarrow", "numpy", "numba")
     versions = {"python": platform.python_version()} | {name: version(name) for name in libraries}
+    # A refit night that is run again is still the night on which the model changed.
+    is_first = run.previous_as_of and staged.model.first_night == run.as_of
+    why = run.refit_reason or (staged.model.why if is_first else None)
     return vars(run) | {
         "written_at": datetime.now(UTC),
         "k": len(staged.model.segments),
         "algorithm": staged.model.algorithm,
-        "refit": run.refit_reason is not None,
+        "refit": why is not None,
+        "refit_reason": why,
         "held_because": run.held_because,
         "source_fingerprint": fingerprint,
         "settings": job.model_dump_json(exclude_none=True),

@@ -18,9 +18,6 @@ def write_segment_tables(profile: Profile) -> None:
     staged.write("profiles", _profiles(model, profile.statistics, outlines is not None))
     staged.write("centroids", _centroids(model))
     staged.write("k_sweep", _sweep(model))
-    staged.write(
-        "lineage", map(asdict, model.lineage if model.fitted_as_of == staged.as_of else ())
-    )
     if profile.categories is not None:
         names = {segment.segment_id: segment.segment_name for segment in by_id}
         staged.write("segment_categories", (_category(c, names) for c in profile.categories))
@@ -66,7 +63,7 @@ def _category(each: SegmentCategory, names: dict[int, str]) -> Row:
 
 
 def _centroids(model: Model) -> Iterator[Row]:
-    real, standardized = model.preprocessing.restore(model.scorer.centres)
+    real, standardized = model.preprocessing.restore(model.centres)
     for label, segment in _by_id(model):
         for at, feature in enumerate(model.features):
             row = {**segment, "feature": feature.name}

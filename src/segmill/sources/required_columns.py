@@ -85,6 +85,11 @@ def of_job(connection: Connection, job: Job, raw: Raw) -> RequiredColumns:
             meanings = dict.fromkeys(place_columns(raw.types), Meaning.TEXT)
         named = (features.use or ()) + (features.describe or ())
         meanings |= _named_features(named, raw, required=source.kind == "customers")
+        for rule in job.rules:
+            offered = [*raw.types, *(f"days_since_{column}" for column in raw.types), "age"]
+            read = sqltext.columns_in(rule.where, offered, f'The rule "{rule.name}"')
+            found = _named_features(read, raw, required=False)
+            meanings = {c: Meaning.OTHER if c in read else m for c, m in found.items()} | meanings
     meanings |= {column: _MAPPED[key] for key, column in mapped.items()}
     if amount and (column := mapped.get("discount")) and operands.get(column) is Meaning.NUMBER:
         meanings[column] = Meaning.NUMBER

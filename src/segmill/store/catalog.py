@@ -2,29 +2,69 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from segmill.runtime import database
-from segmill.store.manifest import Entry, Manifest
+from segmill.store.manifest import CHANGE_TABLES, Entry, Manifest
+from segmill.store.tables import describe
 
 
 def view(root: Path, runs: Sequence[Entry], table: str) -> str:
     """A query for one table over some runs."""
-    layouts = defaultdict(list)
-    for run in reversed(runs):
-        if table in run.tables:
-            folder = "/" if table in run.in_parts else ""
-            layouts[run.layout].append(f"{root}/runs/{run.run_id}/{table}.parquet{folder}")
-    return database.render("store/view", relations=map(database.parquet, layouts.values()))
+    return database.render("store/view", relations=_relations(root, runs, table))
+
+
+def published_view(root: Path, manifest: Manifest, nights: Sequence[Entry], table: str) -> str:
+    """Like `view`, but changes that are not recorded against the night before are computed."""
+    wanted = {night.run_id for night in nights}
+    pairs = [p for p in manifest.outdated if table in CHANGE_TABLES and p[1].run_id in wanted]
+    outdated = {night.run_id for _, night in pairs}
+    relations = _relations(root, [night for night in nights if night.run_id not in outdated], table)
+    if pairs or (table in CHANGE_TABLES[1:] and not relations):
+        # A night compared with itself gives the columns, and no rows of customers.
+        pairs = pairs or [(nights[-1], nights[-1])]
+        assignments = view(root, list(dict.fromkeys(chain(*pairs))), "assignments")
+        changes = database.render("store/unrecorded_changes", pairs=pairs, assignments=assignments)
+        relations.append(
+            f"({database.render('store/change_table', table=table, changes=f'({changes})')})"
+        )
+    return database.render("store/view", relations=relations)
+
+
+def history_views(root: Path, manifest: Manifest) -> dict[str, str]:
+    """The views that span all nights, and so have no `as_of`."""
+    if not (nights := [night for night in manifest.nights if "assignments" in night.tables]):
+        return {}
+    tables = {table: published_view(root, manifest, nights, table) for table in CHANGE_TABLES}
+    first = view(root, nights[:1], "assignments")
+    # A colour lasts as long as its id, so one night of each model has them all.
+    by_model = {night.model_version: night for night in nights}.values()
+    legends = database.unglobbed(f"{root}/runs/{night.run_id}/legend.json" for night in by_model)
+    return {
+        "membership": database.render(
+            "store/membership", first=nights[0].as_of, assignments=first, **tables
+        ),
+        "dim_segments": database.render(
+            "store/dim_segments",
+            segments=view(root, manifest.nights, "segments"),
+            legends=legends,
+            latest=manifest.nights[-1].as_of,
+            **tables,
+        ),
+    }
 
 
 def views(root: Path, manifest: Manifest) -> Iterator[tuple[str, str]]:
     """Each view's name and query."""
     nights = manifest.nights
     for table in manifest.tables:
-        yield table, view(root, nights, table)
-        if table in nights[-1].tables:
-            yield f"current_{table}", view(root, nights[-1:], table)
+        yield table, published_view(root, manifest, nights, table)
+        if table in nights[-1].tables or (
+            table in CHANGE_TABLES and "assignments" in nights[-1].tables
+        ):
+            yield f"current_{table}", published_view(root, manifest, nights[-1:], table)
+    yield from history_views(root, manifest).items()
     if manifest.runs:
         for table in ("runs", "checks"):
             held = view(root, manifest.awaiting or manifest.runs[-1:], table)
@@ -38,4 +78,29 @@ def write_catalog(root: Path, manifest: Manifest, file: Path) -> None:
         connection.execute("begin")
         for name, query in views(root, manifest):
             connection.execute(f"create view catalog.{database.name(name)} as {query}")
+        _comment(connection)
         connection.execute("commit; detach catalog")
+
+
+def _comment(connection: database.Connection) -> None:
+    query = "select table_name, column_name from duckdb_columns() where database_name = 'catalog'"
+    columns, statements = defaultdict(list), []
+    for name, column in connection.execute(query).fetchall():
+        columns[name].append(column)
+    for name, own in columns.items():
+        target, (of_view, of_columns) = f"catalog.{database.name(name)}", describe(name, own)
+        statements.append(f"comment on view {target} is {database.literal(of_view)}")
+        statements += [
+            f"comment on column {target}.{database.name(column)} is {database.literal(text)}"
+            for column, text in of_columns.items()
+        ]
+    connection.execute(";".join(statements) or "select 1")
+
+
+def _relations(root: Path, runs: Sequence[Entry], table: str) -> list[str]:
+    layouts = defaultdict(list)
+    for run in reversed(runs):
+        if table in run.tables:
+            folder = "/" if table in run.in_parts else ""
+            layouts[run.layout].append(f"{root}/runs/{run.run_id}/{table}.parquet{folder}")
+    return list(map(database.parquet, layouts.values()))

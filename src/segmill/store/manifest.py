@@ -3,6 +3,8 @@
 import json
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from functools import cached_property
+from itertools import pairwise, takewhile
 from typing import Literal, Self
 
 from pydantic import ValidationError
@@ -13,7 +15,9 @@ from segmill.store.tables import TABLES
 
 FORMAT_VERSION = 1
 
-Status = Literal["published", "held", "replaced", "rolled_back"]
+Status = Literal["published", "held", "replaced", "rolled_back", "preview"]
+CHANGE_TABLES = ("migrations", "moves", "arrivals", "departures")
+"""The tables that compare a night with the one before it."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,10 @@ class Entry:
     """The run that was published for this night before, which a rollback returns to."""
     lost: tuple[str, ...] = ()
     """Its files that were damaged and had no copy. `model.json` stands for its model."""
+    follows: str | None = None
+    """The run that its tables of changes compare it with."""
+    revision: int = 0
+    """How often those tables have been written again, because the night before had changed."""
 
 
 @dataclass(frozen=True)
@@ -73,13 +81,29 @@ class Manifest:
     def tables(self) -> list[str]:
         """The tables that any published night has."""
         present = {table for night in self.nights for table in night.tables}
+        present |= set(CHANGE_TABLES if "assignments" in present else ())
         return [table for table in TABLES if table in present]
 
     @property
     def awaiting(self) -> list[Entry]:
         """The held runs that no later run of the same night has overtaken."""
-        last = {run.as_of: run for run in self.runs}
+        last = {run.as_of: run for run in self.runs if run.status != "preview"}
         return [run for run in last.values() if run.status == "held"]
+
+    @property
+    def previews(self) -> list[Entry]:
+        """The previews that no later run has overtaken."""
+        return list(takewhile(lambda run: run.status == "preview", reversed(self.runs)))
+
+    @cached_property
+    def outdated(self) -> list[tuple[Entry, Entry]]:
+        """Neighbouring nights, of which the later has no record of the changes between them."""
+        pairs = pairwise(night for night in self.nights if "assignments" in night.tables)
+        return [
+            (previous, night)
+            for previous, night in pairs
+            if night.follows != previous.run_id or not {*CHANGE_TABLES} <= {*night.tables}
+        ]
 
     def night(self, as_of: date) -> Entry | None:
         return next((run for run in self.nights if run.as_of == as_of), None)

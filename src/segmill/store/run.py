@@ -170,6 +170,24 @@ class SkippedBacktest:
 
 
 @dataclass(frozen=True)
+class PreviewFlow:
+    from_segment_id: int | None
+    to_segment_id: int | None
+    customers: int
+
+
+@dataclass(frozen=True)
+class Preview:
+    """A run that was not published, compared with the run `against`, which readers see."""
+
+    against: str | None
+    names: dict[int, str]
+    """That run's segments."""
+    flows: tuple[PreviewFlow, ...]
+    lost_names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Run:
     run_id: str
     as_of: date
@@ -204,6 +222,9 @@ class Run:
     """Changes of settings to consider. `notes` and `k_reason` hold only findings."""
     preprocessing: Preprocessing | None = field(default=None, repr=False)
     """For orders: the model's scalings on this night, as some follow a young or seasonal shop."""
+    behaviour_share: float | None = None
+    """The part of `moved_share` that the previous night's model would have moved too."""
+    preview: Preview | None = field(default=None, repr=False)
 
     @property
     def held_because(self) -> str | None:

@@ -11,7 +11,9 @@ import pyarrow.parquet as pq
 
 from segmill.model.model import Model
 from segmill.runtime import database, filesystem, records
+from segmill.store import backup
 from segmill.store.entries import entry_of
+from segmill.store.manifest import Entry, Status
 from segmill.store.run import Run
 from segmill.store.tables import TABLES, Row
 from segmill.store.writer import Writer
@@ -53,6 +55,8 @@ class StagedRun:
 class CompleteRun:
     staged: StagedRun
     run: Run
+    follows: str | None
+    """The run that its changes are counted from."""
 
 
 def publish(writer: Writer, complete: CompleteRun) -> Run:
@@ -60,18 +64,32 @@ def publish(writer: Writer, complete: CompleteRun) -> Run:
     staged, run, manifest = complete.staged, complete.run, writer.manifest
     model = staged.model
     (staged.folder / "run.json").write_bytes(records.dump(run))
-    if run.refit_reason:
+    if model.version >= manifest.next_model_version:
         _place_model(writer, staged)
         manifest = replace(
             manifest,
             next_model_version=model.version + 1,
-            next_segment_id=max(manifest.next_segment_id, *(s.id + 1 for s in model.segments)),
+            next_segment_id=max(manifest.next_segment_id, model.highest_id + 1),
         )
+    status: Status = "preview" if run.preview else "held"
     entry = entry_of(staged.folder, run.run_id, run.as_of, model.version, datetime.now(UTC))
+    entry = replace(entry, status=status, follows=complete.follows)
     writer.place(staged.folder, writer.store.folder(entry))
     manifest = replace(manifest, runs=(*manifest.runs, entry))
-    writer.commit(manifest if run.held_because else manifest.with_published(run.run_id))
+    writer.commit(
+        manifest if run.held_because or run.preview else manifest.with_published(run.run_id)
+    )
     return run
+
+
+def revise(writer: Writer, run: Entry, folder: Path, follows: str) -> Entry:
+    """Move the files in `folder` over a stored run's own. The caller commits the entry."""
+    stored = writer.store.folder(run)
+    backup.replace_files(stored, {file.name: file for file in filesystem.files_in(folder)})
+    found = entry_of(stored, run.run_id, run.as_of, run.model_version, run.written_at)
+    return replace(
+        run, tables=found.tables, layout=found.layout, follows=follows, revision=run.revision + 1
+    )
 
 
 def _place_model(writer: Writer, staged: StagedRun) -> None:

@@ -1,5 +1,6 @@
 """Reads a store."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -88,6 +89,14 @@ class Store:
             raise DamageError(f"{self.folder(runs[0]) / table}.parquet was lost.")
         return f"({view(self.root, runs, table)})"
 
+    def files(self, table: str, run: Entry) -> list[str]:
+        return files_of(self.folder(run) / f"{table}.parquet")
+
+    def segment_ids(self, runs: Sequence[Entry]) -> set[int]:
+        """The ids that these runs' models use, also for a cluster that is merged."""
+        models = map(self.model, {run.model_version: run for run in runs}.values())
+        return {each for m in models for each in (*m.segment_ids, *(c.id for c in m.clusters))}
+
     def folder(self, run: Entry) -> Path:
         return self.root / "runs" / run.run_id
 
@@ -102,3 +111,8 @@ def _read(kind: type[records.Record], file: Path) -> records.Record:
         raise DamageError(f"{file} is missing.") from None
     except ValueError:
         raise DamageError(f"{file} is damaged.") from None
+
+
+def files_of(table: Path) -> list[str]:
+    """A table is one file, or a folder of them."""
+    return sorted(map(str, filesystem.files_in(table))) if table.is_dir() else [str(table)]

@@ -54,15 +54,33 @@ class Table:
         return small_table(rows, pa.schema(fields))
 
 
-def _load() -> dict[str, Table]:
-    registry = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+def describe(relation: str, columns: Iterable[str]) -> tuple[str, dict[str, str]]:
+    """The comments for a view or table, such as `current_segments`, and for its columns."""
+    prefix, _, rest = relation.partition("_")
+    remark = _VARIANTS.get(prefix, "") if rest in TABLES else ""
+    table = (TABLES | VIEWS)[rest if remark else relation]
+    known = _SHARED | dict(table.columns)
+    own = "A feature that the job defines or joins."
+    described = {name: known[name].description if name in known else own for name in columns}
+    return table.description + remark, described
+
+
+def _column(kind: str, *rest: str) -> Column:
+    return Column(_TYPES[kind], *rest)
+
+
+def _load(section: str) -> dict[str, Table]:
     tables = {}
-    for name, table in registry["tables"].items():
-        given = {key: registry["shared"][key] for key in table.pop("shared")}
-        given |= table.pop("columns", {})
-        columns = {key: Column(_TYPES[kind], *rest) for key, (kind, *rest) in given.items()}
+    for name, table in _REGISTRY[section].items():
+        given = dict.fromkeys(table.pop("shared"), "shared") | table.pop("columns", {})
+        columns = {k: _SHARED[k] if v == "shared" else _column(*v) for k, v in given.items()}
         tables[name] = Table(name, columns=columns, **table)
     return tables
 
 
-TABLES = _load()
+_VARIANTS = {"current": " Only the latest night.", "held": " Only runs that a check holds."}
+_REGISTRY = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+_SHARED = {name: _column(*given) for name, given in _REGISTRY["shared"].items()}
+TABLES = _load("tables")
+VIEWS = _load("views")
+"""These span all nights. The catalog computes them from the tables."""

@@ -1,0 +1,39 @@
+"""A dbt `sources.yml` that describes the store's tables."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+
+from segmill.job import Job
+from segmill.store import files
+from segmill.store.store import Store
+from segmill.store.tables import TABLES, VIEWS
+
+FILE = "sources.yml"
+_MARK = "# Written by segmill, which replaces this file when its tables change.\n"
+
+
+def write_sources(job: Job, store: Store) -> None:
+    """A file of that name that segmill did not write is left alone."""
+    if not (tables := store.manifest().tables):
+        return
+    schema = job.destination.schema_name if job.destination else "main"
+    text, before = _MARK + "\n".join(_lines(schema, tables)) + "\n", _MARK
+    with suppress(FileNotFoundError):
+        before = (store.root / FILE).read_bytes().decode(errors="replace")
+    if before.startswith(_MARK) and before != text:
+        files.write(store.root / FILE, text.encode())
+
+
+def _lines(schema: str, tables: list[str]) -> Iterator[str]:
+    """A JSON string is also a YAML string."""
+    yield from ("version: 2", "sources:", "  - name: segmill", f"    schema: {json.dumps(schema)}")
+    yield "    tables:"
+    for table in *(TABLES[name] for name in tables), *VIEWS.values():
+        yield f"      - name: {table.name}"
+        yield f"        description: {json.dumps(table.description)}"
+        yield "        columns:"
+        for name, column in table.columns.items():
+            only = f" Only with {column.only_with}." if column.only_with else ""
+            yield f"          - name: {json.dumps(name)}"
+            yield f"            description: {json.dumps(column.description + only)}"

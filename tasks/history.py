@@ -1,0 +1,53 @@
+"""Keeps the published nights one line, after nights were filled in, redone or taken back."""
+
+from dataclasses import replace
+
+import pyarrow.parquet as pq
+
+from segmill.delivery.dbt import write_sources
+from segmill.job import Job
+from segmill.report.page import report_of
+from segmill.runtime import filesystem, records
+from segmill.runtime.progress import log
+from segmill.segments.causes import CustomerFeatures
+from segmill.segments.migrations import write_changes
+from segmill.store.changing import change
+from segmill.store.manifest import Entry
+from segmill.store.staging import StagedRun, revise
+from segmill.store.store import Store
+from segmill.store.writer import Writer
+
+
+def refresh_history(job: Job) -> None:
+    """Compare each night with the one that is now before it. The catalog is right meanwhile."""
+    store = Store.of(job)
+    if store.manifest().outdated:
+        change(job, "the comparison of neighbouring nights", _compare_all)
+    write_sources(job, store)
+
+
+def _compare_all(writer: Writer) -> None:
+    pairs = writer.manifest.outdated
+    if len(pairs) > 2:
+        log.info("Recording who moved on %d nights.", len(pairs))
+    revised = {night.run_id: _compare(writer, previous, night) for previous, night in pairs}
+    runs = tuple(revised.get(run.run_id, run) for run in writer.manifest.runs)
+    writer.commit(replace(writer.manifest, runs=runs))
+
+
+def _compare(writer: Writer, previous: Entry, night: Entry) -> Entry:
+    store = writer.store
+    filesystem.make_folder(folder := writer.scratch / f"revised-{night.run_id}" / "run")
+    staged = StagedRun(night.run_id, night.as_of, store.model(night), folder)
+    features = None
+    if "features" in night.tables:
+        features = CustomerFeatures(store.relation("features", night), "entity_id")
+    changes = write_changes(staged, store.files("assignments", night), features, store, previous)
+    run = replace(store.run(night), previous_as_of=previous.as_of, **changes.shares)
+    (folder / "run.json").write_bytes(records.dump(run))
+    with filesystem.for_arrow(store.folder(night) / "runs.parquet") as source:
+        [row] = pq.ParquetFile(source).read().to_pylist()
+    staged.write("runs", [row | changes.shares])
+    revised = revise(writer, night, folder, follows=previous.run_id)
+    (folder / "report.html").write_bytes(report_of(store, revised))
+    return revise(writer, revised, folder, follows=previous.run_id)
