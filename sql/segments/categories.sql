@@ -13,11 +13,10 @@ baskets as materialized (
         segment_id,
         category::varchar as category,
         -- Sums of decimals are exact, whatever order the threads add them in.
-        sum(amount::{{ money }}) as spend,
+        sum(amount::decimal(38, 6)) as spend,
         bool_or(amount > 0) as bought
     from ({{ lines }}) join members using (entity_id)
-    where day > {{ window_after | literal }} and day <= {{ as_of | literal }}
-        and category is not null and amount <> 0
+    where category is not null and amount <> 0
     group by all
 ),
 

@@ -2,7 +2,6 @@
 select category::varchar as category, round(sum(amount) / sum(sum(amount)) over (), 9) as share
 from ({{ lines }})
 where has_customer and category is not null and amount > 0
-    and day > {{ window_after | literal }} and day <= {{ as_of | literal }}
 group by 1
 order by share desc, category
 limit {{ most }}

@@ -42,7 +42,7 @@ CLAIMS = {
     "(?<!or )lapsed": "silence >= {lapsed[0]}",
     "long-lapsed": "silence >= 365",
     "^recent": "silence <= 90",
-    "big spend|premium|above-average": "spend > usual_spend",
+    "big spend|high-spending|premium|above-average": "spend > usual_spend",
     "light|low spend": "spend < usual_spend",
     "big-ticket": "basket > usual_basket",
     "budget|small-basket": "basket < usual_basket",

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import timedelta
 from zlib import crc32
 
 from segmill.errors import InputError
@@ -44,14 +45,10 @@ def with_category_shares(extraction: Extraction) -> Extraction:
 
 def _sales(extraction: Extraction) -> tuple[dict[str, list[str]], dict[str, float]]:
     """By feature name: the spellings of its category, and their share of the window's sales."""
-    table = extraction.source.table
-    query = database.render(
-        "segments/category_sales",
-        lines=expressions.order_lines(table),
-        window_after=extraction.spec.day_before_window(extraction.as_of),
-        as_of=extraction.as_of,
-        most=MAX_CATEGORIES,
-    )
+    first = extraction.spec.day_before_window(extraction.as_of) + timedelta(1)
+    table = extraction.source.rows_between(first, extraction.as_of)
+    lines = expressions.order_lines(table)
+    query = database.render("segments/category_sales", lines=lines, most=MAX_CATEGORIES)
     categories: dict[str, list[str]] = {}
     shares: dict[str, float] = {}
     with database.warm(extraction.scratch, table.timezone) as connection:

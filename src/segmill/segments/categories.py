@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
-from segmill.features.orders.totals import money
 from segmill.limits import MAX_CATEGORIES
 from segmill.runtime import database
 from segmill.segments.assignment import Assignments
@@ -58,15 +58,13 @@ def count_categories(assignments: Assignments) -> list[SegmentCategory] | None:
     extraction, table = snapshot.features.extraction, snapshot.source.table
     if "category" not in table.mapped:
         return None
+    before = snapshot.spec.day_before_window(snapshot.as_of)
     share = MOST_CUSTOMERS / snapshot.customers
     query = database.render(
         "segments/categories",
         assignments=assignments.staged.relation("assignments"),
         ceiling=int(share * 2**64) if share < 1 else None,
-        lines=order_lines(table),
-        money=money(extraction),
-        window_after=snapshot.spec.day_before_window(snapshot.as_of),
-        as_of=snapshot.as_of,
+        lines=order_lines(snapshot.source.rows_between(before + timedelta(1), snapshot.as_of)),
         most=MAX_CATEGORIES,
     )
     with database.warm(extraction.scratch, table.timezone) as connection:

@@ -25,6 +25,8 @@ USABLE_K = range(4, 7)
 """How many slices of a continuum a marketer can tell apart and act on."""
 FORECAST_K = range(5, 7)
 """Of those, the finest: each further segment explains more of the spend that follows."""
+TOP_ROWS, TOP_SHARE = 20, 0.005
+"""With a forecast a segment may be this small, since the few best customers bring in so much."""
 
 CONTINUUM = (
     " The data hold no clear groups at this k: the segments are slices of a continuum,"
@@ -134,7 +136,12 @@ def choose(
     winner, reason = finest or _afresh(trials)
     previous = next((trial for trial in trials if trial.k - grown == previous_k), None)
     sound = [trial for trial in trials if trial.sound]
-    if previous and previous.stability.min() < UNSTABLE and sound and not winner.sound:
+    if (
+        previous
+        and previous.stability.min() < UNSTABLE
+        and sound
+        and winner.stability.min() < STABLE
+    ):
         winner = min(sound, key=lambda trial: (abs(trial.k - previous.k), -trial.worth))
         reason = f"k = {winner.k} is the nearest to the last model's k that is stable."
     overturns = _overturns_for_a_forecast if finest else _overturns
@@ -208,7 +215,14 @@ def _finest(trials: Sequence[Evidence]) -> tuple[Evidence, str] | None:
     usable = [trial for trial in trials if trial.k in USABLE_K]
     if not usable or _afresh(usable)[0].separate:
         return None
-    fine = [trial for trial in usable if trial.k in FORECAST_K and trial.big_enough]
+    fine = [
+        trial
+        for trial in usable
+        if trial.k in FORECAST_K
+        and (
+            trial.big_enough or (trial.shares.min() >= TOP_SHARE and trial.sizes.min() >= TOP_ROWS)
+        )
+    ]
     if not fine:
         return None
     winner = max(fine, key=lambda trial: (min(trial.stability.min(), STABLE), trial.k))
@@ -217,7 +231,7 @@ def _finest(trials: Sequence[Evidence]) -> tuple[Evidence, str] | None:
 
 def _overturns_for_a_forecast(winner: Evidence, previous: Evidence) -> bool:
     has_failed = previous.sizes.min() < MIN_ROWS or previous.stability.min() < UNSTABLE
-    return winner.sound and (has_failed or previous.k not in FORECAST_K)
+    return bool(winner.stability.min() >= STABLE and (has_failed or previous.k not in FORECAST_K))
 
 
 def _worthiest(trials: Sequence[Evidence]) -> Evidence:
