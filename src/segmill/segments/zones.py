@@ -29,7 +29,7 @@ class Outlines:
 
     @classmethod
     def blank(cls, model: Model) -> Self:
-        centres = model.preprocessing.restore(model.scorer.centres)[0]
+        centres = model.preprocessing.restore(model.centres)[0]
         return cls(centres, np.zeros(len(centres)), [np.empty((0, 2)) for _ in centres])
 
     def include(self, places: Floats, labels: Labels, distances: NDArray[np.float32]) -> None:
