@@ -117,7 +117,7 @@ def test_in_a_young_shop_those_who_bought_twice_are_repeat_buyers(project):
     lines["ordered_at"] = [date(2026, 11, 15) + timedelta(int(day)) for day in days]
     run = project.orders(lines).run()
     name_of = project.segment_of("segment_name")
-    assert {name_of[customer] for customer in range(28)} == {"Repeat buyers"}
+    assert {name_of[customer].split(", ")[0] for customer in range(28)} == {"Repeat buyers"}
     for segment in run["segments"]:
         assert not re.search("occasional|risk|lapsed", segment["segment_name"], re.IGNORECASE)
         assert "in the last 35 days" in segment["description"]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from segmill.features.feature import Feature
+from segmill.runtime.arrays import Floats
 from segmill.segments.attributes import Attribute, Attributes
 from segmill.segments.phrases import ON_AVERAGE, comparative, phrases
 from segmill.segments.vocabulary import RELATIVE_SLACK, STANDING_SLACK, most
@@ -85,7 +86,8 @@ def contrasts(
         gaps = a.standing[label] - a.standing[list(rivals)]
         gap, high = max(gaps.min(), -gaps.max()), gaps[0] > 0
         nearest = rivals[int(np.abs(gaps).argmin())]
-        if gap < (LASTING_GAP if lenient else CLEAR_GAP) or _is_trivial(a, label, nearest, lenient):
+        figures = _figures(a, label, nearest)
+        if gap < (LASTING_GAP if lenient else CLEAR_GAP) or _is_trivial(a, figures, lenient):
             continue
         phrase, strength = comparative(a, high), gap + CORE_BONUS * (a.role in CORE_ROLES)
         if a.share_beyond(label, a.median[nearest], high) >= most(lenient):
@@ -124,11 +126,15 @@ def _standout(attribute: Attribute, label: int, lenient: bool) -> Standout:
     return Standout(phrase, strength, attribute.used and bool(phrase), attribute, "", is_striking)
 
 
-def _is_trivial(attribute: Attribute, label: int, other: int, lenient: bool) -> bool:
-    """Whether two groups differ by too little to matter, however sure the difference is."""
-    term, figures = attribute.term, attribute.typical[[label, other]]
-    if figures[0] == figures[1]:
-        figures = attribute.mean[[label, other]]
+def _figures(attribute: Attribute, label: int, other: int) -> Floats:
+    """Two groups' typical values, or their means if those are equal."""
+    figures = attribute.typical[[label, other]]
+    return attribute.mean[[label, other]] if figures[0] == figures[1] else figures
+
+
+def _is_trivial(attribute: Attribute, figures: Floats, lenient: bool) -> bool:
+    """Whether two figures differ by too little to matter, however sure the difference is."""
+    term = attribute.term
     gap, larger = np.ptp(figures), np.abs(figures).max()
     is_amount = term.is_count or term.unit or attribute.role not in (None, "rating", "propensity")
     least = larger * (LEAST_OF_AMOUNT if is_amount else LEAST_OF_SCALE)
@@ -144,12 +150,13 @@ def _is_material(attribute: Attribute, label: int, lenient: bool) -> bool:
     if attribute.term.is_flag:
         # More "yes" than elsewhere is not yet a segment of "yes".
         return bool(high == (attribute.mean[label] > 0.5))
-    if _is_trivial(attribute, label, -1, lenient):
-        return False
     eased = 1 - 2 * RELATIVE_SLACK * lenient
     # A segment is still high when so many have joined it up there that the median has followed.
     usual = [attribute.typical[-1], *[attribute.quantile(0.3 if high else 0.7)] * lenient]
     gap = max((attribute.typical[label] - each) * (1 if high else -1) for each in usual)
+    figures = [_figures(attribute, label, -1), np.array([attribute.typical[label], usual[-1]])]
+    if all(_is_trivial(attribute, pair, lenient) for pair in figures):
+        return False
     usual_range = attribute.quantile(0.9) - attribute.quantile(0.1)
     # An age is said in years, so its words claim no more than is so.
     return attribute.role == "age" or bool(
