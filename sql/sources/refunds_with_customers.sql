@@ -1,4 +1,4 @@
--- One row per line. A refund that names no customer takes that of the order that it refunds.
+-- One row per line. A refund takes the customer of the order that it refunds.
 with refunded as (
     select {{ order }} as "refunded order", min({{ customer }}) as "its customer"
     from {{ relation }}
@@ -10,8 +10,7 @@ with refunded as (
 
 select * exclude ("refunded order", "its customer") replace (
     case
-        when {{ amount }} < 0 and (not {{ has_customer }} or {{ customer }}::varchar = '0')
-        then coalesce("its customer", {{ customer }})
+        when {{ amount }} < 0 then coalesce("its customer", {{ customer }})
         else {{ customer }}
     end as {{ customer }}
 )

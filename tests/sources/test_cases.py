@@ -29,6 +29,7 @@ def initialized(tmp_path):
         ("append-edited-orders.csv", 60, 335, 23178.57),
         ("cancelled-and-refunded.csv", 60, 293, 20711.00),
         ("converted-amount-ignored.csv", 60, 335, 23592.22),
+        ("cover-sheet.xlsx", 60, 335, 23592.22),
         ("duplicate-lines.csv", 60, 335, 29643.33),
         ("duplicates-after-10000.csv.gz", None, None, 892525.19),
         ("erased-customers.csv", 50, 286, 20565.58),

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, replace
 from itertools import permutations
-from math import inf
+from math import inf, log
+from statistics import median
 
 from segmill.runtime.database import literal
 from segmill.sources import names
@@ -13,7 +14,7 @@ from segmill.sources.parsing import numbers
 from segmill.sources.parsing.conversion import is_numeric
 
 _UNIT = (
-    rf"( ?(in|cents|pence|minor|{numbers.CURRENCY_CODES.lower()}|r|元|円|税込|税抜"
+    rf"( ?(in|micros|cents|pence|minor|{numbers.CURRENCY_CODES.lower()}|r|元|円|税込|税抜"
     r"|(incl?|excl?|including|excluding) (vat|tax|gst|btw)"
     r"|gross|net|brutto|netto|bruto|liquido|ttc|ht|base|pcs|kg))*"
 )
@@ -128,9 +129,11 @@ def _in_one_currency(survey: Survey, amount: Amount) -> Amount:
     from_api = survey.vendor.name == "Stripe" and base.name.islower() and "INT" in base.type
     if base.has_role("in_cents") or (from_api and len(codes) < 2 and not {*codes} & {*whole_units}):
         amount = amount.then(f"({amount.sql}) / 100", "from cents")
+    elif base.has_role("in_micros"):
+        amount = amount.then(f"({amount.sql}) / 1000000", "from millionths")
     if currency and len(codes) > 1:
-        if not from_api and (rate := _number(survey, "rate_to_base")):
-            amount, currency = amount.then(f"({amount.sql}) * {rate.sql}", "at its rate"), None
+        if not from_api and (at_rate := _at_rate(survey, base)):
+            amount, currency = amount.then(f"({amount.sql}) {at_rate}", "at its rate"), None
         else:
             rates = " ".join(
                 f"when {literal(code)} then RATE{' / 100' * (from_api and code not in whole_units)}"
@@ -144,6 +147,27 @@ def _in_one_currency(survey: Survey, amount: Amount) -> Amount:
         return replace(amount, currency=Setting("currency", currency.name, "checked every night"))
     unchecked = Setting("currency", False, "the amount is converted already")
     return replace(amount, currency=unchecked if stated else None)
+
+
+def _at_rate(survey: Survey, money: Column) -> str | None:
+    """SQL that applies a column of exchange rates, if its name or the amounts show which way."""
+    rate = _number(survey, "rate_to_base", "rate")
+    if (
+        not rate
+        or rate.filled < money.filled
+        or not is_numeric(money.type)
+        or not rate.within(0, inf)
+    ):
+        return None
+    if rate.has_role("rate_to_base"):
+        return f"* {rate.sql}"
+    logs = [(log(abs(m)), log(r)) for m, r in zip(money.cells, rate.cells, strict=True) if m and r]
+    # Orders are of much the same size everywhere, which only a rate far from 1 can show.
+    home, far = [m for m, r in logs if not r], [(m, r) for m, r in logs if abs(r) > 1]
+    for sign, operator in (1, "*"), (-1, "/"):
+        if home and far and abs(median(m + sign * r for m, r in far) - median(home)) < 0.5:
+            return f"{operator} {rate.sql}"
+    return None
 
 
 def _converted(
@@ -182,7 +206,9 @@ def _may_hold_money(column: Column) -> bool:
 
 def _number(survey: Survey, *roles: str) -> Column | None:
     patterns = (f"({p}){_UNIT}" for role in roles for p in vocabulary.patterns(role))
-    return next(filter(Column.holds_numbers, survey.matching(*patterns)), None)
+    found = list(filter(Column.holds_numbers, survey.matching(*patterns)))
+    # What the customer paid includes tax.
+    return min(found, key=lambda column: column.has_role("before_tax"), default=None)
 
 
 def _figures(survey: Survey) -> list[Column]:

@@ -16,7 +16,7 @@ def find_time(survey: Survey) -> Column | None:
     others = [
         column
         for column in survey.columns
-        if not is_numeric(column.type)
+        if (not is_numeric(column.type) or column.within(19900101, 20991231))
         and column.holds_dates()
         and not column.has_role("other_time")
     ]
@@ -36,8 +36,8 @@ def find_customer(survey: Survey) -> Column | None:
         return column.filled - guests / len(column.values)
 
     def is_other(column: Column) -> bool:
-        """Whether it is a flag called "member", say, or the id of whoever made the sale."""
-        named = survey.named("plain_customer")
+        """Whether it is a flag called "member", say, a ledger's account, or who made the sale."""
+        named = survey.named("plain_customer", "other_name")
         fewer = named is not None and 2 * len(column.texts) < len(named.texts)
         clerk = fewer and column.phrase.startswith(("user", "account"))
         return clerk or (column.is_flag() and not names.label_kind(column.name))
@@ -46,7 +46,9 @@ def find_customer(survey: Survey) -> Column | None:
         if columns := [c for c in survey.all_named(*roles) if c.filled and not is_other(c)]:
             best = max(map(known, columns))
             return next(column for column in columns if known(column) >= best - 0.01)
-    return survey.named("plain_id", where=survey.repeats)
+    return survey.named("plain_id", where=survey.repeats) or survey.named(
+        "contact", where=Column.recurs
+    )
 
 
 def find_order(survey: Survey) -> Column | None:
@@ -81,7 +83,9 @@ def repeating_ids(survey: Survey, time: Column) -> list[Column]:
 
     ids = [column for column in _unexplained(survey) if comes_back(column)]
     # The lines of an order differ in their product, and share their customer.
-    orders = [c for c in _id_like(survey) if c not in ids and c.recurs() and c.determines(time)]
+    orders = [
+        c for c in _id_like(survey) if c not in ids and survey.repeats(c) and c.determines(time)
+    ]
     return [column for column in ids if all(order.determines(column) for order in orders[:1])]
 
 

@@ -7,6 +7,7 @@ from segmill.sources.init.setting import Setting
 from segmill.sources.init.statuses import status_columns
 from segmill.sources.init.survey import Column, Survey
 from segmill.sources.parsing.conversion import is_numeric, is_time
+from segmill.sources.rows.rules import TO_DO
 
 _BOOKKEEPING = ("loader", "version", "row_counter")
 
@@ -53,6 +54,35 @@ def order_key(
         if not found.unlike:
             return _settings(order, [] if found.conflicts else [time], found)
     return []
+
+
+def unresolved_versions(survey: Survey, order: Sequence[Column]) -> list[Setting]:
+    """A key to complete, if a log of changes repeats orders in a way that no key resolves."""
+    is_log = survey.named("operation") and survey.named("version")
+    if not (is_log and order and survey.repeats(*order)):
+        return []
+    why = (
+        "orders repeat in a log of changes, and no version tells the latest. Leave out the rows "
+        f"from before a change with query, put the id in place of {TO_DO}, and set version"
+    )
+    return [Setting("key", [TO_DO], why)]
+
+
+def repeated_sales(survey: Survey, sale: Sequence[Column], counted: str) -> list[Setting]:
+    """A key to complete, if many rows look like further records of one sale."""
+    customer, time, money = sale
+    of_lines = survey.named("line_id", "product", "quantity", "price", "line_total")
+    if of_lines or len(money.texts) < 10 or not is_time(time.type) or "total" in money.phrase:
+        return []
+    alike = [customer.sql, f"{time.sql}::date", money.sql]
+    [(rows, different)] = survey.ask("alike_rows", columns=alike, condition=counted)
+    if different > 0.75 * rows:
+        return []
+    why = (
+        f"{rows - different:,} of {rows:,} rows have the customer, day and amount of another. Put "
+        f"the column that identifies a sale in place of {TO_DO}, or remove this line if all count"
+    )
+    return [Setting("key", [TO_DO], why)]
 
 
 def customer_key(survey: Survey, key: Sequence[Column]) -> list[Setting]:

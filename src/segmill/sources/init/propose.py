@@ -1,7 +1,6 @@
 """Writes the job file behind `segmill init`."""
 
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,10 +14,9 @@ from segmill.sources.init.mapping import choose_mapping
 from segmill.sources.init.place import name_and_store
 from segmill.sources.init.setting import Proposal, Setting
 from segmill.sources.init.survey import Survey
+from segmill.sources.init.tables import choose_table
 from segmill.sources.init.timezones import zone_of
 from segmill.sources.opening import open_table
-from segmill.sources.readers import duckdb_file, files, workbook
-from segmill.sources.readers.raw import blaming
 from segmill.sources.source import open_source
 
 # Optional settings that most jobs come to need, shown as comments.
@@ -36,7 +34,7 @@ def write_job(source_path: Path, job_file: Path) -> list[str]:
         raise InputError(f"{job_file} exists already. Remove it, or name another file with -c.")
     folder = job_file.absolute().parent.resolve()
     source = source_path.absolute().parent.resolve() / source_path.name
-    place = [Setting("path", os.path.relpath(source, folder), ""), *_table(source)]
+    place = [Setting("path", os.path.relpath(source, folder), "")]
 
     features: list[Setting] = []
 
@@ -46,7 +44,14 @@ def write_job(source_path: Path, job_file: Path) -> list[str]:
         return parse_job({"source": {**settings, "path": str(source)}, "folder": folder})
 
     with TemporaryDirectory(prefix="segmill-") as temporary, database.connect() as connection:
-        scratch, bare = Path(temporary), job_of(Proposal(place))
+        scratch = Path(temporary)
+
+        def survey_of(sheet: str) -> Survey:
+            job = job_of(Proposal([Setting("table", sheet, "")]))
+            return Survey(connection, open_table(job, job.source, scratch, None))
+
+        place += choose_table(source, survey_of)
+        bare = job_of(Proposal(place))
         table = open_table(bare, bare.source, scratch, None)
         if table.encoding:
             place.append(Setting("encoding", table.encoding, "a run refuses any other"))
@@ -57,7 +62,9 @@ def write_job(source_path: Path, job_file: Path) -> list[str]:
         if source.suffix != ".xlsx":
             choices = _with_query(choices)
         proposal = replace(proposal, settings=choices)
-        to_do = [f"set {choice.key}: {choice.why}." for choice in choices if choice.open]
+        unsettled = [s for s in choices if s.is_unsettled]
+        unsettled += [s for s in proposal.exclusions if s.is_unsettled and not s.open]
+        to_do = [f"set {setting.key}: {setting.why}." for setting in unsettled]
         try:
             if not to_do:
                 job = job_of(proposal)
@@ -79,7 +86,11 @@ def write_job(source_path: Path, job_file: Path) -> list[str]:
     exclusions = [replace(each, key=f"exclude {each.key}") for each in proposal.exclusions]
     is_numbered = all(choice.key != "id" for choice in choices)
     return [
-        *(_said(s) for s in (*top, *choices, *exclusions, *features) if s.why and not s.open),
+        *(
+            _said(s)
+            for s in (*top, *choices, *exclusions, *features)
+            if s.why and not s.is_unsettled
+        ),
         *["No column is an id, so rows are known by their number."] * is_numbered,
         *proposal.remarks,
         *(f"Before the first run, in {job_file.name}: {step}" for step in to_do),
@@ -97,31 +108,6 @@ def _timezone(survey: Survey, bare: Job, mapping: list[Setting], scratch: Path) 
         return []
     zone = zone_of(survey.ask("written_times", column=time.sql, as_text=as_text.relation))
     return [Setting("timezone", zone, "it fits the times' offsets")] if zone else []
-
-
-def _table(source: Path) -> list[Setting]:
-    """The table to read, if the source is a database, or a workbook with a cover sheet."""
-    kind = files.format_of(source) if source.is_file() else None
-    if kind == "workbook" and (sheet := workbook.sheet_behind_cover(source)):
-        return [Setting("table", sheet, "the first sheet with more than a few rows")]
-    if kind != "duckdb":
-        return []
-    with database.connect() as connection:
-        duckdb_file.attach(connection, source, duckdb_file.LONGEST_WAIT_SECONDS)
-        tables = duckdb_file.tables(connection)
-
-        def promise(table: str) -> tuple[bool, bool, int]:
-            columns = " ".join(database.column_types(connection, tables[table])).lower()
-            return (
-                bool(re.search("cust|client|user|member|mail", columns)),
-                bool(re.search("order|sale|transaction|purchase|invoice|payment", table.lower())),
-                len(connection.sql(f"from {tables[table]}")),
-            )
-
-        with blaming(source.name, "a table cannot be read"):
-            best = max(tables, key=promise, default=None)
-    why = "the only table" if len(tables) == 1 else f"the likeliest of {len(tables)} tables"
-    return [Setting("table", best, why)] if best else []
 
 
 def _with_query(choices: list[Setting]) -> list[Setting]:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from segmill.sources.rows.rules import TO_DO
+
 Value = str | bool | int | list[str] | list[int]
 
 
@@ -12,6 +14,11 @@ class Setting:
     why: str
     open: bool = False
     """Whether it is written as a comment, for the user to fill in. The value is an example."""
+
+    @property
+    def is_unsettled(self) -> bool:
+        """A filter that is commented out would let the job run, so it holds a marker instead."""
+        return self.open or TO_DO in str(self.value)
 
 
 @dataclass(frozen=True)

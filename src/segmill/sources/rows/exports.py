@@ -11,6 +11,7 @@ from segmill.sources.parsing.conversion import is_numeric
 from segmill.sources.rows import blanks
 from segmill.sources.rows.exclusions import count_rows
 from segmill.sources.rows.rules import RowRules
+from segmill.sources.rows.versions import column_may_repeat
 from segmill.sources.rows.workspace import Workspace
 from segmill.sources.table import Exclusion, SourceTable
 
@@ -38,6 +39,12 @@ def one_total_per_order(
         return space.ask("order_layout", table, amount=amount, roles=roles, limit=limit)[0]
 
     gaps, partial, priced_once, varied, equal, totals = layout(_FIRST_ROWS)
+    is_unseen = (
+        not (varied or equal or table.distinct) and space.is_copy(table) and "order" in roles
+    )
+    if is_unseen and column_may_repeat(table, table.mapped["order"], space.scratch):
+        # The first rows have one line to an order, and later ones do not.
+        *_, varied, equal, totals = layout(None)
     blank = _blank_as_above(space, table, roles) if gaps else ()
     if blank or partial or priced_once > varied + equal:
         table = _filled_down(space, table, rules, blank, figures)

@@ -4,11 +4,14 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from segmill.errors import InputError
 from segmill.job import Source
 from segmill.sources import names, sqltext
 from segmill.sources.parsing.numbers import CURRENCY_CODES
 from segmill.sources.table import Exclusion
 
+TO_DO = "TO_DO"
+"""What `init` writes where the user must decide, so that the job cannot run until then."""
 _CURRENCY = re.compile(
     r"(order |transaction )?"
     r"(currency|ccy|währung|devise|moneda|moeda|divisa|waluta|币种|通貨)( code)?"
@@ -33,6 +36,12 @@ class RowRules:
 
 
 def row_rules(source: Source, columns: Collection[str], label: str, amount: str | None) -> RowRules:
+    for setting, value in {"key": source.key, **source.exclude}.items():
+        if TO_DO in value:
+            raise InputError(
+                f'"{setting}" still holds {TO_DO}. The comment above it says what to do.'
+            )
+
     def column(wanted: str, setting: str) -> str:
         return names.require(wanted, columns, label, setting)
 
