@@ -10,8 +10,8 @@ from segmill.sources import expressions, names, sqltext
 from segmill.sources.parsing.conversion import is_numeric
 from segmill.sources.rows import blanks
 from segmill.sources.rows.exclusions import count_rows
+from segmill.sources.rows.repeats import column_may_repeat
 from segmill.sources.rows.rules import RowRules
-from segmill.sources.rows.versions import column_may_repeat
 from segmill.sources.rows.workspace import Workspace
 from segmill.sources.table import Exclusion, SourceTable
 

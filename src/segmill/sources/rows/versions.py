@@ -1,14 +1,12 @@
 """Keeps one row for each key: that of the latest version."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from segmill.errors import InputError
 from segmill.runtime import database
-from segmill.runtime.duplicates import may_repeat
-from segmill.runtime.partitions import are_well_sized, into_partitions, row_groups_of
 from segmill.sources import expressions
 from segmill.sources.rows.exclusions import count_rows
+from segmill.sources.rows.repeats import column_may_repeat
 from segmill.sources.rows.rules import RowRules
 from segmill.sources.rows.workspace import Workspace
 from segmill.sources.table import Exclusion, SourceTable
@@ -39,12 +37,6 @@ def latest_versions(space: Workspace, table: SourceTable, rules: RowRules) -> So
     table = _with_ties_noted(space, table, older, rules)
     latest = space.copy("without_rows", table, dropped=older.relation)
     return replace(latest, left_out=table.left_out + count_rows(space.connection, older, _REASONS))
-
-
-def column_may_repeat(table: SourceTable, column: str, scratch: Path) -> bool:
-    if not table.is_plain or not are_well_sized(row_groups := row_groups_of(table.files)):
-        return True
-    return may_repeat(into_partitions(row_groups, column), scratch)
 
 
 def _with_ties_noted(
