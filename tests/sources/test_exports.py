@@ -110,3 +110,9 @@ def test_an_order_total_on_every_line_counts_once_without_order_ids(spend):
 
 def test_a_few_equal_lines_add_up(spend):
     assert spend("#1,ann,2026-01-01,10,a " * 3, amount="Amount") == {"ann": 30}
+
+
+def test_copies_that_begin_after_the_first_rows_are_not_added_up(spend):
+    lines = [f"#{n},ann,2026-01-01,{n},a" for n in (*range(10_050), 7, 8, 9)]
+    with pytest.raises(InputError, match="or key"):
+        spend(" ".join(lines), amount="Amount")

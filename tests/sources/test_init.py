@@ -265,3 +265,56 @@ def test_an_unreadable_source_leaves_no_job(init, tmp_path):
     with pytest.raises(InputError, match="no rows"):
         init("a,b\n")
     assert not (tmp_path / "job").exists()
+
+
+def test_a_blank_quantity_is_one(spend):
+    content = "Customer,Date,Qty,Price\nann,2026-01-05,2,10\nann,2026-01-06,,4\n"
+    assert spend(content) == {"ann": 24}
+
+
+@pytest.mark.parametrize("who", ["Customer", "Name"])
+def test_a_ledger_with_no_repeat_buyer_is_orders(spend, who):
+    lines = "".join(f"2026-01-{n:02},buyer {n},{n}.5\n" for n in range(1, 21))
+    assert spend(f"Date,{who},Amount\n{lines}") == {f"buyer {n}": n + 0.5 for n in range(1, 21)}
+
+
+def test_a_customer_table_that_was_synced_twice_keeps_the_latest_rows(init, job):
+    lines = "".join(
+        f"{n % 20},2025-01-{n % 20 + 1:02},{n * n},2026-01-{n + 1:02}\n" for n in range(25)
+    )
+    init(f"customer_id,created_at,total_spent,updated_at\n{lines}")
+    source = job().source
+    assert (source.kind, source.key, source.version) == (
+        "customers",
+        ("customer_id",),
+        ("updated_at",),
+    )
+    assert job().features.use == ("days_since_created_at", "total_spent")
+
+
+@pytest.mark.parametrize(
+    ("winter", "summer", "zone"),
+    [
+        ("-0500", "-0400", "America/New_York"),
+        ("+05:30", "+05:30", "Asia/Kolkata"),
+        ("-0300", "+0900", "UTC"),
+    ],
+)
+def test_the_zone_is_the_one_that_fits_the_offsets(init, job, winter, summer, zone):
+    init(
+        f"customer,date,total\na,2026-01-05 10:00:00 {winter},1\na,2026-07-05 10:00:00 {summer},2\n"
+    )
+    assert job().source.timezone == zone
+
+
+def test_the_encoding_is_written_into_the_job(init, job, tmp_path):
+    (tmp_path / "data.csv").write_text("Größe,Länge\n1,2\n3,5\n", encoding="cp1252")
+    init()
+    assert job().source.encoding == "cp1252"
+
+
+def test_a_second_job_in_a_folder_gets_its_own_name_and_store(init, job, tmp_path):
+    init("a,b\n1,2\n3,5\n")
+    write_job(tmp_path / "data.csv", second := tmp_path / "job" / "second.toml")
+    assert (job().name, job().store) == ("data", "segments")
+    assert (load_job(second).name, load_job(second).store) == ("data-2", "segments-data-2")
