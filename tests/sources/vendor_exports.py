@@ -428,9 +428,7 @@ def greek_lines(shop):
 
 @export()
 def taobao(shop):
-    for s, status in mixed(
-        shop, ["交易成功", "卖家已发货"], "交易关闭", "等待买家付款"
-    ):
+    for s, status in mixed(shop, ["交易成功", "卖家已发货"], "交易关闭", "等待买家付款"):
         yield {
             "订单编号": f"2026{s.no}88",
             "买家会员名": f"tb{s.who}",

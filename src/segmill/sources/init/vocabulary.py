@@ -4,7 +4,7 @@ import re
 import tomllib
 import unicodedata
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -80,5 +80,6 @@ def _words(thing: str) -> str:
     return f"(?:{_unaccented('|'.join(words))})"
 
 
+@lru_cache(maxsize=2_000)
 def _unaccented(text: str) -> str:
     return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
