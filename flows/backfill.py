@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from prefect import State, flow
+from prefect.runtime import flow_run
 from prefect.states import Completed
 
-from segmill.delivery.alerts import Alerter, load_job_or_alert
+from segmill.delivery.alerts import load_job_or_alert
 from segmill.errors import SegmillError
 from segmill.flows import tracked
 from segmill.flows.calendar import Every
@@ -16,7 +17,17 @@ from segmill.runtime import progress
 from segmill.tasks.step import guarded
 
 
-@flow(name="backfill", persist_result=False, on_crashed=[tracked.alert_if_never_started])
+def _run_name() -> str:
+    given = flow_run.parameters
+    return f"{tracked.job_name()} {given['start']} to {given['end']}"
+
+
+@flow(
+    name="backfill",
+    flow_run_name=_run_name,
+    persist_result=False,
+    on_crashed=[tracked.alert_if_never_started],
+)
 def backfill(
     start: date,
     end: date,
@@ -33,9 +44,7 @@ def backfill(
         force: Compute published nights again too.
         job_file: The job's TOML file.
     """
-    name = f"{Alerter.of_file(job_file).job} {start} to {end}"
-    tracked.rename(name)
-    nights = tracked.NightCounter(name)
+    nights = tracked.NightCounter(_run_name())
     try:
         with tracked.forwarding_log(), progress.counting(nights):
             job = load_job_or_alert(job_file)

@@ -1,5 +1,6 @@
 """One night, as a tracked Prefect flow."""
 
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -8,17 +9,38 @@ from prefect import State, flow
 from prefect.runtime import deployment, flow_run
 from prefect.states import Completed
 
-from segmill.delivery.alerts import Alerter, load_job_or_alert
-from segmill.errors import HeldError, SegmillError
+from segmill.delivery.alerts import load_job_or_alert
+from segmill.errors import HeldError, InputError, SegmillError
 from segmill.flows import tracked
 from segmill.flows.calendar import scheduled_night
 from segmill.flows.night import run_job
+from segmill.job import load_job, parse_night
 from segmill.runtime import progress
 from segmill.store.run import Run
 from segmill.tasks.step import guarded
 
+CAUGHT_UP = "The log has the outcome of each missed night."
 
-@flow(name="segment", persist_result=False, on_crashed=[tracked.alert_if_never_started])
+
+def _night() -> date | None:
+    """None leaves the night to the source, which is not read yet."""
+    given = flow_run.parameters
+    if given["as_of"] is None and deployment.id:
+        with suppress(InputError):  # the run itself reports a bad job file
+            return scheduled_night(load_job(given["job_file"]), flow_run.scheduled_start_time)
+    return parse_night(given["as_of"])
+
+
+def _run_name() -> str:
+    return f"{tracked.job_name()} {_night() or 'latest night'}"
+
+
+@flow(
+    name="segment",
+    flow_run_name=_run_name,
+    persist_result=False,
+    on_crashed=[tracked.alert_if_never_started],
+)
 def segment(
     job_file: Path = Path("segmill.toml"), as_of: date | None = None, refit: bool = False
 ) -> Run | State[Any]:
@@ -30,21 +52,21 @@ def segment(
             was due, however late it starts.
         refit: Fit a new model even if the active one would do.
     """
-    name = Alerter.of_file(job_file).job
+    name, as_of = tracked.job_name(), _night()
     missed_nights = tracked.NightCounter(f"{name} missed nights")
     try:
         with tracked.forwarding_log(), progress.counting(missed_nights):
             job = load_job_or_alert(job_file)
-            if as_of is None and deployment.id:
-                as_of = scheduled_night(job, flow_run.scheduled_start_time)
-            tracked.rename(f"{name} {as_of or 'latest night'}")
             with guarded("segment"):
                 run = run_job(job, as_of, refit)
     except (SegmillError, OSError) as error:
-        missed_nights.stop(error)
-        night = error.run.as_of if isinstance(error, HeldError) else as_of
-        tracked.rename(f"{name} {night or 'latest night'}")
+        if isinstance(error, HeldError):
+            missed_nights.finish(CAUGHT_UP)
+            as_of = error.run.as_of
+        else:
+            missed_nights.stop(error)
+        tracked.rename(f"{name} {as_of or 'latest night'}")
         return tracked.failed(error)
-    missed_nights.finish("Computed the nights that were missing.")
+    missed_nights.finish(CAUGHT_UP)
     tracked.rename(f"{name} {run.as_of}")
     return Completed(message=f"Published {run.customers:,} customers as of {run.as_of}.", data=run)

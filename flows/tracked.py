@@ -3,12 +3,13 @@
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
 from pathlib import Path
 from typing import Any, cast
 from uuid import UUID
 
+from httpx import HTTPError
 from prefect import Flow, State, get_client, get_run_logger
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.client.schemas.objects import FlowRun
@@ -22,8 +23,13 @@ from segmill.runtime import progress
 UPDATE_SECONDS = 2.0
 
 
+def job_name() -> str:
+    """Also of a job file that is not valid, so that its failed run can be found."""
+    return Alerter.of_file(Path(flow_run.parameters["job_file"])).job
+
+
 def rename(name: str) -> None:
-    with get_client(sync_client=True) as client:
+    with suppress(HTTPError), get_client(sync_client=True) as client:
         client.set_flow_run_name(UUID(flow_run.id), name)
 
 
@@ -84,10 +90,11 @@ class NightCounter:
             "progress": 100 * done / self.total,
             "description": f"{count.capitalize()}. {remark}",
         }
-        if self._bar:
-            update_progress_artifact(self._bar, **bar)
-        else:
-            self._bar = cast(UUID, create_progress_artifact(**bar))
+        with suppress(HTTPError):  # a busy server must not stop the backfill
+            if self._bar:
+                update_progress_artifact(self._bar, **bar)
+            else:
+                self._bar = cast(UUID, create_progress_artifact(**bar))
         self._next_update = time.monotonic() + UPDATE_SECONDS
 
 

@@ -17,7 +17,7 @@ import duckdb
 from segmill.errors import InputError, SegmillError, TransientError
 from segmill.runtime import filesystem
 from segmill.runtime.progress import is_one_of_many, timed, with_group
-from segmill.store.run import CheckResults
+from segmill.store.run import Check, CheckResults
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -65,10 +65,9 @@ def _run_as_task(
     def run(*args: Any, **kwargs: Any) -> State[Any] | None:
         with guarded(name):
             results.append(result := function(*args, **kwargs))
-        if isinstance(result, CheckResults) and not result.passed:
-            reasons = [check.message for check in result.checks if not check.passed]
-            return Failed(name="Held", message=" ".join(reasons))
-        return None
+        earlier = {check.name for check in _checks_in(*args)}
+        failed = [c for c in _checks_in(result) if not c.passed and c.name not in earlier]
+        return Failed(name="Held", message=" ".join(c.message for c in failed)) if failed else None
 
     # Prefect would otherwise walk, and copy, every value inside the arguments.
     state = as_task(run, with_group(name), retried)(
@@ -82,6 +81,10 @@ def _run_as_task(
     # one that an earlier task made. It would also not go on to write a held night.
     link_state_to_task_run_result(Completed(state_details=state.state_details), opaque(results[0]))
     return results.pop()
+
+
+def _checks_in(*values: Any) -> list[Check]:
+    return [check for value in values if isinstance(value, CheckResults) for check in value.checks]
 
 
 @contextmanager

@@ -1,4 +1,6 @@
+import os
 import signal
+import socket
 
 import pytest
 
@@ -60,3 +62,15 @@ def test_many_warnings_make_one_alert(project, received):
     [alert] = received
     assert alert["status"] == "warning"
     assert alert["reason"] == "W3. W4. W5. W6. W7. The log has 2 more."
+
+
+def test_a_prefect_server_that_is_down_alerts(project, received):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{closed.getsockname()[1]}/api"
+        process = project.start("run", env=os.environ | {"PREFECT_API_URL": url})
+        _, complaint = process.communicate()
+    assert process.returncode == 1
+    assert "Traceback" not in complaint
+    [alert] = received
+    assert "Prefect could not track the run" in alert["reason"]

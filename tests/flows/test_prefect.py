@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
@@ -14,12 +15,16 @@ import httpx
 import pandas as pd
 import psutil
 import pytest
+from prefect import flow
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from segmill.errors import HeldError, InputError
+from segmill.flows.backfill import backfill
+from segmill.flows.night import run_job
 from segmill.flows.segment import segment
 from segmill.job import load_job
+from segmill.runtime.progress import in_group
 from segmill.store.writer import writing
 from tests.flows.site import Site
 from tests.project import Project, blobs
@@ -66,7 +71,7 @@ def site(shared_site, monkeypatch):
 def states_of_tasks(site, run, last):
     def states():
         tasks = site.of_run("task_runs", run)
-        found = {task["name"].rsplit("-", 1)[0]: task["state"]["name"] for task in tasks}
+        found = {task["name"].rsplit("-", 1)[0]: task["state_name"] for task in tasks}
         return found.get(last) == "Completed" and found
 
     return wait_for(states, pause=0.5)
@@ -147,6 +152,34 @@ def test_jobs_of_one_name_do_not_share_an_artifact(site, project, twin):
     assert len({artifact["key"] for run in runs for artifact in site.of_run("artifacts", run)}) == 2
 
 
+def test_a_backfill_counts_its_nights_without_a_task_for_each_step(site, project, shop):
+    project.orders(shop, name="history")
+    with site.in_this_process():
+        assert len(backfill(date(2026, 6, 1), date(2026, 6, 6), job_file=project.job).computed) == 6
+    [run] = site.runs("history")
+    assert run["name"] == "history 2026-06-01 to 2026-06-06 (6 of 6)"
+    assert run["state"]["message"] == "Nights published: 6. Already done: 0."
+    assert [artifact["data"] for artifact in site.of_run("artifacts", run)] == [100]
+    site.logged(run, "2026-06-05: ")
+    assert len(site.of_run("task_runs", run)) < 6
+
+
+def test_each_group_has_its_own_tasks_and_artifact(site, project):
+    job = load_job(project.customers(blobs([(0, 0), (8, 0), (0, 8)])).job)
+
+    @flow(flow_run_name="grouped")
+    def in_groups():
+        for group in "north", "R & D":
+            with in_group(group):
+                run_job(job, date(2026, 1, 1))
+
+    with site.in_this_process():
+        in_groups()
+    [run] = site.runs("grouped")
+    assert "north: publish" in states_of_tasks(site, run, "R and D: publish")
+    assert len({artifact["key"] for artifact in site.of_run("artifacts", run)}) == 2
+
+
 def test_a_held_night_has_its_own_state_and_a_check_that_is_not_green(site, project, shop):
     # Its webhook is missing, which makes segmill log a warning.
     project.orders(shop, name="stale", schedule={"webhook_env": "UNSET"})
@@ -155,7 +188,8 @@ def test_a_held_night_has_its_own_state_and_a_check_that_is_not_green(site, proj
     [run] = site.runs("stale 2026-07-20")
     assert (run["state_type"], run["state_name"]) == ("FAILED", "Held")
     assert "2026-06-30" in run["state"]["message"]
-    assert states_of_tasks(site, run, "publish")["check source"] == "Held"
+    states = states_of_tasks(site, run, "publish")
+    assert (states["check source"], states["check segments"]) == ("Held", "Completed")
     assert site.logged(run, "No alert was sent")["level"] == 30
 
 
@@ -263,11 +297,22 @@ def completes(site, night):
 
 
 def test_a_killed_run_alerts_and_ctrl_c_during_the_next_loses_no_night(site):
+    def process_of_the_run():
+        for child in psutil.Process(site.serve.pid).children():
+            with suppress(psutil.Error):
+                if "spawn_main" in " ".join(child.cmdline()) and child not in earlier:
+                    return child
+        return None
+
+    earlier = psutil.Process(site.serve.pid).children()
     with holding_the_store(site):
+        early = site.submit("segment/orders (south)")
+        wait_for(process_of_the_run).kill()
+        assert site.ended(early)["state_name"] == "Crashed"
+        site.alerted("ended before the run began")
+
         killed = waiting_run(site, "2026-01-01")
-        children = psutil.Process(site.serve.pid).children()
-        [process] = [child for child in children if "spawn_main" in " ".join(child.cmdline())]
-        process.kill()
+        process_of_the_run().kill()
         assert site.ended(killed)["state_name"] == "Crashed"
         site.alerted("was killed or crashed")
 
@@ -275,7 +320,7 @@ def test_a_killed_run_alerts_and_ctrl_c_during_the_next_loses_no_night(site):
         os.killpg(site.serve.pid, signal.SIGINT)
         assert site.serve.wait(90) == 0
     site.alerted("stopped before it finished")
-    assert len(site.alerts) == 2
+    assert len(site.alerts) == 3
     site.start()
     completes(site, "2026-01-02")
 

@@ -18,7 +18,8 @@ def main(arguments: Namespace) -> None:
         if tracking.is_wanted(arguments.prefect):
             from segmill.flows.backfill import backfill
 
-            outcome = cast(Backfill, backfill(*nights, arguments.config.absolute()))
+            with tracking.calling_prefect(arguments.config):
+                outcome = cast(Backfill, backfill(*nights, arguments.config.absolute()))
         else:
             with progress():
                 outcome = run_backfill(job, *nights)

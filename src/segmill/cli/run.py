@@ -50,7 +50,8 @@ def _preview(job: Job, arguments: Namespace) -> None:
 def run_tracked(job_file: Path, as_of: date | None = None, refit: bool = False) -> Run:
     from segmill.flows.segment import segment
 
-    return cast(Run, segment(job_file.absolute(), as_of, refit))
+    with tracking.calling_prefect(job_file):
+        return cast(Run, segment(job_file.absolute(), as_of, refit))
 
 
 def show_published(job: Job, run: Run) -> None:

@@ -36,6 +36,10 @@ def main(arguments: Namespace) -> None:
                 server = stack.enter_context(Server(home, arguments.port))
             for alerter in alerters:
                 stack.enter_context(alerter.if_killed(KILLED))
+            _check_schedules(jobs)
+            if server:
+                say("Starting Prefect's server…")
+                server.start()
             asyncio.run(_serve(jobs, server))
     except InputError:
         raise
@@ -46,10 +50,7 @@ def main(arguments: Namespace) -> None:
         raise
 
 
-async def _serve(jobs: dict[Path, Job], server: Server | None) -> None:
-    import httpx
-    from prefect.runner import Runner
-
+def _check_schedules(jobs: dict[Path, Job]) -> None:
     from segmill.flows.deployments import nightly_schedule
 
     for job_file, job in jobs.items():
@@ -58,9 +59,12 @@ async def _serve(jobs: dict[Path, Job], server: Server | None) -> None:
         except InputError as error:
             Alerter.of(job).send("failed", str(error))
             raise
-    if server:
-        say("Starting Prefect's server…")
-        server.start()
+
+
+async def _serve(jobs: dict[Path, Job], server: Server | None) -> None:
+    import httpx
+    from prefect.runner import Runner
+
     # An unpaused schedule leaves overdue runs, from which the next start sees what it missed.
     runner = Runner(pause_on_shutdown=False)
     try:

@@ -2,7 +2,12 @@
 
 import os
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from segmill.delivery.alerts import Alerter
+from segmill.errors import TransientError
 
 OWN_SERVER = {
     # Telemetry is off only with both.
@@ -34,3 +39,19 @@ def is_wanted(asked: bool) -> bool:
         for name, value in OWN_SERVER.items():
             os.environ.setdefault(name, value)
     return asked or bool(api_url())
+
+
+@contextmanager
+def calling_prefect(job_file: Path) -> Iterator[None]:
+    """A flow reports its own errors, but cannot begin while the server is down."""
+    import httpx
+
+    try:
+        yield
+    except (RuntimeError, httpx.HTTPError) as error:
+        problem = (
+            f"Prefect could not track the run ({type(error.__cause__ or error).__name__}). "
+            "Start its server, or unset PREFECT_API_URL to run without it."
+        )
+        Alerter.of_file(job_file).send("failed", problem)
+        raise TransientError(problem, private=str(error)) from None
