@@ -14,6 +14,7 @@ from segmill.errors import HeldError, InputError, SegmillError
 from segmill.flows import tracked
 from segmill.flows.calendar import scheduled_night
 from segmill.flows.night import run_job
+from segmill.flows.preview import run_preview
 from segmill.job import load_job, parse_night
 from segmill.runtime import progress
 from segmill.store.run import Run
@@ -31,8 +32,12 @@ def _night() -> date | None:
     return parse_night(given["as_of"])
 
 
+def _label() -> str:
+    return tracked.job_name() + (" preview" if flow_run.parameters["preview"] else "")
+
+
 def _run_name() -> str:
-    return f"{tracked.job_name()} {_night() or 'latest night'}"
+    return f"{_label()} {_night() or 'latest night'}"
 
 
 @flow(
@@ -42,7 +47,10 @@ def _run_name() -> str:
     on_crashed=[tracked.alert_if_never_started],
 )
 def segment(
-    job_file: Path = Path("segmill.toml"), as_of: date | None = None, refit: bool = False
+    job_file: Path = Path("segmill.toml"),
+    as_of: date | None = None,
+    refit: bool = False,
+    preview: bool = False,
 ) -> Run | State[Any]:
     """Segment every customer as of one night and publish the result.
 
@@ -51,14 +59,15 @@ def segment(
         as_of: The night. In a deployment it defaults to the last day that had ended when the run
             was due, however late it starts.
         refit: Fit a new model even if the active one would do.
+        preview: Compute and store the night, but publish nothing.
     """
-    name, as_of = tracked.job_name(), _night()
+    name, as_of = _label(), _night()
     missed_nights = tracked.NightCounter(f"{name} missed nights")
     try:
         with tracked.forwarding_log(), progress.counting(missed_nights):
             job = load_job_or_alert(job_file)
             with guarded("segment"):
-                run = run_job(job, as_of, refit)
+                run = (run_preview if preview else run_job)(job, as_of, refit)
     except (SegmillError, OSError) as error:
         if isinstance(error, HeldError):
             missed_nights.finish(CAUGHT_UP)
@@ -69,4 +78,6 @@ def segment(
         return tracked.failed(error)
     missed_nights.finish(CAUGHT_UP)
     tracked.rename(f"{name} {run.as_of}")
+    if preview:
+        return Completed(message=f"To accept it: segmill publish {run.run_id}", data=run)
     return Completed(message=f"Published {run.customers:,} customers as of {run.as_of}.", data=run)

@@ -20,7 +20,6 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from segmill.errors import HeldError, InputError
-from segmill.flows.backfill import backfill
 from segmill.flows.night import run_job
 from segmill.flows.segment import segment
 from segmill.job import load_job
@@ -152,16 +151,13 @@ def test_jobs_of_one_name_do_not_share_an_artifact(site, project, twin):
     assert len({artifact["key"] for run in runs for artifact in site.of_run("artifacts", run)}) == 2
 
 
-def test_a_backfill_counts_its_nights_without_a_task_for_each_step(site, project, shop):
-    project.orders(shop, name="history")
+def test_a_tracked_preview_publishes_nothing(site, project):
+    project.customers(blobs([(0, 0), (8, 0), (0, 8)]), name="trial")
     with site.in_this_process():
-        assert len(backfill(date(2026, 6, 1), date(2026, 6, 6), job_file=project.job).computed) == 6
-    [run] = site.runs("history")
-    assert run["name"] == "history 2026-06-01 to 2026-06-06 (6 of 6)"
-    assert run["state"]["message"] == "Nights published: 6. Already done: 0."
-    assert [artifact["data"] for artifact in site.of_run("artifacts", run)] == [100]
-    site.logged(run, "2026-06-05: ")
-    assert len(site.of_run("task_runs", run)) < 6
+        previewed = segment(project.job, date(2026, 1, 1), preview=True)
+    [run] = site.runs("trial preview 2026-01-01")
+    assert run["state"]["message"].endswith(f"segmill publish {previewed.run_id}")
+    assert not (project.store / "current/segments.parquet").exists()
 
 
 def test_each_group_has_its_own_tasks_and_artifact(site, project):

@@ -38,8 +38,11 @@ def main(arguments: Namespace) -> None:
 
 
 def _preview(job: Job, arguments: Namespace) -> None:
-    with progress():
-        run = run_preview(job, arguments.as_of, arguments.refit)
+    if tracking.is_wanted(arguments.prefect):
+        run = run_tracked(arguments.config, arguments.as_of, arguments.refit, preview=True)
+    else:
+        with progress():
+            run = run_preview(job, arguments.as_of, arguments.refit)
     report = f"{Store.of(job).root}/runs/{run.run_id}/report.html"
     if arguments.json:
         show_json(as_json(run, "preview") | {"report": report})
@@ -47,11 +50,13 @@ def _preview(job: Job, arguments: Namespace) -> None:
         show_preview(run, report)
 
 
-def run_tracked(job_file: Path, as_of: date | None = None, refit: bool = False) -> Run:
+def run_tracked(
+    job_file: Path, as_of: date | None = None, refit: bool = False, preview: bool = False
+) -> Run:
     from segmill.flows.segment import segment
 
     with tracking.calling_prefect(job_file):
-        return cast(Run, segment(job_file.absolute(), as_of, refit))
+        return cast(Run, segment(job_file.absolute(), as_of, refit, preview))
 
 
 def show_published(job: Job, run: Run) -> None:
