@@ -318,3 +318,9 @@ def test_a_second_job_in_a_folder_gets_its_own_name_and_store(init, job, tmp_pat
     write_job(tmp_path / "data.csv", second := tmp_path / "job" / "second.toml")
     assert (job().name, job().store) == ("data", "segments")
     assert (load_job(second).name, load_job(second).store) == ("data-2", "segments-data-2")
+
+
+def test_a_state_that_is_a_place_is_no_status(spend, job):
+    lines = "ann,2026-01-05,1,New York\nann,2026-01-06,2,Texas\nann,2026-01-07,4,Ohio\n"
+    assert spend(f"Customer,Date,Total,State\n{lines}") == {"ann": 7}
+    assert not job().source.exclude

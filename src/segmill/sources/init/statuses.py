@@ -181,15 +181,14 @@ def status_columns(survey: Survey) -> list[Column]:
     def holds_statuses(column: Column) -> bool:
         if not 0 < len(column.texts) <= _MOST_STATUSES:
             return False
-        found = set(map(vocabulary.treatment, column.texts)) - {None}
-        if column.has_role("status", "payment_status"):
-            # A state may as well be a place.
-            return bool(found) or not re.fullmatch("state|estado|stato|etat", column.phrase)
-        return (
-            len(found) > 1
-            and "counts" in found
-            and not column.has_role("other_status", "ledger_type", "event")
-        )
+        is_named = column.has_role("status", "payment_status")
+        if is_named and not column.has_role("status_or_place"):
+            return True
+        if column.type != "VARCHAR" or column.has_role("other_status", "ledger_type", "event"):
+            return False
+        found = list(filter(None, map(vocabulary.treatment, column.texts)))
+        is_mixed = "counts" in found and len(set(found)) > 1
+        return 2 * len(found) >= len(column.texts) and (is_named or is_mixed)
 
     return list(filter(holds_statuses, survey.columns))
 
