@@ -12,6 +12,7 @@ from segmill.delivery.alerts import load_job_or_alert
 from segmill.errors import SegmillError
 from segmill.flows import tracked
 from segmill.flows.calendar import Every
+from segmill.flows.groups import backfill_groups
 from segmill.flows.nights import Backfill, run_backfill
 from segmill.runtime import progress
 from segmill.tasks.step import guarded
@@ -34,6 +35,7 @@ def backfill(
     every: Every = "day",
     force: bool = False,
     job_file: Path = Path("segmill.toml"),
+    group: str | None = None,
 ) -> Backfill | State[Any]:
     """Compute the missing nights of a range.
 
@@ -43,12 +45,18 @@ def backfill(
         every: The step between nights.
         force: Compute published nights again too.
         job_file: The job's TOML file.
+        group: With `by`, only this group.
     """
     nights = tracked.NightCounter(_run_name())
     try:
         with tracked.forwarding_log(), progress.counting(nights):
             job = load_job_or_alert(job_file)
+            job = job.for_group(group or job.group)
             with guarded("backfill"):
+                if job.has_groups:
+                    outcomes = backfill_groups(job, start, end, every, force)
+                    nights.finish(outcomes.summary)
+                    return Completed(message=outcomes.summary, data=outcomes)
                 outcome = run_backfill(job, start, end, every, force)
     except (SegmillError, OSError) as error:
         nights.stop(error)

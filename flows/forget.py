@@ -28,6 +28,8 @@ class Erasure:
 
 
 def run_forget(job: Job, ids: Sequence[str]) -> Erasure:
+    if job.group is not None:
+        raise InputError("A customer is forgotten in every group, so leave out --group.")
     if not job.source.id:
         raise InputError("The job has no id under [source], so its store holds no customer's id.")
     if not (ids := [typed for typed in dict.fromkeys(ids) if typed.strip()]):
@@ -35,8 +37,11 @@ def run_forget(job: Job, ids: Sequence[str]) -> Erasure:
     if len(ids) > MAX_FORGOTTEN_AT_ONCE:
         raise InputError(f"At most {MAX_FORGOTTEN_AT_ONCE:,} ids can be forgotten at once.")
     with machine.configured(job.compute), writing(job, "forget") as writer:
-        erased = erasure.erase(writer, erasure.add_to_list(writer.store, ids))
-    is_delivered = job.destination and Store.of(job).manifest().current
+        erased = erasure.erase(writer, forgotten := erasure.add_to_list(writer.store, ids))
+    for name in writer.manifest.group_names:
+        with machine.configured(job.compute), writing(job.for_group(name), "forget") as writer:
+            erased.add(erasure.erase(writer, forgotten))
+    is_delivered = job.destination and Store.of(job).nights()
     not_found = [typed for typed in ids if not erased.has_found(typed)]
     return Erasure(
         len(ids) - len(not_found),

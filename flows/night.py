@@ -22,7 +22,8 @@ from segmill.runtime.progress import timing
 from segmill.sources.source import OpenedSource
 from segmill.store.baseline import find_baseline
 from segmill.store.changing import change, prepare
-from segmill.store.computable import require_computable
+from segmill.store.computable import require_computable, require_large_enough
+from segmill.store.groups import with_own_segments
 from segmill.store.named_model import remember, with_named_model
 from segmill.store.run import Run
 from segmill.store.staging import StagedRun
@@ -42,7 +43,9 @@ from segmill.tasks.publish import check_segments, preview, publish, report, writ
 from segmill.tasks.segment import assign, backtest, count_migrations, name_segments, profile
 
 
-def run_job(job: Job, as_of: date | None = None, refit: bool = False) -> Run:
+def run_job(
+    job: Job, as_of: date | None = None, refit: bool = False, source: OpenedSource | None = None
+) -> Run:
     """Segment every customer as of one night, and publish the result unless a check holds it."""
     prepare_in_background()
     with (
@@ -53,7 +56,7 @@ def run_job(job: Job, as_of: date | None = None, refit: bool = False) -> Run:
         workspace(job) as scratch,
     ):
         prepare(job)
-        source = read_source(job, scratch, as_of)
+        source = source or read_source(job, scratch, as_of)
         night = as_of or default_night(job, source)
         compute = partial(run_night, job, source=source, night=night, refit=refit)
         return change(job, f"the run for {night}", compute, night)
@@ -73,7 +76,7 @@ def run_night(
 ) -> Run:
     """With `new_ids`, a published night is written again with its segments under those ids."""
     require_computable(writer, source, night)
-    settings = model_settings(job)
+    settings = model_settings(job := with_own_segments(job))
     baseline = find_baseline(writer.store, writer.manifest, night, settings, in_series)
     baseline = with_named_model(baseline, job)
     spec = feature_spec(job, *baseline.models)
@@ -82,6 +85,7 @@ def run_night(
     history = update_history(source, spec, night, writer.scratch, run_folder, baseline.folder)
     features = extract_features(source, spec, night, writer.scratch, plan or history)
     snapshot = take_snapshot(features)
+    require_large_enough(job, snapshot.customers, baseline.entry)
     checks = check_source(snapshot, baseline, job.checks)
     baseline = baseline.with_model(rescale(baseline.model, snapshot, job.model))
     if new_ids:

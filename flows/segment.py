@@ -13,6 +13,7 @@ from segmill.delivery.alerts import load_job_or_alert
 from segmill.errors import HeldError, InputError, SegmillError
 from segmill.flows import tracked
 from segmill.flows.calendar import scheduled_night
+from segmill.flows.groups import run_groups
 from segmill.flows.night import run_job
 from segmill.flows.preview import run_preview
 from segmill.job import load_job, parse_night
@@ -51,6 +52,7 @@ def segment(
     as_of: date | None = None,
     refit: bool = False,
     preview: bool = False,
+    group: str | None = None,
 ) -> Run | State[Any]:
     """Segment every customer as of one night and publish the result.
 
@@ -60,18 +62,24 @@ def segment(
             was due, however late it starts.
         refit: Fit a new model even if the active one would do.
         preview: Compute and store the night, but publish nothing.
+        group: With `by`, only this group.
     """
     name, as_of = _label(), _night()
     missed_nights = tracked.NightCounter(f"{name} missed nights")
     try:
         with tracked.forwarding_log(), progress.counting(missed_nights):
             job = load_job_or_alert(job_file)
+            job = job.for_group(group or job.group)
             with guarded("segment"):
+                if job.has_groups:
+                    outcomes = run_groups(job, as_of, refit, preview)
+                    missed_nights.finish(CAUGHT_UP)
+                    return Completed(message=outcomes.summary, data=outcomes)
                 run = (run_preview if preview else run_job)(job, as_of, refit)
     except (SegmillError, OSError) as error:
         if isinstance(error, HeldError):
             missed_nights.finish(CAUGHT_UP)
-            as_of = error.run.as_of
+            as_of = error.run.as_of if error.run else as_of
         else:
             missed_nights.stop(error)
         tracked.rename(f"{name} {as_of or 'latest night'}")

@@ -1,5 +1,6 @@
 """Verifies a store, and repairs it: from copies first, and then from the source."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from segmill.errors import DamageError, InputError, SegmillError
@@ -8,6 +9,8 @@ from segmill.job import Job
 from segmill.model.refit import changed_settings, shaping_settings
 from segmill.runtime import machine
 from segmill.store import erasure, recovery
+from segmill.store.changing import one_catalog, require_catalog
+from segmill.store.groups import with_groups_found
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.repair import back_up, repair
 from segmill.store.store import Store
@@ -32,15 +35,28 @@ def run_verify(job: Job, is_repairing: bool = False) -> Verification:
         raise InputError(f"There is no store at {store.root}. Make one with `segmill run`.")
     with machine.configured(job.compute):
         if is_repairing:
-            with delivering(job):
-                _repair(job, found)
-        manifest, fault = recovery.best_manifest(store, rebuild=True)
-        found.problems += [f"{fault}."] if fault else []
-        found.problems += _problems(store, manifest)
-    found.runs = len(manifest.runs)
-    found.lost += [_lost(store, run, name) for run in manifest.nights for name in run.lost]
-    found.lost = list(dict.fromkeys(found.lost))
+            with delivering(job), one_catalog(job):
+                for part in _parts(job):
+                    _repair(part, found)
+        for part in _parts(job):
+            _verify(Store.of(part), found)
+    found.problems, found.lost = [*dict.fromkeys(found.problems)], [*dict.fromkeys(found.lost)]
     return found
+
+
+def _parts(job: Job) -> Iterator[Job]:
+    """The job and then, as its manifest stands by that time, its groups."""
+    yield job
+    manifest, _ = recovery.best_manifest(store := Store.of(job), rebuild=True)
+    yield from map(job.for_group, with_groups_found(store, manifest).group_names)
+
+
+def _verify(store: Store, found: Verification) -> None:
+    manifest, fault = recovery.best_manifest(store, rebuild=True)
+    found.problems += [f"{fault}."] if fault else []
+    found.problems += _problems(store, manifest)
+    found.runs += len(manifest.runs)
+    found.lost += [_lost(store, run, name) for run in manifest.nights for name in run.lost]
 
 
 def _problems(store: Store, manifest: Manifest) -> list[str]:
@@ -50,7 +66,11 @@ def _problems(store: Store, manifest: Manifest) -> list[str]:
         for entry, _ in recovery.missing_nights(store, manifest)
     ]
     try:
-        if (listed := erasure.forgotten_in(store)) and listed.version != manifest.erased:
+        if (
+            manifest.runs
+            and (listed := erasure.forgotten_in(store))
+            and listed.version != manifest.erased
+        ):
             problems.append("A `forget` was cut short, so some of its customers may remain.")
     except DamageError as error:
         problems.append(str(error))
@@ -76,7 +96,11 @@ def _repair(job: Job, found: Verification) -> None:
         ]
         back_up(writer)
         erasure.finish(writer)
-        writer.commit(writer.manifest)
+        if job.has_groups:
+            writer.write_manifest(with_groups_found(store, writer.manifest))
+        else:
+            writer.commit(writer.manifest)
+        require_catalog()
         incomplete = [night for night in writer.manifest.nights if night.lost]
     for night in incomplete:
         if reason := _compute_again(job, store, night):

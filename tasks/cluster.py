@@ -18,7 +18,10 @@ POLL_SECONDS = 1
 
 @contextmanager
 def computing(compute: Compute) -> Iterator[None]:
-    """Apply `[compute]` to everything inside."""
+    """Apply `[compute]` to everything inside. The groups of a job share its cluster."""
+    if machine.has_cluster():
+        yield
+        return
     with ExitStack() as stack:
         stack.enter_context(machine.configured(compute))
         if compute.scheduler:

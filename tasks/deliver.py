@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import cast
 
 from segmill.delivery import destination
@@ -16,6 +17,8 @@ from segmill.store.writer import workspace
 from segmill.tasks.history import refresh_history
 from segmill.tasks.step import is_tracked, retried_step
 
+_is_delivering = ContextVar("is_delivering", default=False)
+
 
 @contextmanager
 def prefect_blocks() -> Iterator[None]:
@@ -26,29 +29,40 @@ def prefect_blocks() -> Iterator[None]:
 
 @retried_step
 def deliver(job: Job, replace: bool = False) -> Delivered:
-    finish_erasure(job)
+    finish_erasure(job := job.for_group(None))
     with machine.configured(job.compute), prefect_blocks(), workspace(job) as scratch:
         return destination.deliver(job, scratch, replace)
 
 
 @contextmanager
 def delivering(job: Job) -> Iterator[None]:
-    """After the block, brings the store's history and the job's destination up to date."""
+    """After the block, brings the store's history and the job's destination up to date.
+
+    Nested blocks leave that to the outermost.
+    """
+    if _is_delivering.get():
+        yield
+        return
+    token = _is_delivering.set(True)
     try:
         yield
-    except HeldError:
-        # The nights before a held one are still due, but the hold is the news.
+    except SegmillError as ending:
+        if not (isinstance(ending, HeldError) or ending.groups):
+            raise
+        # The nights before a held one are still due, as are other groups' nights.
         try:
             _catch_up(job)
         except SegmillError as error:
             log.warning("%s", error)
         raise
+    finally:
+        _is_delivering.reset(token)
     _catch_up(job)
 
 
 def _catch_up(job: Job) -> None:
     refresh_history(job)
-    if job.destination and Store.of(job).manifest().current:
+    if job.destination and Store.of(job.for_group(None)).nights():
         deliver(job)
 
 

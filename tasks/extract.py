@@ -7,6 +7,8 @@ from typing import Any
 from segmill.checks import source as source_checks
 from segmill.features import extraction, snapshot
 from segmill.job import Job
+from segmill.sources import groups
+from segmill.sources.opening import open_rows
 from segmill.sources.source import OpenedSource, open_source
 from segmill.store.baseline import latest_record
 from segmill.store.store import Store
@@ -22,6 +24,12 @@ def read_source(job: Job, scratch: Path, as_of: date | None) -> OpenedSource:
 
 def preaggregate(*_: object) -> Any:
     """A night of a backfill builds on the one before it, as any other night does."""
+
+
+@retried_step
+def split_source(job: Job, scratch: Path, as_of: date | None) -> groups.Split:
+    with prefect_blocks():
+        return groups.split(job, open_rows(job, scratch, as_of), scratch, as_of)
 
 
 update_history = step(extraction.update_history)

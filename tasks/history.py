@@ -11,7 +11,7 @@ from segmill.runtime import filesystem, records
 from segmill.runtime.progress import log
 from segmill.segments.causes import CustomerFeatures
 from segmill.segments.migrations import write_changes
-from segmill.store.changing import change
+from segmill.store.changing import change, one_catalog
 from segmill.store.manifest import Entry
 from segmill.store.staging import StagedRun, revise
 from segmill.store.store import Store
@@ -20,9 +20,11 @@ from segmill.store.writer import Writer
 
 def refresh_history(job: Job) -> None:
     """Compare each night with the one that is now before it. The catalog is right meanwhile."""
-    store = Store.of(job)
-    if store.manifest().outdated:
-        change(job, "the comparison of neighbouring nights", _compare_all)
+    store = Store.of(job := job.for_group(None))
+    with one_catalog(job):
+        for part in [*map(job.for_group, store.groups())] or [job]:
+            if Store.of(part).manifest().outdated:
+                change(part, "the comparison of neighbouring nights", _compare_all)
     write_sources(job, store)
 
 

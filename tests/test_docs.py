@@ -77,7 +77,11 @@ def test_every_setting_is_documented():
         if isinstance(kind, type) and issubclass(kind, job.Section)
     ]
     text = (ROOT / "docs/configuration.md").read_text()
-    keys = {key for section in sections for key in section.model_fields} - {"folder", "file"}
+    keys = {key for section in sections for key in section.model_fields} - {
+        "folder",
+        "file",
+        "group",
+    }
     assert not {key for key in keys if not re.search(rf"[`\[\n]{key}\b", text)}
 
 

@@ -1,5 +1,9 @@
 -- One row per night that has just been sent.
-insert into {{ path(ledger) }} (as_of, run_id, revision) values
+insert into {{ path(ledger) }} (as_of, run_id, revision{{ ", group_name" if has_groups }}) values
 {% for night in nights %}
-    ({{ night.as_of | literal }}, {{ night.run_id | literal }}, {{ night.revision }}){{ "," if not loop.last }}
+    (
+        {{ night.run.as_of | literal }}, {{ night.run.run_id | literal }}, {{ night.run.revision }}
+        {% if has_groups %}, {{ night.group | literal }}{% endif %}
+
+    ){{ "," if not loop.last }}
 {% endfor %}

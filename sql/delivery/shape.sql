@@ -19,7 +19,12 @@ create index on {{ path(table) }} ({{ "as_of" if view else "segment_id" }});
 {% endif %}
 {% if view %}
 create or replace view {{ path(view) }} as
-select * from {{ path(table) }} where as_of = (select max(as_of) from {{ path(ledger) }});
+select * from {{ path(table) }}
+{% if has_groups %}
+where (group_name, as_of) in (select group_name, max(as_of) from {{ path(ledger) }} group by 1);
+{% else %}
+where as_of = (select max(as_of) from {{ path(ledger) }});
+{% endif %}
 {% endif %}
 {% for relation, (description, columns) in comments.items() %}
 comment on {{ "view" if relation == view else "table" }} {{ path(relation) }} is {{ (description ~ " " ~ mark) | literal }};

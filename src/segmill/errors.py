@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
+    from segmill.store.outcomes import Outcomes
     from segmill.store.run import Run
 
 
@@ -17,6 +18,8 @@ class SegmillError(Exception):
     """
 
     exit_status = 1
+    groups: "Outcomes | None" = None
+    """For a job with `by`: how each group ended."""
 
     def __init__(self, message: str, private: str = "") -> None:
         super().__init__(message)
@@ -33,6 +36,10 @@ class InputError(SegmillError, ValueError):
     """Bad settings or data. Trying again cannot help."""
 
     exit_status = 2
+
+
+class NotFoundError(InputError):
+    """The customer or segment that was asked for is not in the store."""
 
 
 class TooEarlyError(InputError):
@@ -69,6 +76,17 @@ class HeldError(SegmillError):
 
     def __reduce__(self) -> tuple[type, tuple["Run"]]:
         return HeldError, (self.run,)
+
+
+class GroupsHeldError(HeldError):
+    """Some groups were held. `run` is the first one's, or None if their rows have vanished."""
+
+    def __init__(self, message: str, run: "Run | None") -> None:
+        SegmillError.__init__(self, message)
+        self.run = cast("Run", run)
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return GroupsHeldError, (str(self), self.run)
 
 
 def suggestion(wanted: str, known: Iterable[str]) -> str:

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
+from contextvars import ContextVar
 from datetime import date, datetime
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -21,6 +22,9 @@ from pydantic import (
 
 from segmill.errors import InputError, suggestion
 from segmill.limits import MAX_FEATURES, MAX_K, MAX_RULES
+
+chosen_group: ContextVar[str | None] = ContextVar("chosen_group", default=None)
+"""What `--group` says, so that every command loads that group's job."""
 
 Share = Annotated[float, Field(ge=0, le=1)]
 AlgorithmName = Literal[
@@ -251,6 +255,8 @@ class Destination(Postgres):
 class Job(Section):
     name: Annotated[str, Field(min_length=1)] = "segmill"
     store: str = "segments"
+    by: Annotated[str, Field(min_length=1)] | None = None
+    skip_groups: tuple[str, ...] = ()
     source: Source
     features: Features = Field(default_factory=Features)
     model: ModelSettings = Field(default_factory=ModelSettings)
@@ -263,6 +269,8 @@ class Job(Section):
     destination: Destination | None = None
     folder: Path = Field(default_factory=Path.cwd, exclude=True)
     file: Path | None = Field(None, exclude=True)
+    group: str | None = Field(None, exclude=True)
+    """With `by`: the one group that this job is for."""
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:
@@ -283,6 +291,15 @@ class Job(Section):
     @property
     def merges(self) -> dict[int, int]:
         return {each: s.merge_into for each, s in self.segments.items() if s.merge_into}
+
+    @property
+    def has_groups(self) -> bool:
+        return self.by is not None and self.group is None
+
+    def for_group(self, name: str | None) -> Self:
+        if name is not None and self.by is None:
+            raise InputError('The job has no groups. To divide it, set by, such as by = "region".')
+        return self.model_copy(update={"group": name})
 
     def locate(self, path: str) -> str:
         """A path in the job file as an absolute path, or a URL unchanged."""
@@ -312,7 +329,7 @@ def load_job(file: Path | str) -> Job:
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise InputError(f"{file}: not a readable TOML file: {error}") from None
     place = {"folder": file.absolute().parent, "file": file.absolute()}
-    return parse_job(settings | place, str(file))
+    return parse_job(settings | place, str(file)).for_group(chosen_group.get())
 
 
 def parse_night(as_of: date | str | None) -> date | None:

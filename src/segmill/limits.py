@@ -13,3 +13,4 @@ MAX_SHEET_CELLS = 20_000_000
 MAX_CATEGORIES = 1_000
 """Of goods. Those with less spend are pooled in `segment_categories`."""
 MAX_FORGOTTEN_AT_ONCE = 1_000_000
+MAX_GROUPS = 1_000

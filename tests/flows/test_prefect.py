@@ -15,17 +15,15 @@ import httpx
 import pandas as pd
 import psutil
 import pytest
-from prefect import flow
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from segmill.errors import HeldError, InputError
-from segmill.flows.night import run_job
 from segmill.flows.segment import segment
 from segmill.job import load_job
-from segmill.runtime.progress import in_group
 from segmill.store.writer import writing
 from tests.flows.site import Site
+from tests.groups.test_groups import regions
 from tests.project import Project, blobs
 from tests.servers import answers, running, wait_for, webhook
 
@@ -161,18 +159,16 @@ def test_a_tracked_preview_publishes_nothing(site, project):
 
 
 def test_each_group_has_its_own_tasks_and_artifact(site, project):
-    job = load_job(project.customers(blobs([(0, 0), (8, 0), (0, 8)])).job)
-
-    @flow(flow_run_name="grouped")
-    def in_groups():
-        for group in "north", "R & D":
-            with in_group(group):
-                run_job(job, date(2026, 1, 1))
-
+    project.customers(regions("R & D", "north"), name="grouped", by="region")
     with site.in_this_process():
-        in_groups()
-    [run] = site.runs("grouped")
-    assert "north: publish" in states_of_tasks(site, run, "R and D: publish")
+        outcomes = segment(project.job, date(2026, 1, 1))
+        project.write(regions("R & D"))
+        with pytest.raises(HeldError, match="north: The source has no rows") as held:
+            segment(project.job, date(2026, 1, 2))
+    assert outcomes.with_status("done") == ["R & D", "north"]
+    assert held.value.groups.with_status("held") == ["north"]
+    [run] = site.runs("grouped 2026-01-01")
+    assert "R and D: publish" in states_of_tasks(site, run, "north: publish")
     assert len({artifact["key"] for artifact in site.of_run("artifacts", run)}) == 2
 
 

@@ -15,6 +15,7 @@ from segmill.errors import TransientError
 from segmill.job import load_job
 from segmill.runtime import filesystem
 from segmill.store.writer import writing
+from tests.groups.test_groups import regions
 from tests.servers import answers, free_port, running, wait_for
 
 MINIO = shutil.which("minio") or shutil.which(Path(__file__).parents[2] / "build/minio/bin/minio")
@@ -168,3 +169,19 @@ def test_forget_and_repair(bucket):
     assert bucket.ok("verify")["lost"] == []
     assert "C00001" not in set(segmill.open_store("s3://shop/segments").table("features").entity_id)
     assert s3.exists("shop/segments/current/mine.txt")
+
+
+@pytest.mark.parametrize("compute", [{}])
+def test_groups(server, project, compute):
+    project.customers(
+        regions("East", "West"), by="region", store="s3://shop/segments", compute=compute
+    )
+    for night in "2026-01-01", "2026-01-02":
+        project.run(night)
+    assert project.ok("forget", "C00070")["rows"]["assignments"] == 2
+    assert project.ok("verify")["runs"] == 4
+    store = segmill.open_store("s3://shop/segments")
+    assert store.table("assignments").group_name.value_counts().to_dict() == {
+        "East": 60,
+        "West": 59,
+    }

@@ -5,7 +5,7 @@ from datetime import date
 from html import escape
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -114,7 +114,7 @@ def segment(frame: Any, *, as_of: date | str | None = None, **settings: Any) -> 
         pq.write_table(table, file, ROW_GROUP_ROWS, compression="none", use_dictionary=False)
         store = Store(Path(folder, "segments"))
         try:
-            night = run({**job, "store": str(store.root)}, as_of)
+            night = cast(Run, run({**job, "store": str(store.root)}, as_of))
         except HeldError as held:
             # Checks guard a store's readers, and here there are none.
             night = held.run

@@ -9,6 +9,7 @@ from typing import Any
 from segmill.delivery.alerts import load_job_or_alert
 from segmill.errors import InputError, SegmillError
 from segmill.flows.forget import Erasure, run_forget
+from segmill.flows.groups import run_groups
 from segmill.flows.night import run_job
 from segmill.flows.preview import run_preview
 from segmill.flows.verify import Verification, run_verify
@@ -16,6 +17,7 @@ from segmill.job import Job, parse_job, parse_night
 from segmill.model.model import Model
 from segmill.runtime import filesystem, records
 from segmill.store.maintenance import release
+from segmill.store.outcomes import Outcomes
 from segmill.store.run import Run
 from segmill.store.store import Store
 from segmill.tasks.deliver import delivering
@@ -28,14 +30,19 @@ def run(
     as_of: date | str | None = None,
     refit: bool = False,
     preview: bool = False,
-) -> Run:
+    group: str | None = None,
+) -> Run | Outcomes[Run]:
     """Run one night of a job, given as its file or as that file's settings.
 
     Raises `HeldError` if a check holds the night, and `InputError` for bad settings or data.
     With `preview`, nothing is published or held, and the result's `preview` says what would change.
+    With `by` and no `group`, it returns the outcome of each group, by its name.
     """
+    settings, night = as_job(job).for_group(group), parse_night(as_of)
     with in_full():
-        return (run_preview if preview else run_job)(as_job(job), parse_night(as_of), refit)
+        if settings.has_groups:
+            return run_groups(settings, night, refit, preview)
+        return (run_preview if preview else run_job)(settings, night, refit)
 
 
 def forget(ids: Iterable[object], job: JobLike = "segmill.toml") -> Erasure:
@@ -52,9 +59,9 @@ def verify(job: JobLike = "segmill.toml", repair: bool = False) -> Verification:
 
 def publish(job: JobLike, run: Run | str) -> None:
     """Publish a preview or a held run, given as the run or its id."""
-    settings = as_job(job)
+    settings, run_id = as_job(job), run.run_id if isinstance(run, Run) else run
     with in_full(), delivering(settings):
-        release(settings, run.run_id if isinstance(run, Run) else run)
+        release(settings.for_group(Store.of(settings).group_of(run_id)), run_id)
 
 
 def as_job(job: JobLike) -> Job:

@@ -17,10 +17,11 @@ def main(arguments: Namespace) -> None:
             f"{arguments.config} has no destination. Add [destination] with url_env, the name of "
             "an environment variable that holds a PostgreSQL URL."
         )
-    current = Store.of(job).entry()
+    store = Store.of(job)
+    latest = max(store.nights(), default=None) or store.entry().as_of
     with progress():
         done = deliver(job, arguments.replace)
     if arguments.json:
         show_json({k: v for k, v in records.plain(done).items() if v or k != "erased"})
     else:
-        say(f'Schema "{job.destination.schema_name}" is up to date, at {current.as_of}.')
+        say(f'Schema "{job.destination.schema_name}" is up to date, at {latest}.')

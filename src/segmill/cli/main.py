@@ -47,7 +47,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(arguments: argparse.Namespace) -> None:
     try:
-        import_module(f"segmill.cli.{arguments.command}").main(arguments)
+        command = import_module(f"segmill.cli.{arguments.command}").main
+        if hasattr(arguments, "group"):
+            import_module("segmill.cli.groups").dispatch(command, arguments)
+        else:
+            command(arguments)
     except Exception as error:
         if explained := filesystem.explain(error):
             raise explained from None
@@ -70,6 +74,8 @@ def parser() -> argparse.ArgumentParser:
         one = commands.add_parser(name, help=summary, description=summary, epilog=EXIT_STATUS)
         # Without a default of its own, it leaves standing a -c that came before the command.
         one.add_argument("-c", "--config", default=argparse.SUPPRESS, action=_Config, **_CONFIG)
+        if name not in _FOR_WHOLE_JOBS:
+            one.add_argument("--group", metavar="NAME", help="only this group, if the job has by")
         for option in shared:
             flags, settings = _SHARED[option]
             one.add_argument(*flags, **settings)
@@ -189,6 +195,7 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+_FOR_WHOLE_JOBS = ("demo", "init", "serve", "deliver", "forget")
 _CONFIG: dict = {"type": Path, "metavar": "FILE", "help": "the job (default: segmill.toml)"}
 _SHARED: dict[str, tuple[list[str], dict]] = {
     "json": (["--json"], {"action": "store_true", "help": "print JSON instead of text"}),

@@ -36,6 +36,7 @@ def blame_damage(job_file: Path) -> None:
     damage = []
     with suppress(Exception):
         store = Store.of(load_job(job_file))
-        damage = find_damage(store, store.manifest(), in_full=False)
+        for part in store, *map(store.group, store.groups()):
+            damage += find_damage(part, part.manifest(), in_full=False)
     if damage:
         raise DamageError(f"{damage[0]}.") from None

@@ -15,17 +15,18 @@ _MARK = "# Written by segmill, which replaces this file when its tables change.\
 
 def write_sources(job: Job, store: Store) -> None:
     """A file of that name that segmill did not write is left alone."""
-    if not (tables := store.manifest().tables):
+    manifests = [store.manifest(), *(store.group(name).manifest() for name in store.groups())]
+    if not (tables := list(dict.fromkeys(name for each in manifests for name in each.tables))):
         return
     schema = job.destination.schema_name if job.destination else "main"
-    text, before = _MARK + "\n".join(_lines(schema, tables)) + "\n", _MARK
+    text, before = _MARK + "\n".join(_lines(schema, tables, job.by)) + "\n", _MARK
     with suppress(FileNotFoundError):
         before = (store.root / FILE).read_bytes().decode(errors="replace")
     if before.startswith(_MARK) and before != text:
         files.write(store.root / FILE, text.encode())
 
 
-def _lines(schema: str, tables: list[str]) -> Iterator[str]:
+def _lines(schema: str, tables: list[str], by: str | None) -> Iterator[str]:
     """A JSON string is also a YAML string."""
     yield from ("version: 2", "sources:", "  - name: segmill", f"    schema: {json.dumps(schema)}")
     yield "    tables:"
@@ -33,6 +34,9 @@ def _lines(schema: str, tables: list[str]) -> Iterator[str]:
         yield f"      - name: {table.name}"
         yield f"        description: {json.dumps(table.description)}"
         yield "        columns:"
+        if by:
+            yield "          - name: group_name"
+            yield f"            description: {json.dumps(f'The group, by its {by}.')}"
         for name, column in table.columns.items():
             only = f" Only with {column.only_with}." if column.only_with else ""
             yield f"          - name: {json.dumps(name)}"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,11 +13,11 @@ from segmill.job import Job
 from segmill.runtime import database, postgres
 from segmill.runtime.partitions import ROW_GROUP_ROWS
 from segmill.runtime.progress import log
-from segmill.store.catalog import history_views
+from segmill.store.catalog import history_views, of_groups
 from segmill.store.erasure import forgotten_in
 from segmill.store.manifest import Entry
 from segmill.store.store import Store
-from segmill.store.tables import describe
+from segmill.store.tables import TABLES, describe
 
 if TYPE_CHECKING:
     from adbc_driver_manager.dbapi import Cursor
@@ -55,6 +56,16 @@ class Delivered:
 
 
 @dataclass(frozen=True)
+class _Night:
+    group: str | None
+    run: Entry
+
+    @property
+    def key(self) -> tuple[str | None, str]:
+        return self.group, self.run.run_id
+
+
+@dataclass(frozen=True)
 class _Column:
     name: str
     """In the store. PostgreSQL shortens a long one."""
@@ -71,7 +82,7 @@ def deliver(job: Job, scratch: Path, replace: bool = False) -> Delivered:
             postgres.transaction(job.destination, "The delivery to PostgreSQL failed") as cursor,
             database.connect(scratch) as connection,
         ):
-            target = _Schema(cursor, schema)
+            target = _Schema(cursor, schema, job.by is not None)
             target.open(job.compute.lock_wait_seconds)
             done = _bring_up_to_date(target, connection, store, replace)
     except (InputError, TransientError) as error:
@@ -87,48 +98,70 @@ def _bring_up_to_date(
     target: "_Schema", connection: database.Connection, store: Store, replace: bool
 ) -> Delivered:
     # Read under the schema's lock, so that of two deliveries the later has the later manifest.
-    manifest = store.manifest()
-    nights, there = manifest.nights, target.nights()
-    if there and not replace and there.keys().isdisjoint(run.run_id for run in manifest.runs):
+    stores: dict[str | None, Store] = {name: store.group(name) for name in store.groups()}
+    stores = stores or {None: store}
+    manifests = {group: own.manifest() for group, own in stores.items()}
+    nights = [_Night(group, night) for group in stores for night in manifests[group].nights]
+    there, known = target.nights(), {(g, r.run_id) for g in stores for r in manifests[g].runs}
+    if there and not replace and known.isdisjoint(there):
         raise InputError(
             f'The schema "{target.name}" holds {len(there):,} nights that this store does not '
             "know, and they would be lost. Give this job another schema_name under [destination], "
             "or replace them with `segmill deliver --replace`."
         )
-    kept = (
-        set()
-        if replace
-        else {n.run_id for n in nights if there.get(n.run_id) == (n.as_of, n.revision)}
-    )
-    removed = sorted(day for run_id, (day, _) in there.items() if run_id not in kept)
-    added = [night for night in nights if night.run_id not in kept]
+    kept = {n.key for n in nights if there.get(n.key) == (n.run.as_of, n.run.revision)}
+    kept = set() if replace else kept
+    removed = [(group, day) for (group, run), (day, _) in there.items() if (group, run) not in kept]
+    added = [night for night in nights if night.key not in kept]
 
-    erased: dict[str, int] = {}
+    erased = None
     if forgotten := forgotten_in(store):
-        erased |= erase_delivered(
+        erased = erase_delivered(
             target.cursor, connection, target.name, target.ours, forgotten, _MARK
         )
     # The added nights too, whose rows are there already if somebody has emptied the ledger.
-    target.forget(None if replace else {*removed, *(night.as_of for night in added)})
-    for table in manifest.tables:
-        if not (having := [night for night in nights if table in night.tables]):
+    changed = {*removed, *((night.group, night.run.as_of) for night in added)}
+    target.forget(None if replace else changed)
+
+    def rows_of(table: str, some: Sequence[_Night]) -> str:
+        by_group = groupby(some, lambda night: night.group)
+        return _together(
+            {g: stores[g].relation(table, *(n.run for n in own)) for g, own in by_group}
+        )
+
+    for table in TABLES:
+        if not (having := [night for night in nights if table in night.run.tables]):
             continue
-        columns = _columns(connection, store.relation(table, *having))
+        columns = _columns(connection, rows_of(table, having))
         is_empty = target.shape(table, columns)
+        # Erasing customers changes these counts, on any night.
+        if is_empty := is_empty or (table == "migrations" and erased is not None):
+            target.empty(table)
         for night in having:
-            if is_empty or night.run_id not in kept:
-                log.debug("Delivering %s of %s…", table, night.as_of)
-                _send(target, connection, store.relation(table, night), table, columns)
-    for table, query in history_views(store.root, manifest).items():
-        columns = _columns(connection, f"({query})")
-        if target.shape(table, columns) or added or removed:
+            if is_empty or night.key not in kept:
+                log.debug("Delivering %s of %s…", table, night.run.as_of)
+                _send(target, connection, rows_of(table, [night]), table, columns)
+    views = {group: history_views(own.root, manifests[group]) for group, own in stores.items()}
+    for table in dict.fromkeys(table for own in views.values() for table in own):
+        rows = _together({group: f"({own[table]})" for group, own in views.items() if own})
+        columns = _columns(connection, rows)
+        if target.shape(table, columns) or changed:
             log.debug("Delivering %s…", table)
             target.empty(table)
-            _send(target, connection, f"({query})", table, columns)
+            _send(target, connection, rows, table, columns)
     target.record(added)
     return Delivered(
-        [n.as_of for n in added], removed, nights[-1].as_of if nights else None, erased
+        sorted({night.run.as_of for night in added}),
+        sorted({day for _, day in removed}),
+        max((night.run.as_of for night in nights), default=None),
+        dict(erased or {}),
     )
+
+
+def _together(relations: Mapping[str | None, str]) -> str:
+    """The relation of a job without groups, or those of its groups as one."""
+    named = {group: f"from {rows}" for group, rows in relations.items() if group is not None}
+    return relations.get(None) or f"({of_groups(named)})"
 
 
 def _columns(connection: database.Connection, relation: str) -> dict[str, _Column]:
@@ -163,8 +196,8 @@ def _send(
 class _Schema:
     """The destination's tables. A usual night changes only rows, so readers never wait for it."""
 
-    def __init__(self, cursor: "Cursor", name: str) -> None:
-        self.cursor, self.name = cursor, name
+    def __init__(self, cursor: "Cursor", name: str, has_groups: bool) -> None:
+        self.cursor, self.name, self.has_groups = cursor, name, has_groups
         self.ours: dict[str, dict[str, str]] = {}
         """Each of our tables and views, with the types of its columns."""
         self.taken: set[str] = set()
@@ -185,24 +218,27 @@ class _Schema:
         if "revision" not in self.ours.get(LEDGER, {}):
             self._require_free(LEDGER)
             self._run("ledger")
+        if self.has_groups and "group_name" not in self.ours.get(LEDGER, {}):
+            self._run("ledger_of_groups")
 
-    def nights(self) -> dict[str, tuple[date, int]]:
-        """Each delivered run's night and revision."""
-        query = f"select run_id, as_of, revision from {self._path(LEDGER)}"
-        return {run_id: (day, n) for run_id, day, n in postgres.fetch(self.cursor, query)}
+    def nights(self) -> dict[tuple[str | None, str], tuple[date, int]]:
+        """The night and revision of each delivered run, by its group and id."""
+        group = "group_name" if self.has_groups else "null::text"
+        query = f"select {group}, run_id, as_of, revision from {self._path(LEDGER)}"
+        return {(g, run): (day, n) for g, run, day, n in postgres.fetch(self.cursor, query)}
 
     def empty(self, table: str) -> None:
         # Unlike a truncate, this lets readers see the old rows until the commit.
         self._run("forget", tables=[table], days=None)
 
-    def forget(self, days: set[date] | None) -> None:
+    def forget(self, days: set[tuple[str | None, date]] | None) -> None:
         """Delete the rows of these nights, or of all."""
         tables = [table for table in self.ours if not table.startswith("current_")]
         tables = [table for table in tables if "as_of" in self.ours[table]]
         if tables and (days is None or days):
             self._run("forget", tables=tables, days=days)
 
-    def record(self, nights: Sequence[Entry]) -> None:
+    def record(self, nights: Sequence[_Night]) -> None:
         if nights:
             self._run("record", nights=nights)
 
@@ -242,6 +278,7 @@ class _Schema:
 
     def _sql(self, query: str, **values: object) -> str:
         common = {"schema": self.name, "path": self._path, "ledger": LEDGER, "mark": _MARK}
+        values["has_groups"] = self.has_groups
         return database.render(f"delivery/{query}", **common, **values)
 
     def _run(self, query: str, **values: object) -> None:

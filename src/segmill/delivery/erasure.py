@@ -26,14 +26,17 @@ def erase_delivered(
     tables: Mapping[str, Mapping[str, str]],
     forgotten: Forgotten,
     mark: str,
-) -> Counter[str]:
-    """The rows deleted from each table. `tables` has our tables' columns, with their types."""
+) -> Counter[str] | None:
+    """The rows deleted from each table, or None if the schema was up to date with the list.
+
+    `tables` has our tables' columns, with their types.
+    """
     ledger, deleted = f"{database.name(schema)}.{LEDGER}", Counter[str]()
     version = database.literal(forgotten.version)
     if LEDGER not in tables:
         postgres.execute(cursor, database.render("delivery/erasures", ledger=ledger, mark=mark))
     elif postgres.fetch(cursor, f"select 1 from {ledger} where version = {version}"):
-        return deleted
+        return None
     query = "select table_name::text from information_schema.views where table_schema = "
     views = {name for (name,) in postgres.fetch(cursor, query + database.literal(schema))}
     for table, columns in tables.items():

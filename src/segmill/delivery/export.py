@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from segmill.delivery.entities import in_control_group
 from segmill.delivery.output import output_to
-from segmill.errors import InputError, suggestion
+from segmill.errors import InputError, NotFoundError, suggestion
 from segmill.job import Job
 from segmill.runtime import database
 from segmill.runtime.arrays import from_numpy, whole
@@ -131,7 +131,7 @@ def _segment_id(wanted: str, job: Job, *runs: Run) -> int:
     for run in reversed(runs):
         named |= {name: number for number, name in run.names.items()}
     if (found := names.find(wanted, known := named | ids)) is None:
-        raise InputError(
+        raise NotFoundError(
             f'The night of {runs[0].as_of} has no segment "{wanted}". {suggestion(wanted, named)}'
         )
     return known[found]

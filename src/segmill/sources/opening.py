@@ -14,6 +14,7 @@ from segmill.job import Database, Job, Table
 from segmill.runtime import database, filesystem
 from segmill.sources import query, required_columns, sqltext
 from segmill.sources.forgotten import without_forgotten
+from segmill.sources.groups import rows_of_group
 from segmill.sources.parsing.conversion import convert
 from segmill.sources.readers import adbc, grid, registry
 from segmill.sources.readers.raw import Raw, Request, blaming, scratch_file
@@ -25,7 +26,12 @@ from segmill.sources.table import SourceTable
 
 def open_rows(job: Job, scratch: Path, as_of: date | None) -> SourceTable:
     """The job's source. Any copy that this takes is written under `scratch`."""
-    return without_forgotten(_all_rows(job, scratch, as_of), job)
+
+    def open_whole() -> SourceTable:
+        return without_forgotten(_all_rows(job, scratch, as_of), job)
+
+    is_of_group = job.by and job.group is not None
+    return rows_of_group(job, scratch, as_of, open_whole) if is_of_group else open_whole()
 
 
 def _all_rows(job: Job, scratch: Path, as_of: date | None) -> SourceTable:

@@ -90,6 +90,8 @@ def of_job(connection: Connection, job: Job, raw: Raw) -> RequiredColumns:
             read = sqltext.columns_in(rule.where, offered, f'The rule "{rule.name}"')
             found = _named_features(read, raw, required=False)
             meanings = {c: Meaning.OTHER if c in read else m for c, m in found.items()} | meanings
+    if job.by:
+        meanings[_require(job.by, raw, "by")] = Meaning.KEY
     meanings |= {column: _MAPPED[key] for key, column in mapped.items()}
     if amount and (column := mapped.get("discount")) and operands.get(column) is Meaning.NUMBER:
         meanings[column] = Meaning.NUMBER

@@ -12,12 +12,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from zlib_ng.zlib_ng import crc32
+
 from segmill.runtime import filesystem, machine, records
 from segmill.runtime.partitions import schema_of
 from segmill.store import files
 from segmill.store.tables import TABLES
 
 BACKUP = ".backup"
+HISTORY = "history"
 ID_COLUMN = "entity_id"
 RUN_ID = re.compile(r"\d{4}-\d\d-\d\d_[0-9a-f]+")
 UNREADABLE = (
@@ -32,7 +35,7 @@ _LARGEST_COPIED_TABLE = 4 * 2**20
 # Where there is no list, as with release 0.1.0, files are known by their names.
 _UNLISTED = re.compile(
     rf"({'|'.join(TABLES)})\.parquet(/part-\d+\.parquet)?"
-    r"|(run|legend|glimpse|checks|model)\.json|report\.html|zones\.geojson|claimed"
+    r"|(run|legend|glimpse|checks|model)\.json|report\.html|zones\.geojson|claimed|history/[^/]+"
 )
 
 
@@ -70,6 +73,14 @@ def read(folder: Path) -> Backup | None:
     try:
         copies = unpack(location(folder))
         return Backup(records.parse(Listing, copies.pop(_LIST)), copies)
+    except UNREADABLE:
+        return None
+
+
+def read_listing(folder: Path) -> Listing | None:
+    try:
+        with location(folder).open("rb") as file, zipfile.ZipFile(file) as archive:
+            return records.parse(Listing, archive.read(_LIST))
     except UNREADABLE:
         return None
 
@@ -120,10 +131,11 @@ def _backup_of(by_name: Mapping[str, Path]) -> Backup:
     def take_one(name: str) -> tuple[Checksum, bytes | None]:
         file = by_name[name]
         size = file.stat().st_size
-        if not name.endswith(".parquet") or (
-            size <= _LARGEST_COPIED_TABLE and not holds_customers(name, file)
+        if not is_history(name) and (
+            not name.endswith(".parquet")
+            or (size <= _LARGEST_COPIED_TABLE and not holds_customers(name, file))
         ):
-            return Checksum(size, zlib.crc32(data := file.read_bytes())), data
+            return Checksum(size, crc32(data := file.read_bytes())), data
         return Checksum(size, None) if filesystem.is_remote(file) else checksum(file), None
 
     taken = dict(zip(by_name, machine.in_parallel(take_one, by_name), strict=True))
@@ -137,8 +149,12 @@ def checksum(file: Path) -> Checksum:
     size = crc = 0
     with file.open("rb") as stream:
         while chunk := stream.read(_CHUNK_BYTES):
-            size, crc = size + len(chunk), zlib.crc32(chunk, crc)
+            size, crc = size + len(chunk), crc32(chunk, crc)
     return Checksum(size, crc)
+
+
+def is_history(name: str) -> bool:
+    return name.startswith(f"{HISTORY}/")
 
 
 def holds_customers(name: str, file: Path) -> bool:

@@ -80,9 +80,10 @@ class BucketWriter:
 
     def _show(self, manifest: Manifest) -> None:
         root = self.store.root
-        with TemporaryDirectory(prefix="segmill-") as folder:
-            write_catalog(root, manifest, catalog := Path(folder, "catalog.duckdb"))
-            filesystem.copy(catalog, root / catalog.name)
+        if not self.store.parent:
+            with TemporaryDirectory(prefix="segmill-") as folder:
+                write_catalog(root, manifest, catalog := Path(folder, "catalog.duckdb"))
+                filesystem.copy(catalog, root / catalog.name)
         if manifest.current:
             copy_run(self.store.folder(manifest.current), root / "current", self.scratch)
 

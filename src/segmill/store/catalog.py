@@ -1,12 +1,12 @@
 """The catalog: DuckDB views over the runs that the manifest names."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
 from segmill.runtime import database
-from segmill.store.manifest import CHANGE_TABLES, Entry, Manifest
+from segmill.store.manifest import CHANGE_TABLES, Entry, Manifest, group_folder
 from segmill.store.tables import describe
 
 
@@ -57,6 +57,8 @@ def history_views(root: Path, manifest: Manifest) -> dict[str, str]:
 
 def views(root: Path, manifest: Manifest) -> Iterator[tuple[str, str]]:
     """Each view's name and query."""
+    if manifest.groups:
+        yield from _views_of_groups(root, manifest)
     nights = manifest.nights
     for table in manifest.tables:
         yield table, published_view(root, manifest, nights, table)
@@ -104,3 +106,20 @@ def _relations(root: Path, runs: Sequence[Entry], table: str) -> list[str]:
             folder = "/" if table in run.in_parts else ""
             layouts[run.layout].append(f"{root}/runs/{run.run_id}/{table}.parquet{folder}")
     return list(map(database.parquet, layouts.values()))
+
+
+def of_groups(queries: Mapping[str, str]) -> str:
+    """One query for the rows of each group's own."""
+    return " union all by name ".join(
+        f"(select {database.literal(group)} as group_name, * from ({query}))"
+        for group, query in queries.items()
+    )
+
+
+def _views_of_groups(root: Path, manifest: Manifest) -> Iterator[tuple[str, str]]:
+    queries: dict[str, dict[str, str]] = defaultdict(dict)
+    for group in manifest.group_names:
+        folder = group_folder(root, group)
+        for name, query in views(folder, Manifest.read(folder)):
+            queries[name][group] = query
+    return ((name, of_groups(own)) for name, own in queries.items())

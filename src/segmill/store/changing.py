@@ -1,22 +1,27 @@
 """Changes a store in such a way that an earlier fault does not stand in the way."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from datetime import date
 from typing import TypeVar
+
+import duckdb
 
 from segmill.errors import DamageError, HeldError, InputError, TransientError
 from segmill.job import Job
 from segmill.runtime import filesystem
 from segmill.runtime.progress import log
-from segmill.store import erasure, files, ownership, recovery
+from segmill.store import erasure, files, recovery
 from segmill.store.manifest import Entry
 from segmill.store.repair import back_up, repair
 from segmill.store.store import Store
-from segmill.store.verification import Damage, find_damage
-from segmill.store.writer import Writer, writing
+from segmill.store.verification import Damage, find_damage, find_damaged_history
+from segmill.store.writer import Writer, require_own_store, writing
 
 Result = TypeVar("Result")
+
+_waiting: ContextVar[list[Callable[[], None]] | None] = ContextVar("waiting", default=None)
 
 
 def prepare(job: Job) -> None:
@@ -25,7 +30,7 @@ def prepare(job: Job) -> None:
     with suppress(DamageError):
         manifest, fault = recovery.best_manifest(store, rebuild=False)
         if not fault:
-            ownership.require(job, store, manifest)
+            require_own_store(job, manifest)
             erasure.forgotten_in(store)
             return
     with writing(job, "the repair of the manifest"):
@@ -33,11 +38,45 @@ def prepare(job: Job) -> None:
 
 
 def finish_erasure(job: Job) -> None:
-    """Before runs are delivered, in case a `forget` was cut short."""
-    store = Store.of(job)
-    if (forgotten := erasure.forgotten_in(store)) and forgotten.version != store.manifest().erased:
-        with writing(job, "the end of an erasure") as writer:
-            erasure.finish(writer)
+    """In case a `forget` was cut short. It covers every group, even those that are not run."""
+    whole = Store.of(job.for_group(None))
+    if not (forgotten := erasure.forgotten_in(whole)):
+        return
+    for part in map(job.for_group, [*whole.groups(), None]):
+        if forgotten.version != recovery.best_manifest(Store.of(part), rebuild=True)[0].erased:
+            with writing(part, "the end of an erasure") as writer:
+                erasure.finish(writer)
+
+
+@contextmanager
+def one_catalog(job: Job) -> Iterator[None]:
+    """For a job with `by`: writes the catalog of all groups, once, when the block has ended."""
+    if job.by is None or _waiting.get() is not None:
+        yield
+        return
+    token = _waiting.set(waiting := list[Callable[[], None]]())
+    try:
+        yield
+    finally:
+        _waiting.reset(token)
+        if waiting:
+            finish_erasure(job)
+            _write_catalog(job.for_group(None))
+            for action in waiting:
+                action()
+
+
+def require_catalog() -> None:
+    """Have `one_catalog` write the catalog, which it does only if something waits for that."""
+    after_catalog(lambda: None)
+
+
+def after_catalog(action: Callable[[], None]) -> None:
+    """Do something once the catalog shows the last commit, such as deleting what it dropped."""
+    if (waiting := _waiting.get()) is None:
+        action()
+    else:
+        waiting.append(action)
 
 
 def change(
@@ -48,10 +87,25 @@ def change(
     The files that a `night` builds on are verified first. All others are verified only if the
     action fails, and it is tried once more if that leads to a repair.
     """
-    with writing(job, purpose) as writer:
+    with one_catalog(job):
+        return _change(job, purpose, action, night)
+
+
+def _change(
+    job: Job, purpose: str, action: Callable[[Writer], Result], night: date | None
+) -> Result:
+    def attempt(writer: Writer) -> Result:
+        commits = writer.manifest.commits
         try:
             _make_ready(writer, night)
             return action(writer)
+        finally:
+            if writer.store.parent and writer.manifest.commits != commits:
+                require_catalog()
+
+    with writing(job, purpose) as writer:
+        try:
+            return attempt(writer)
         except (HeldError, TransientError):
             raise
         except Exception as error:
@@ -62,8 +116,21 @@ def change(
                 raise
             _repair(writer, damage)
     with writing(job, purpose) as writer:
-        _make_ready(writer, night)
-        return action(writer)
+        return attempt(writer)
+
+
+def _write_catalog(job: Job) -> None:
+    def commit() -> None:
+        with writing(job, "the catalog") as writer:
+            writer.commit(writer.manifest)
+
+    try:
+        commit()
+    except (DamageError, duckdb.Error):
+        for name in Store.of(job).groups():
+            with writing(job.for_group(name), "a repair", rebuild=True) as writer:
+                _repair(writer, find_damage(writer.store, writer.manifest, in_full=False))
+        commit()
 
 
 def _may_be_damage(error: Exception, writer: Writer) -> bool:
@@ -80,6 +147,10 @@ def _make_ready(writer: Writer, night: date | None) -> None:
         needed = _built_on(writer, night) if night else []
         gone = [run for run in writer.manifest.runs if run.run_id not in present]
         damage = find_damage(store, writer.manifest, [*needed, *gone], in_full=False)
+        for run in needed:
+            damage += [
+                each for each in find_damaged_history(store.folder(run)) if each not in damage
+            ]
         if not damage:
             break
         # Once a file is lost, the night may build on another run.

@@ -12,6 +12,7 @@ from segmill.store import backup, files
 def copy_run(run: Path, current: Path, scratch: Path) -> None:
     """Make `current` hold a run's files, in place of those of the run before."""
     names = backup.written_files(run, backup.read(run), files.sizes_in(run))
+    names = [name for name in names if not backup.is_history(name)]
     files.remove(current, [name for name in copied_files(current) if name not in names])
 
     def copy(name: str) -> None:

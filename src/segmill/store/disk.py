@@ -46,25 +46,14 @@ class DiskWriter:
         files.flush(destination.parent)
 
     def commit(self, manifest: Manifest) -> None:
-        root, manifest = self.store.root, replace(manifest, commits=self.manifest.commits + 1)
+        manifest = replace(manifest, commits=self.manifest.commits + 1)
         # Whatever needs disk space is made first, so that a full disk cannot strike in between.
-        catalog = self.scratch / "catalog.duckdb"
-        # DuckDB cannot open a database under every path, and a store may have any.
-        with TemporaryDirectory(prefix="segmill-") as folder:
-            write_catalog(root, manifest, written := Path(folder, catalog.name))
-            shutil.copyfile(written, catalog)
+        # Groups share the catalog of their job.
+        catalog = None if self.store.parent else self._stage_catalog(manifest)
         ownership.record(self.job, self.store)
         self.write_manifest(manifest)
-        try:
-            catalog.replace(root / "catalog.duckdb")
-        except PermissionError:
-            # Windows cannot replace a file that is open.
-            catalog.unlink()
-            log.warning(
-                "%s is open in another program, so it still shows the nights before. "
-                "Close it and run `segmill verify --repair`.",
-                root / "catalog.duckdb",
-            )
+        if catalog:
+            self._replace_catalog(catalog)
         if manifest.current:
             self._show_as_current(manifest.current)
 
@@ -81,6 +70,23 @@ class DiskWriter:
         files.replace(staged, self.store.root / "manifest.json")
         self.manifest = manifest
         files.replace(copy, recovery.copy_of_manifest(self.store))
+
+    def _stage_catalog(self, manifest: Manifest) -> Path:
+        # DuckDB cannot open a database under every path, and a store may have any.
+        with TemporaryDirectory(prefix="segmill-") as folder:
+            write_catalog(self.store.root, manifest, written := Path(folder, "catalog.duckdb"))
+            return Path(shutil.copyfile(written, self.scratch / written.name))
+
+    def _replace_catalog(self, staged: Path) -> None:
+        try:
+            staged.replace(self.store.root / staged.name)
+        except PermissionError:
+            # Windows cannot replace a file that is open.
+            log.warning(
+                "%s is open in another program, so it still shows the nights before. "
+                "Close it and run `segmill verify --repair`.",
+                self.store.root / staged.name,
+            )
 
     def _show_as_current(self, run: Entry) -> None:
         current, link = self.store.root / "current", self.scratch / "current"

@@ -5,6 +5,7 @@ that was cut short is known as such, and the next writer finishes it without nee
 """
 
 import secrets
+import shutil
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -28,7 +29,7 @@ from segmill.sources.parsing.conversion import is_numeric
 from segmill.store import backup, files
 from segmill.store.backup import ID_COLUMN
 from segmill.store.current import copied_files
-from segmill.store.manifest import Entry
+from segmill.store.manifest import CHANGE_TABLES, Entry
 from segmill.store.store import Store
 from segmill.store.verification import CAMPAIGNS, is_readable
 from segmill.store.writer import Writer
@@ -44,12 +45,19 @@ class Erased:
     unreadable: list[str] = field(default_factory=list)
     """Damaged files that were deleted, since nobody can tell whom they held."""
 
+    def add(self, other: "Erased") -> None:
+        self.rows += other.rows
+        self.files += other.files
+        self.ids |= other.ids
+        self.unreadable += other.unreadable
+
     def has_found(self, typed: str) -> bool:
         return not self.ids.isdisjoint(spellings(typed))
 
 
 def forgotten_in(store: Store) -> Forgotten | None:
     """The store's list. Either of its two copies is restored from the other."""
+    store = store.parent or store
     file, copy = store.root / FILE, store.root / backup.BACKUP / f"{FILE}.zip"
     data = saved = None
     with suppress(FileNotFoundError):
@@ -95,14 +103,16 @@ def erase(writer: Writer, forgotten: Forgotten) -> Erased:
         for left in files.children(root / files.WORK):
             if left != writer.scratch:
                 filesystem.remove(left)
+    else:
+        # A source in a database is cached there, with every customer.
+        shutil.rmtree(root / files.WORK / "source", ignore_errors=True)
     folders = [*files.children(root / "runs"), *files.children(root / CAMPAIGNS), root / "current"]
     erase_in = partial(_erase_in, forgotten=forgotten, scratch=writer.scratch)
     with database.kept_warm(writer.scratch):
         for part in machine.in_parallel(erase_in, folders):
-            erased.rows += part.rows
-            erased.files += part.files
-            erased.ids |= part.ids
-            erased.unreadable += part.unreadable
+            erased.add(part)
+        runs = writer.manifest.runs
+        list(machine.in_parallel(partial(_recount_migrations, writer), runs))
     # The catalog names the same files as before, and so is left alone.
     commits = writer.manifest.commits + 1
     writer.write_manifest(replace(writer.manifest, erased=forgotten.version, commits=commits))
@@ -128,6 +138,28 @@ def erased_share(store: Store, run: Entry) -> float:
     return float(min(max(shares), 1))
 
 
+def _recount_migrations(writer: Writer, run: Entry) -> None:
+    """So that they agree with `assignments`. Those of release 0.1.0 are computed when read."""
+    store, tables = writer.store, ("assignments", *CHANGE_TABLES)
+    if not {*tables} <= {*run.tables}:
+        return
+    relations = {table: store.relation(table, run) for table in tables}
+    # A damaged table is left for `verify` to find.
+    with database.warm(writer.scratch) as connection, suppress(duckdb.Error):
+        before = connection.sql(f"from {relations['migrations']} order by all").to_arrow_table()
+        is_first = bool(before["previous_as_of"].null_count)
+        query = database.render("store/recounted_migrations", is_first=is_first, **relations)
+        if (after := connection.sql(query).to_arrow_table()).equals(before):
+            return
+        folders = [store.folder(run)]
+        if run == writer.manifest.current and copied_files(store.root / "current"):
+            folders.insert(0, store.root / "current")
+        for folder in folders:
+            with filesystem.for_arrow(staged := writer.scratch / run.run_id, "wb") as sink:
+                pq.write_table(after, sink, store_schema=False)
+            backup.replace_files(folder, {"migrations.parquet": staged})
+
+
 def _erase_in(folder: Path, forgotten: Forgotten, scratch: Path) -> Erased:
     erased, staged, saved = Erased(), {}, None
     if is_copy := folder.name == "current":
@@ -135,6 +167,9 @@ def _erase_in(folder: Path, forgotten: Forgotten, scratch: Path) -> Erased:
     else:
         saved = backup.read(folder)
         names = backup.written_files(folder, saved, files.sizes_in(folder))
+        # It was gathered before the list changed, and no night could build on it.
+        files.remove(folder, stale := list(filter(backup.is_history, names)))
+        names = [name for name in names if name not in stale]
     for name in names:
         file = folder / name
         if not name.endswith(".parquet") or (saved and name in saved.copies):

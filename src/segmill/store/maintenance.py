@@ -9,8 +9,8 @@ from pathlib import Path
 from segmill.errors import DamageError, InputError
 from segmill.job import Job
 from segmill.runtime.progress import log
-from segmill.store import backup, files
-from segmill.store.changing import change
+from segmill.store import backup, files, history
+from segmill.store.changing import after_catalog, change
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.recovery import missing_nights, unnamed_entries
 from segmill.store.verification import find_damage
@@ -52,7 +52,7 @@ def _roll_back(writer: Writer, to: str | None) -> Entry:
         manifest = writer.manifest.rolled_back()
     else:
         target = _target(writer.manifest, to)
-        if target.status == "held":
+        if target.status in ("held", "preview"):
             raise InputError(f"{to} was never published. Use `segmill publish {to}`.")
         manifest = writer.manifest.with_published(target.run_id)
         while manifest.nights[-1].as_of > target.as_of:
@@ -104,7 +104,10 @@ def _prune(writer: Writer, keep_days: int | None, dry_run: bool) -> Pruned:
     if not dry_run:
         writer.commit(replace(manifest, pruned=tuple(runs)))
         for folder in [*(store.root / "runs" / name for name in runs), *models]:
-            backup.delete(folder)
+            after_catalog(partial(backup.delete, folder))
+        last = map(store.folder, [manifest.nights[-1], *manifest.awaiting, *manifest.previews])
+        needed = {folder for run in last for folder in history.runs_referred_to(run)}
+        history.delete({*map(store.folder, manifest.runs)} - needed)
     return Pruned(tuple(runs), tuple(folder.name for folder in models), len(manifest.nights))
 
 
@@ -114,7 +117,9 @@ def _holds_our_files(folder: Path) -> bool:
 
 def _retained(manifest: Manifest, keep_days: int | None) -> Manifest:
     current = manifest.nights[-1]
-    kept = {run.run_id for run in [*manifest.nights, *manifest.awaiting]} | {current.replaces}
+    kept = {run.run_id for run in [*manifest.nights, *manifest.awaiting, *manifest.previews]} | {
+        current.replaces
+    }
     return replace(
         manifest,
         runs=tuple(

@@ -1,10 +1,14 @@
 """The manifest: which runs exist, and which of them readers see."""
 
 import json
+import re
+import unicodedata
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import cached_property
+from hashlib import sha256
 from itertools import pairwise, takewhile
+from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import ValidationError
@@ -54,6 +58,16 @@ class Manifest:
     """The runs that the last prune dropped, whose files a kill may have left."""
     erased: str | None = None
     """The version of the list of forgotten customers that no run holds any more."""
+    groups: tuple[str | None, ...] = ()
+    """With `by`: the group that holds each block of segment ids. Each has its own manifest."""
+
+    @classmethod
+    def read(cls, root: Path) -> "Manifest":
+        file = root / "manifest.json"
+        try:
+            return cls.parse(file.read_bytes(), str(file))
+        except (FileNotFoundError, NotADirectoryError):
+            return Manifest()
 
     @classmethod
     def parse(cls, text: bytes, origin: str) -> "Manifest":
@@ -66,6 +80,10 @@ class Manifest:
             return records.parse(Manifest, text)
         except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError):
             raise DamageError(f"{origin} is damaged, or is not a segmill manifest.") from None
+
+    @property
+    def group_names(self) -> list[str]:
+        return sorted({name for name in self.groups if name is not None})
 
     @property
     def nights(self) -> list[Entry]:
@@ -141,3 +159,10 @@ class Manifest:
     def _with(self, *changed: Entry) -> Self:
         by_id = {run.run_id: run for run in changed}
         return replace(self, runs=tuple(by_id.get(run.run_id, run) for run in self.runs))
+
+
+def group_folder(root: Path, name: str) -> Path:
+    """Safe on any file system, and different for names that differ only in case or accents."""
+    plain = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
+    words = "-".join(re.findall("[a-z0-9]+", plain))[:40].strip("-") or "group"
+    return root / "groups" / f"{words}-{sha256(name.encode()).hexdigest()[:10]}"

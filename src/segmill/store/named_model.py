@@ -12,6 +12,7 @@ from segmill.model.id_matching import Lender
 from segmill.model.model import Model
 from segmill.runtime import records
 from segmill.store.baseline import Baseline
+from segmill.store.manifest import group_folder
 
 
 def remember(job: Job, model: Model) -> None:
@@ -30,4 +31,5 @@ def with_named_model(baseline: Baseline, job: Job) -> Baseline:
 
 
 def _file(job: Job) -> Path | None:
-    return job.file and job.file.with_name(f".{job.file.stem}.segments.json")
+    group = "" if job.group is None else f".{group_folder(Path(), job.group).name}"
+    return job.file and job.file.with_name(f".{job.file.stem}{group}.segments.json")

@@ -21,6 +21,8 @@ from segmill.store.manifest import Manifest
 from segmill.store.store import Store
 
 FILE = "owner.json"
+GROUP_FILE = "group.txt"
+"""In its place, a group's store has the group's name."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ def require(job: Job, store: Store, manifest: Manifest) -> None:
 
 
 def record(job: Job, store: Store) -> None:
+    if job.group is not None:
+        if not (store.root / GROUP_FILE).exists():
+            files.write(store.root / GROUP_FILE, job.group.encode())
+        return
     now, before = _describe(job, store), None
     with suppress(FileNotFoundError, ValueError):
         before = records.parse(Owner, (store.root / FILE).read_bytes())

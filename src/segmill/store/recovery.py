@@ -41,7 +41,10 @@ def best_manifest(store: Store, rebuild: bool) -> tuple[Manifest, str | None]:
     """The manifest and, unless it is the store's own, what is wrong with that one."""
     file, copy = store.root / "manifest.json", _read_copy(store)
     # A copy can outlive its runs, as when the folder was emptied but for its hidden files.
-    is_of_use = copy is not None and any(store.folder(run).exists() for run in copy.runs)
+    is_of_use = copy is not None and (
+        any(store.folder(run).exists() for run in copy.runs)
+        or bool(copy.groups and (store.root / "groups").exists())
+    )
     try:
         manifest = store.manifest()
     except DamageError:
@@ -89,15 +92,14 @@ def unnamed_entries(store: Store, manifest: Manifest) -> list[tuple[Entry, Run]]
         with suppress(OSError, ValueError):
             with filesystem.for_arrow(folder / "runs.parquet") as source:
                 written_at = pq.ParquetFile(source).read(["written_at"])[0][0].as_py()
-            found.append(
-                (entry_of(folder, run.run_id, run.as_of, run.model_version, written_at), run)
-            )
+            entry = entry_of(folder, run.run_id, run.as_of, run.model_version, written_at)
+            found.append((replace(entry, status="preview") if run.preview else entry, run))
     return sorted(found, key=lambda pair: pair[0].written_at)
 
 
 def missing_nights(store: Store, manifest: Manifest) -> list[tuple[Entry, Run]]:
     """The unnamed runs that no later run of the same night has overtaken."""
-    last = {run.as_of: run.written_at for run in manifest.runs}
+    last = {run.as_of: run.written_at for run in manifest.runs if run.status != "preview"}
     return [
         (entry, run)
         for entry, run in unnamed_entries(store, manifest)
@@ -108,7 +110,7 @@ def missing_nights(store: Store, manifest: Manifest) -> list[tuple[Entry, Run]]:
 def with_missing_nights(store: Store, manifest: Manifest) -> Manifest:
     for entry, run in missing_nights(store, manifest):
         manifest = replace(manifest, runs=(*manifest.runs, entry))
-        if not run.held_because:
+        if not (run.held_because or run.preview):
             manifest = manifest.with_published(entry.run_id)
     return manifest
 
@@ -124,7 +126,7 @@ def rebuilt(store: Store) -> Manifest:
     def with_status(entry: Entry, run: Run) -> Entry:
         if entry.run_id in shown:
             return replace(entry, status="published")
-        if run.held_because:
+        if run.held_because or run.preview:
             return entry
         return replace(entry, status="replaced" if entry.as_of in published else "rolled_back")
 

@@ -24,11 +24,13 @@ class Repair:
 
     def __str__(self) -> str:
         outcome = "It has been restored" if self.is_restored else "It has no copy, and is left out"
+        if backup.is_history(self.damage.name):
+            outcome = "It has been deleted, and the source takes its place"
         return f"{self.damage}. {outcome}."
 
 
 def repair(writer: Writer, damage: Sequence[Damage]) -> list[Repair]:
-    """Nothing is deleted: a file that is lost stays where it is, but the manifest says so."""
+    """A file that is lost stays where it is, but the manifest says so."""
     saved = {folder: backup.read(folder) for folder in {each.folder for each in damage}}
     repairs = [Repair(each, _restore(writer, each, saved[each.folder])) for each in damage]
     lost = defaultdict(set)
@@ -53,6 +55,9 @@ def back_up(writer: Writer, runs: Iterable[Entry] | None = None) -> None:
 
 
 def _restore(writer: Writer, damage: Damage, saved: Backup | None) -> bool:
+    if backup.is_history(damage.name):
+        (damage.folder / damage.name).unlink()
+        return True
     if saved is None:
         return False
     file, shown = damage.folder / damage.name, writer.store.root / "current" / damage.name

@@ -10,7 +10,7 @@ from segmill.errors import DamageError, InputError, suggestion
 from segmill.job import Job
 from segmill.runtime import database, filesystem, records
 from segmill.store.catalog import view, views
-from segmill.store.manifest import Entry, Manifest
+from segmill.store.manifest import Entry, Manifest, group_folder
 from segmill.store.run import Run
 
 if TYPE_CHECKING:
@@ -22,26 +22,44 @@ if TYPE_CHECKING:
 class Store:
     """Readers take no lock: runs never change, and the manifest is replaced in one step."""
 
-    def __init__(self, root: Path | str) -> None:
+    def __init__(self, root: Path | str, parent: "Store | None" = None) -> None:
         self.root = filesystem.path(root)
+        self.parent = parent
+        """For a group's store: the job's."""
 
     def __repr__(self) -> str:
         return f"<segmill store {self.root}>"
 
     @classmethod
     def of(cls, job: Job) -> "Store":
-        return cls(job.locate(job.store))
+        whole = cls(job.locate(job.store))
+        return whole if job.group is None else whole.group(job.group)
 
     def manifest(self) -> Manifest:
-        file = self.root / "manifest.json"
-        try:
-            return Manifest.parse(file.read_bytes(), str(file))
-        except (FileNotFoundError, NotADirectoryError):
-            return Manifest()
+        return Manifest.read(self.root)
+
+    def groups(self) -> list[str]:
+        """The names of the groups, if the job has `by`."""
+        return self.manifest().group_names
+
+    def group(self, name: str) -> "Store":
+        return Store(group_folder(self.root, name), self)
+
+    def group_of(self, run_id: str) -> str | None:
+        """The group that has a run."""
+        runs = ((name, run) for name in self.groups() for run in self.group(name).manifest().runs)
+        if len(found := [name for name, run in runs if run.run_id == run_id]) > 1:
+            raise InputError(f"Two groups have a run {run_id}. Choose one with --group.")
+        return found[0] if found else None
 
     def entry(self, run: str | date | None = None) -> Entry:
         """A run by its id, a published night by its date, or else the latest night."""
         manifest = self.manifest()
+        if manifest.groups:
+            raise InputError(
+                f"{self.root} has groups, so choose one with --group, or with `.group(NAME)`. "
+                + suggestion("", manifest.group_names)
+            )
         if run is not None:
             # A date that was read from a table comes as a timestamp.
             return manifest.find(f"{run:%Y-%m-%d}" if isinstance(run, date) else run)
@@ -52,7 +70,8 @@ class Store:
         return manifest.current
 
     def nights(self) -> list[date]:
-        return [night.as_of for night in self.manifest().nights]
+        manifests = [self.manifest(), *(self.group(name).manifest() for name in self.groups())]
+        return sorted({night.as_of for manifest in manifests for night in manifest.nights})
 
     def run(self, run: Entry | str | date | None = None) -> Run:
         entry = run if isinstance(run, Entry) else self.entry(run)
@@ -70,6 +89,8 @@ class Store:
 
     def table(self, name: str, run: str | date | None = None) -> "pandas.DataFrame":
         """One table of one run, by default the latest night's."""
+        if run is None and self.groups():
+            return self.query(f"from {database.name(f'current_{name}')}")
         entry = self.entry(run)
         if name not in entry.tables:
             raise InputError(f'There is no table "{name}". {suggestion(name, entry.tables)}')

@@ -12,7 +12,7 @@ import duckdb
 import pyarrow.parquet as pq
 
 from segmill.runtime import database, filesystem, machine
-from segmill.store import backup, files
+from segmill.store import backup, files, history
 from segmill.store.backup import Listing
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.store import Store
@@ -20,6 +20,7 @@ from segmill.store.store import Store
 CAMPAIGNS = "campaigns"
 MODEL_FILE = "model.json"
 """Also what `Entry.lost` calls a run's model."""
+_SMALL_FILE_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,22 @@ def find_damage(
     """In some runs and their models, or in the whole store.
 
     Unless `in_full`, files in a bucket are not downloaded, and only their sizes are compared.
+    The same then goes for large files of order history, whose pages have checksums of their own.
     """
-    in_full = in_full or not filesystem.is_remote(store.root)
     folders = folders_of(store, manifest, runs).items()
     checked = machine.in_parallel(lambda each: list(_in_folder(*each, manifest, in_full)), folders)
     return [damage for found in checked for damage in found]
+
+
+def find_damaged_history(run: Path) -> list[Damage]:
+    """In the order history that a night would take over from a run."""
+    found = []
+    for folder in history.runs_referred_to(run):
+        if listing := backup.read_listing(folder):
+            own = Listing({n: c for n, c in listing.checksums.items() if backup.is_history(n)})
+            faults = _against_listing(folder, own, files.sizes_in(folder), in_full=False)
+            found += [Damage(folder, name, what) for name, what in faults]
+    return found
 
 
 def folders_of(
@@ -96,13 +108,17 @@ def _against_listing(
     folder: Path, listing: Listing, sizes: dict[str, int], in_full: bool
 ) -> Iterator[tuple[str, str]]:
     for name, written in listing.checksums.items():
+        is_history = backup.is_history(name)
+        is_read = in_full or not (
+            filesystem.is_remote(folder) or (is_history and written.size > _SMALL_FILE_BYTES)
+        )
         if name not in sizes:
-            yield name, "is missing"
+            yield from [] if is_history else [(name, "is missing")]
         elif sizes[name] not in (written.size, listing.superseded.get(name, written).size):
             yield name, f"has {sizes[name]:,} bytes, where {written.size:,} were written"
-        elif in_full and written.crc32 is None and not is_readable(folder / name):
+        elif is_read and written.crc32 is None and not is_readable(folder / name):
             yield name, "cannot be read"
-        elif in_full and not listing.allows(name, backup.checksum(folder / name)):
+        elif is_read and not listing.allows(name, backup.checksum(folder / name)):
             yield name, "has changed since it was written"
 
 
@@ -136,7 +152,7 @@ def derived_faults(store: Store, manifest: Manifest) -> Iterator[str]:
     """Of `current/` and the catalog, which any commit makes anew."""
     if not (run := manifest.current):
         return
-    current, catalog = store.root / "current", store.root / "catalog.duckdb"
+    current, catalog = store.root / "current", (store.parent or store).root / "catalog.duckdb"
     saved = backup.read(store.folder(run))
     sizes = files.sizes_in(current)
     if "run.json" not in sizes or run.run_id.encode() not in (current / "run.json").read_bytes():
@@ -153,11 +169,12 @@ def runs_in_catalog(store: Store, at_this_path: bool = False) -> set[str]:
     with TemporaryDirectory(prefix="segmill-") as folder, suppress(OSError, duckdb.Error):
         # A copy can be opened whatever the store's path, and whoever has the catalog open.
         copy = Path(folder, "catalog.duckdb")
-        copy.write_bytes((store.root / copy.name).read_bytes())
+        copy.write_bytes(((store.parent or store).root / copy.name).read_bytes())
         with duckdb.connect(copy, read_only=True) as catalog:
             found = catalog.execute("select sql from duckdb_views() where view_name = 'runs'")
             query = "".join(sql for (sql,) in found.fetchall())
         [root] = database.unglobbed([store.root])
         if not at_this_path or database.literal(root)[:-1] in query:
-            return set(re.findall(rf"runs[/\\]({backup.RUN_ID.pattern})", query))
+            group = store.root.name if store.parent else ""
+            return set(re.findall(rf"{group}[/\\]runs[/\\]({backup.RUN_ID.pattern})", query))
     return set()

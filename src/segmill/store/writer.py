@@ -1,14 +1,15 @@
 """Writing a store. Files go in whole first; replacing the manifest then makes them count."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
 from segmill.job import Job
 from segmill.runtime import filesystem
 from segmill.runtime.progress import log
-from segmill.store import bucket, disk, ownership, recovery
+from segmill.store import bucket, disk, groups, ownership, recovery
 from segmill.store.manifest import Manifest
 from segmill.store.store import Store
 
@@ -49,7 +50,7 @@ def writing(job: Job, purpose: str, rebuild: bool = False) -> Iterator[Writer]:
     )
     with opened as writer:
         manifest, fault = recovery.best_manifest(writer.store, rebuild)
-        ownership.require(job, writer.store, manifest)
+        require_own_store(job, manifest)
         if fault:
             writer.write_manifest(manifest)
         if fault and not rebuild:
@@ -57,4 +58,35 @@ def writing(job: Job, purpose: str, rebuild: bool = False) -> Iterator[Writer]:
         writer.manifest = recovery.with_unused_ids(
             writer.store, writer.manifest if fault else manifest
         )
+        if job.group is not None:
+            _join_groups(job, job.group, writer)
         yield writer
+
+
+def require_own_store(job: Job, manifest: Manifest) -> None:
+    """`manifest` is that of the job's store, which for a group is not the whole."""
+    store = Store.of(job)
+    if store.parent:
+        job, store = job.for_group(None), store.parent
+        manifest, _ = recovery.best_manifest(store, rebuild=False)
+    ownership.require(job, store, manifest)
+    groups.require_same_division(job, store, manifest)
+
+
+def register_groups(job: Job, names: Sequence[str]) -> Manifest:
+    """Make these groups part of the job's store, and return its manifest."""
+    with writing(job.for_group(None), "the listing of groups") as writer:
+        listed = groups.with_groups(writer.store, writer.manifest, names)
+        if listed != writer.manifest:
+            ownership.record(job.for_group(None), writer.store)
+            writer.write_manifest(replace(listed, commits=listed.commits + 1))
+        return writer.manifest
+
+
+def _join_groups(job: Job, name: str, writer: Writer) -> None:
+    """Count a group's segment ids within its own block."""
+    assert writer.store.parent
+    whole, _ = recovery.best_manifest(writer.store.parent, rebuild=False)
+    while (first := groups.next_segment_id(whole.groups, name, writer.manifest)) is None:
+        whole = register_groups(job, [name])
+    writer.manifest = replace(writer.manifest, next_segment_id=first)
