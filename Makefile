@@ -17,6 +17,7 @@ test-oldest: .venv/installed
 bench: .venv/installed
 	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e ".[bench]"
 	$(BIN)/python -m benchmarks.lloyd
+	$(BIN)/python -m benchmarks.nights
 	$(BIN)/python -m benchmarks.jobs
 	$(BIN)/python -m benchmarks.everything
 	$(BIN)/python -m benchmarks.algorithms speed

@@ -28,9 +28,8 @@ BLOCK = {"customers": (10, 10_000_000), "orders": (20, 2_000_000)}
 def in_blocks(folder: Path, kind: str, millions: int) -> Path:
     """One block, repeated under other ids, which is far quicker than generating every row."""
     rows, customers = BLOCK[kind]
-    block, source = generated(folder, kind, customers), folder / "blocks"
-    shutil.rmtree(source, ignore_errors=True)
-    source.mkdir()
+    block, source = generated(folder, kind, customers), folder / f"{kind}-{millions}M"
+    source.mkdir(exist_ok=True)
     for number in range(blocks := millions // rows):
         # The blocks' customers interleave, so that no file can be skipped for a range of ids.
         # Each block is also turned a little, lest neighbours be alike and compress too well.
@@ -41,7 +40,8 @@ def in_blocks(folder: Path, kind: str, millions: int) -> Path:
             f"select * replace ({shifted}) from '{block}'",
             source / f"{number:03}.parquet",
         )
-        in_duckdb(f"copy ({query}) to '{file}' (row_group_size 250000)", folder)
+        if not file.exists():
+            in_duckdb(f"copy ({query}) to '{file}' (row_group_size 250000)", folder)
     return source
 
 
@@ -60,7 +60,7 @@ def main(kind: str, *sizes: str) -> None:
             second = measure([*SEGMILL, "run", "--as-of", "2026-12-31"], folder)
             export = measure([*SEGMILL, "export", "-o", "out.parquet"], folder)
             row(f"{millions}M", gigabytes(source), first, disk, second, export)
-        shutil.rmtree(source)
+            shutil.rmtree(source)
 
 
 if __name__ == "__main__":
