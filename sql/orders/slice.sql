@@ -41,6 +41,3 @@ where ({{ condition or "true" }})
 {% if days %}
     and {{ day }} between {{ days[0] | literal }} and {{ days[1] | literal }}
 {% endif %}
-{% if limit %}
-limit {{ limit }}
-{% endif %}

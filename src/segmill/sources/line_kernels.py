@@ -18,7 +18,7 @@ _MICROS = 1_000_000
 @numba.njit(inline="always")
 def exact(amount: float) -> tuple[int, int]:
     """An amount as multiples of 65,536 and a rest in millionths, so that sums of it are exact."""
-    high = np.trunc(amount / _LIMB)
+    high = np.trunc(amount / _LIMB) if abs(amount) >= _LIMB else 0.0
     return np.int64(high), np.int64(np.rint((amount - high * _LIMB) * _MICROS))  # type: ignore[return-value]
 
 
@@ -99,20 +99,21 @@ def _count_groups(groups: Codes, starts: Longs) -> Longs:
 @kernel
 def pack_by_group(
     groups: Codes,
+    labels: Longs,
     days: Codes,
     orders: Longs,
     amounts: Floats,
     flags: Bytes,
     starts: Longs,
     records: Records,
-    origins: Codes,
+    sorted_labels: Longs,
 ) -> None:
     """A counting sort from columns into records. `starts` begins as zeros."""
     places = _count_groups(groups, starts)
     for row in range(len(groups)):
         place = np.uint64(places[np.uint32(groups[row])])
         places[np.uint32(groups[row])] += 1
-        line, origins[place] = records[place], row
+        line, sorted_labels[place] = records[place], labels[row]
         line.order, line.day, line.flags = orders[row], days[row], flags[row]
         line.amount = amounts[row] if np.isfinite(amounts[row]) else 0.0
 
@@ -126,7 +127,10 @@ def sort_by_customer(customers: Codes, records: Records, starts: Longs, result: 
         result[np.uint64(places[customer])] = records[row]
         places[customer] += 1
     spare = len(customers)
-    for customer in range(len(starts) - 1):
+    is_rising = True
+    for row in range(1, len(records)):
+        is_rising &= records[np.uint64(row - 1)].order <= records[np.uint64(row)].order
+    for customer in range(0 if is_rising else len(starts) - 1):
         start, stop = starts[customer], starts[customer + 1]
         is_sorted = True
         for row in range(start + 1, stop):

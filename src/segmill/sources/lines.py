@@ -117,25 +117,51 @@ def map_slices(
     slices: Sequence[Slice],
     scratch: Path,
     days: tuple[int, int] | None = None,
-    limit: int | None = None,
 ) -> Iterator[Result]:
     """Give `work` each slice, the part that each line is from, and the lines, on all cores."""
+    return _map_queries(
+        lambda parts: _query(table, parts, days),
+        lambda parts, rows: work(parts, *_as_arrays(rows)),
+        table,
+        slices,
+        scratch,
+    )
+
+
+def first_ids(
+    table: SourceTable, slices: Sequence[Slice], count: int, scratch: Path
+) -> Iterator[pa.Array]:
+    """The customers of each slice's first lines."""
+
+    def query(parts: Slice) -> str:
+        return f'select "segmill entity" from ({_query(table, parts, None)}) limit {count}'
+
+    def ids_in(_: Slice, rows: pa.Table) -> pa.Array:
+        return (ids := sortable(rows[0])).filter(from_numpy(has_id(ids)))
+
+    return _map_queries(query, ids_in, table, slices, scratch)
+
+
+def _map_queries(
+    query: Callable[[Slice], str],
+    work: Callable[[Slice, pa.Table], Result],
+    table: SourceTable,
+    slices: Sequence[Slice],
+    scratch: Path,
+) -> Iterator[Result]:
     with database.connect(scratch, table.timezone) as connection:
         # Each query runs on the thread that asks for it, and so gives its rows in order.
         connection.execute("set threads = 1")
 
         def read(parts: Slice) -> Result:
             with connection.cursor() as cursor:
-                query = _query(table, parts, days, limit)
-                rows = cursor.sql(query).to_arrow_table(batch_size=2 * SLICE_ROWS)
-            return work(parts, *_as_arrays(rows))
+                rows = cursor.sql(query(parts)).to_arrow_table(batch_size=2 * SLICE_ROWS)
+            return work(parts, rows)
 
         yield from machine.in_parallel(read, slices)
 
 
-def _query(
-    table: SourceTable, parts: Slice, days: tuple[int, int] | None, limit: int | None
-) -> str:
+def _query(table: SourceTable, parts: Slice, days: tuple[int, int] | None) -> str:
     options = {"union_by_name": not table.uniform, "hive_partitioning": table.partitioned}
     options |= {"hive_types_autocast": False} if table.partitioned else {}
     are_orders = table.amount is not None
@@ -149,7 +175,6 @@ def _query(
         condition=table.condition,
         day=expressions.day(table),
         days=days and tuple(map(day_of, days)),
-        limit=limit,
         entity=expressions.customer(table) if are_orders else "0::bigint",
         amount=expressions.amount(table) if are_orders else "0::double",
         order=database.name(table.mapped["order"]) if "order" in table.mapped else None,

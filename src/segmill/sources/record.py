@@ -19,7 +19,6 @@ from numpy.typing import NDArray
 from segmill.runtime import filesystem, machine
 from segmill.runtime.arrays import from_numpy, strings, to_numpy, whole
 from segmill.runtime.ids import has_id, id_keys
-from segmill.sources import shuffle
 from segmill.sources.lines import (
     NEVER,
     Lines,
@@ -30,7 +29,7 @@ from segmill.sources.lines import (
     map_slices,
     parts_of,
 )
-from segmill.sources.shuffle import Shuffled, Spill
+from segmill.sources.shuffle import Shuffled, Shuffler, Spill
 from segmill.sources.table import SourceTable
 
 Result = TypeVar("Result")
@@ -115,14 +114,14 @@ def update_record(
         kept, shuffle_above = kept[kept["file"] >= 0], np.inf
     changed = np.flatnonzero(np.bincount(kept["file"], minlength=len(files)) == 0).tolist()
     parts = list(chain.from_iterable(machine.in_parallel(partial(parts_of, table), changed)))
-    slices, boundaries = into_slices(table, parts), None
+    slices, shuffler = into_slices(table, parts), None
     if sum(part.stop - part.start for part in parts) > shuffle_above:
-        boundaries = shuffle.choose_boundaries(table, slices, scratch)
-    scanned = _spread(partial(_scan, boundaries, scratch), table, slices, scratch)
+        shuffler = Shuffler.for_source(table, slices, scratch)
+    scanned = _spread(partial(_scan, shuffler), table, slices, scratch)
     entries = np.concatenate([kept, *(entries for entries, _ in scanned)], dtype=ENTRY)
     record = Record(reading, files, entries[np.argsort(entries["file"], kind="stable")])
-    spills = tuple(spill for _, spill in scanned if spill)
-    return record, None if boundaries is None else Shuffled(boundaries, spills)
+    spills = [spill for _, spill in scanned if spill]
+    return record, Shuffled(shuffler.boundaries, spills) if shuffler else None
 
 
 def slices_of(table: SourceTable, entries: Records) -> list[Slice]:
@@ -178,8 +177,7 @@ def _read_slices(
 
 
 def _scan(
-    boundaries: pa.Array | None,
-    scratch: Path,
+    shuffler: Shuffler | None,
     parts: Slice,
     places: NDArray[np.int32],
     lines: Lines,
@@ -191,9 +189,7 @@ def _scan(
     numbers = entries["file"].copy()
     for name in "file", "start", "stop", "is_whole":
         entries[name] = np.array([getattr(part, name) for part in parts])[numbers]
-    if boundaries is None:
-        return entries, None
-    return entries, shuffle.spill(lines.where(lines.usable()), boundaries, scratch)
+    return entries, shuffler(lines.where(lines.usable())) if shuffler else None
 
 
 def _count(places: NDArray[np.int32], lines: Lines, parts: int) -> Records:

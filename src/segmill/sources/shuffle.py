@@ -1,4 +1,4 @@
-"""Order lines on disk, divided into ranges of customers that each fit in memory."""
+"""Order lines, divided into ranges of customers that each fit in memory."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,15 +12,16 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from segmill.runtime import filesystem
-from segmill.runtime.arrays import from_numpy
+from segmill.runtime import filesystem, machine
+from segmill.runtime.arrays import from_numpy, to_numpy
 from segmill.runtime.sorted_ids import boundaries_of, distinct, rank
-from segmill.sources.lines import LINE, Lines, Records, Slice, map_slices
+from segmill.sources.lines import LINE, Lines, Records, Slice, first_ids
 from segmill.sources.table import SourceTable
 
 RANGE_LINES = 1_000_000
 SAMPLED_IDS = 1_024
 """For each slice, to place the boundaries of the ranges by."""
+_MEMORY_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -43,63 +44,94 @@ class CustomerLines:
 
     @classmethod
     def of(cls, lines: Lines) -> Self:
-        return cls.sorted(lines.ids, _pack(lines, np.zeros(len(lines), np.int32), 1)[1])
+        return cls.sorted(*_pack(lines, np.zeros(len(lines), np.int32), 1)[1:])
 
-    def take(self, rows: NDArray[np.intp]) -> Lines:
-        customers = np.searchsorted(self.starts, rows, side="right") - 1
-        return Lines.unpacked(self.ids.take(from_numpy(customers)), self.lines[rows])
+    def take(self, picked: NDArray[np.int32]) -> Lines:
+        """`picked` has a row for each line: its customer's number, and its own."""
+        ids = self.ids.take(from_numpy(picked[:, 0]))
+        return Lines.unpacked(ids, self.lines.take(picked[:, 1]))
 
 
 @dataclass(frozen=True)
 class Spill:
-    """A file of lines, range after range."""
+    """Lines, range after range, in memory or in a file."""
 
-    file: str
     starts: NDArray[np.int64]
-    """In lines."""
-    offsets: NDArray[np.int64]
-    """In bytes. Each range is its packed lines, followed by its ids as an Arrow message."""
+    """Where each range begins, in lines."""
+    held: tuple[pa.Array, Records] | None = None
+    file: Path | None = None
+    """Each range is its packed lines, followed by its ids as an Arrow message."""
+    offsets: Sequence[int] = ()
+
+    def read(self, number: int, id_type: pa.DataType, records: Records) -> pa.Array:
+        """Fill in one range's lines, and return their ids."""
+        if self.held:
+            rows = slice(*self.starts[number : number + 2])
+            records.view(np.uint8)[:] = self.held[1][rows].view(np.uint8)
+            return self.held[0][rows]
+        with _opened(str(self.file), "rb") as file:
+            file.seek(self.offsets[number])
+            file.readinto(records.view(np.uint8))
+            message = file.read_buffer(self.offsets[number + 1] - file.tell())
+        return pa.ipc.read_record_batch(message, pa.schema([("id", id_type)]))[0]
 
 
 @dataclass(frozen=True)
 class Shuffled:
     boundaries: pa.Array
     """The lowest id of each range but the first."""
-    spills: tuple[Spill, ...]
+    spills: list[Spill]
 
     def __len__(self) -> int:
         return len(self.boundaries) + 1
 
-    @property
-    def lines(self) -> int:
-        return sum(int(spill.starts[-1]) for spill in self.spills)
-
     def read(self, number: int) -> CustomerLines:
         sizes = [spill.starts[number + 1] - spill.starts[number] for spill in self.spills]
-        records, schema = np.empty(sum(sizes), LINE), pa.schema([("id", self.boundaries.type)])
-        ids, filled = [self.boundaries[:0]], 0
+        records, ids, filled = np.empty(sum(sizes), LINE), [self.boundaries[:0]], 0
         for spill, size in zip(self.spills, sizes, strict=True):
             if size:
-                with _opened(spill.file, "rb") as file:
-                    file.seek(spill.offsets[number])
-                    file.readinto(records[filled : filled + size].view(np.uint8))
-                    message = file.read_buffer(spill.offsets[number + 1] - file.tell())
-                ids.append(pa.ipc.read_record_batch(message, schema)[0])
+                ids.append(spill.read(number, self.boundaries.type, records[filled:][:size]))
                 filled += size
         return CustomerLines.sorted(pa.concat_arrays(ids), records)
 
+    def release(self) -> None:
+        """Give back its memory or disk space."""
+        while self.spills:
+            if file := self.spills.pop().file:
+                file.unlink()
 
-def spill(lines: Lines, boundaries: pa.Array, scratch: Path) -> Spill:
-    starts, records, origins = _pack(lines, rank(boundaries, lines.ids), len(boundaries) + 1)
-    ids, path = lines.ids.take(from_numpy(origins)), str(scratch / f"{uuid4().hex}.lines")
-    offsets = [0]
-    with _opened(path, "wb") as file:
-        for start, stop in pairwise(starts):
-            if stop > start:
-                file.write(records[start:stop].view(np.uint8))
-                file.write(pa.record_batch([ids[start:stop]], ["id"]).serialize())
-            offsets.append(file.tell())
-    return Spill(path, starts, np.array(offsets))
+
+@dataclass(frozen=True)
+class Shuffler:
+    boundaries: pa.Array
+    folder: Path | None
+    """None if all the lines fit in memory."""
+
+    @classmethod
+    def of(cls, boundaries: pa.Array, lines: int, scratch: Path) -> Self:
+        line_bytes = LINE.itemsize + max(boundaries.nbytes / max(len(boundaries), 1), 8)
+        fits = lines * line_bytes <= _MEMORY_SHARE * machine.memory() and not machine.has_cluster()
+        return cls(boundaries, None if fits else scratch)
+
+    @classmethod
+    def for_source(cls, table: SourceTable, slices: Sequence[Slice], scratch: Path) -> Self:
+        sizes = [sum(part.stop - part.start for part in parts) for parts in slices]
+        samples = list(zip(first_ids(table, slices, SAMPLED_IDS, scratch), sizes, strict=True))
+        return cls.of(boundaries_of(samples, range_lines(sum(sizes))), sum(sizes), scratch)
+
+    def __call__(self, lines: Lines) -> Spill:
+        groups = rank(self.boundaries, lines.ids)
+        starts, ids, records = _pack(lines, groups, len(self.boundaries) + 1)
+        if self.folder is None:
+            return Spill(starts, (ids, records))
+        path, offsets = self.folder / f"{uuid4().hex}.lines", [0]
+        with _opened(str(path), "wb") as file:
+            for start, stop in pairwise(starts):
+                if stop > start:
+                    file.write(records[start:stop].view(np.uint8))
+                    file.write(pa.record_batch([ids[start:stop]], ["id"]).serialize())
+                offsets.append(file.tell())
+        return Spill(starts, None, path, offsets)
 
 
 def range_lines(lines: int) -> int:
@@ -107,28 +139,18 @@ def range_lines(lines: int) -> int:
     return max(RANGE_LINES, int(0.05 * (lines * RANGE_LINES) ** 0.5))
 
 
-def choose_boundaries(table: SourceTable, slices: Sequence[Slice], scratch: Path) -> pa.Array:
-    def sample(parts: Slice, _: object, lines: Lines) -> tuple[pa.Array, int]:
-        return lines.where(lines.usable()).ids, sum(part.stop - part.start for part in parts)
-
-    samples = list(map_slices(sample, table, slices, scratch, limit=SAMPLED_IDS))
-    return boundaries_of(samples, range_lines(sum(rows for _, rows in samples)))
-
-
 def _pack(
     lines: Lines, groups: NDArray[np.int32], count: int
-) -> tuple[NDArray[np.int64], Records, NDArray[np.int32]]:
+) -> tuple[NDArray[np.int64], pa.Array, Records]:
     from segmill.runtime.compiling import read_only
     from segmill.sources.line_kernels import pack_by_group
 
-    packed = (
-        np.zeros(count + 1, np.int64),
-        np.empty(len(lines), LINE),
-        np.empty(len(lines), np.int32),
-    )
-    columns: list[np.ndarray] = [groups, lines.day, lines.order, lines.amount, lines.flags]
-    pack_by_group(*map(read_only, columns), *packed)
-    return packed
+    are_numbers = lines.ids.type == pa.int64()
+    labels = to_numpy(lines.ids) if are_numbers else np.arange(len(lines))
+    starts, records = np.zeros(count + 1, np.int64), np.empty(len(lines), LINE)
+    columns: list[np.ndarray] = [groups, labels, lines.day, lines.order, lines.amount, lines.flags]
+    pack_by_group(*map(read_only, columns), starts, records, moved := np.empty_like(labels))
+    return starts, from_numpy(moved) if are_numbers else lines.ids.take(from_numpy(moved)), records
 
 
 @contextmanager

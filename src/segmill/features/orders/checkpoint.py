@@ -26,10 +26,9 @@ from segmill.runtime import machine
 from segmill.runtime.arrays import from_numpy
 from segmill.runtime.partitions import partition_count
 from segmill.runtime.sorted_ids import with_type
-from segmill.sources import shuffle
 from segmill.sources.lines import NEVER, NO_ORDER, day_number
 from segmill.sources.record import map_entries, slices_of
-from segmill.sources.shuffle import Shuffled
+from segmill.sources.shuffle import Shuffled, Shuffler
 
 LEAVING_DAYS = 35
 SAMPLED_LINES = 510_000
@@ -65,12 +64,15 @@ def write_checkpoint(extraction: Extraction, closed_through: int, folder: Path) 
     last_after = max(after + LEAVING_DAYS, day_number(first_day) - 1)
     last_after = NEVER if last_after >= closed_through else last_after
     checkpoint = Checkpoint(closed_through, after, last_after, min(SAMPLED_LINES / lines, 1))
-    shuffled = source.shuffled or _shuffle(extraction)
+    shuffled = (
+        source.shuffled if source.shuffled and source.shuffled.spills else _shuffle(extraction)
+    )
     count = min(partition_count(lines, SHARD_LINES), len(shuffled))
     shards = enumerate(np.array_split(np.arange(len(shuffled)), count))
     id_type = source.table.types[source.table.mapped["id"]]
     work = partial(_write_shard, checkpoint, shuffled, day_number(as_of), id_type, folder)
     files, ranges, highest = zip(*machine.spread(work, shards), strict=True)
+    shuffled.release()
     with TableWriter(folder / "ranges.parquet") as writer:
         for table in chain(*ranges):
             writer.write(table)
@@ -82,9 +84,8 @@ def _shuffle(extraction: Extraction) -> Shuffled:
     table, record, scratch = extraction.source.table, extraction.source.record, extraction.scratch
     assert record
     entries = record.order_entries(day_number(extraction.as_of))
-    boundaries = shuffle.choose_boundaries(table, slices_of(table, entries), scratch)
-    spill = partial(shuffle.spill, boundaries=boundaries, scratch=scratch)
-    return Shuffled(boundaries, tuple(map_entries(spill, table, entries, scratch)))
+    shuffler = Shuffler.for_source(table, slices_of(table, entries), scratch)
+    return Shuffled(shuffler.boundaries, map_entries(shuffler, table, entries, scratch))
 
 
 def _write_shard(
@@ -115,30 +116,24 @@ def _close_range(
     checkpoint: Checkpoint, shuffled: Shuffled, as_of: int, id_type: str, number: int
 ) -> tuple[list[pa.Table], int]:
     """A range of customers' rows for each kind of file, and their highest closed order."""
-    from segmill.features.orders.kernels import date_closed_orders
+    from segmill.features.orders.kernels import LEAVING, RECENT, SAMPLED, close_orders
 
     customers = shuffled.read(number)
     ids, starts, lines = customers.ids, customers.starts, customers.lines
-    order_days, has_closed = np.empty(len(lines), np.int32), np.zeros(len(ids), bool)
+    days = checkpoint.closed_through, as_of, checkpoint.window_after, checkpoint.last_window_after
+    picked, counts = np.empty((3, len(lines), 3), np.int32), np.zeros(3, np.int64)
     fingerprints, ends = np.empty(len(lines), np.uint32), np.zeros(len(ids) + 1, np.int32)
-    found = order_days, has_closed, fingerprints, ends
-    highest = date_closed_orders(starts, lines, checkpoint.closed_through, as_of, *found)
-
-    is_closed = order_days != NEVER
-    unclosed = np.flatnonzero(~is_closed)
-    recent = customers.take(unclosed[lines["day"][unclosed] <= as_of])
-    will_leave = (order_days > checkpoint.window_after) & (
-        order_days <= checkpoint.last_window_after
-    )
-    leaving = np.flatnonzero(will_leave & is_closed)
-    in_sample = np.repeat(is_sampled(ids, checkpoint.sampled_share), np.diff(starts))
+    in_sample, has_closed = is_sampled(ids, checkpoint.sampled_share), np.zeros(len(ids), bool)
+    found = picked, counts, has_closed, fingerprints, ends
+    highest = close_orders(starts, lines, in_sample, *days, *found)
+    recent, leaving, sampled = (picked[kind, : counts[kind]] for kind in (RECENT, LEAVING, SAMPLED))
     kept = [
-        lines_table(recent, id_type),
-        lines_table(customers.take(leaving), id_type, order_day=order_days[leaving]),
-        lines_table(customers.take(np.flatnonzero(in_sample & is_closed)), id_type),
+        lines_table(customers.take(recent), id_type),
+        lines_table(customers.take(leaving), id_type, order_day=leaving[:, 2]),
+        lines_table(customers.take(sampled), id_type),
     ]
 
-    lines["day"][unclosed] = NEVER
+    lines["day"][recent[:, 1]] = NEVER
     known = np.flatnonzero(has_closed)
     totals = Totals.blank(checkpoint.closed_through, len(known))
     rows = np.where(has_closed, np.cumsum(has_closed) - 1, -1).astype(np.int32)

@@ -11,6 +11,7 @@ from segmill.sources.line_kernels import exact, rounded
 from segmill.sources.lines import DISCOUNTED, LEFT_WINDOW, NEVER, NO_ORDER, Records
 
 Fingerprints = NDArray[np.uint32]
+RECENT, LEAVING, SAMPLED = range(3)
 
 
 @numba.njit(inline="always")
@@ -57,8 +58,8 @@ def add_orders(
                     line_high, line_low = exact(line.amount)
                     day, flags = min(day, line.day), flags | line.flags
                     high, low = high + line_high, low + line_low
-                    refund_high += min(line_high, 0)
-                    refund_low += min(line_low, 0)
+                    if line.amount < 0:
+                        refund_high, refund_low = refund_high + line_high, refund_low + line_low
             first = end
             if day == NEVER:
                 continue
@@ -102,39 +103,48 @@ def round_sums(high: Longs, low: Longs, amounts: Floats) -> None:
 
 
 @kernel
-def date_closed_orders(
+def close_orders(
     starts: Longs,
     lines: Records,
+    in_sample: NDArray[np.bool_],
     closed_through: int,
     as_of: int,
-    order_days: Codes,
+    window_after: int,
+    last_window_after: int,
+    picked: Codes,
+    counts: Longs,
     has_closed: NDArray[np.bool_],
     fingerprints: Fingerprints,
     ends: Codes,
 ) -> int:
-    """Give each line its order's day, or NEVER if the order has a line after `closed_through`.
+    """List the fingerprints of each customer's closed orders, and return their highest key.
 
-    Also list the fingerprints of each customer's closed orders, and return the highest order key.
+    The lines that a checkpoint keeps are listed by kind in `picked`: customer, line, order's day.
     """
     count, highest = 0, NO_ORDER
     for customer in range(len(has_closed)):
         first, stop = starts[customer], starts[customer + 1]
         while first < stop:
             end = _end_of_order(lines, first, stop)
-            day, is_open = NEVER, False
+            day, last_day = NEVER, -NEVER
             for index in range(np.uint64(first), np.uint64(end)):
                 if lines[index].day <= as_of:
-                    day = min(day, lines[index].day)
-                    is_open |= lines[index].day > closed_through
-            for index in range(np.uint64(first), np.uint64(end)):
-                order_days[index] = NEVER if is_open or lines[index].day > as_of else day
-            if day != NEVER and not is_open:
-                has_closed[customer] = True
-                order = lines[np.uint64(first)].order
-                if order != NO_ORDER:
-                    fingerprints[np.uint64(count)] = _fingerprint(order)
-                    highest = max(highest, order)
-                    count += 1
+                    day, last_day = min(day, lines[index].day), max(last_day, lines[index].day)
+            is_closed = day <= last_day <= closed_through
+            will_leave = is_closed and window_after < day <= last_window_after
+            if not is_closed or will_leave or in_sample[customer]:
+                kinds = not is_closed, will_leave, is_closed and in_sample[customer]
+                for kind in range(len(kinds)):
+                    for line in range(first, end if kinds[kind] else first):
+                        if lines[line].day <= as_of:
+                            picked[kind, counts[kind]] = customer, line, day
+                            counts[kind] += 1
+            order = lines[np.uint64(first)].order
+            has_closed[customer] |= is_closed
+            if is_closed and order != NO_ORDER:
+                fingerprints[np.uint64(count)] = _fingerprint(order)
+                highest = max(highest, order)
+                count += 1
             first = end
         ends[customer + 1] = count
     return highest

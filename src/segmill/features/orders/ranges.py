@@ -19,7 +19,7 @@ from segmill.runtime.ids import text_buffers
 from segmill.runtime.sorted_ids import boundaries_of, find, merge, rank, sortable
 from segmill.sources import shuffle
 from segmill.sources.lines import NO_ORDER, Lines
-from segmill.sources.shuffle import Shuffled, Spill
+from segmill.sources.shuffle import Shuffled, Shuffler, Spill
 
 _GROUPS_PER_SPILL = 3
 
@@ -59,8 +59,8 @@ class Ranges:
         assert boundaries is not None
         size = max(-(-len(parts) // machine.workers()), 1)
         shares = [parts[start : start + size] for start in range(0, len(parts), size)]
-        spills = machine.spread(partial(_spill, boundaries, scratch), shares)
-        return cls(Shuffled(boundaries, tuple(chain(*spills))), tuple(groups), closed_through)
+        spills = machine.spread(partial(_spill, Shuffler.of(boundaries, lines, scratch)), shares)
+        return cls(Shuffled(boundaries, list(chain(*spills))), tuple(groups), closed_through)
 
     def shards(self) -> list[list[int]]:
         """The ranges of each file of the checkpoint, so that shards last as long as it does."""
@@ -128,9 +128,9 @@ def _boundaries(parts: Sequence[StoredLines], lines: int, firsts: pa.Array | Non
     return both.take(pc.sort_indices(both))
 
 
-def _spill(boundaries: pa.Array, scratch: Path, parts: Sequence[StoredLines]) -> list[Spill]:
+def _spill(shuffler: Shuffler, parts: Sequence[StoredLines]) -> list[Spill]:
     def spill(start: int) -> Spill:
         lines = Lines.joined([part.read() for part in parts[start : start + _GROUPS_PER_SPILL]])
-        return shuffle.spill(lines, boundaries, scratch)
+        return shuffler(lines)
 
     return list(machine.in_parallel(spill, range(0, len(parts), _GROUPS_PER_SPILL)))
