@@ -168,10 +168,6 @@ def totals_at(
     return Totals.blank(int(cutoff), customers).advance(cutoff, customer, day, total, after)
 
 
-def money(_: object) -> str:
-    return "decimal(38, 6)"
-
-
 def _rounded(parts: NDArray[np.int64]) -> Floats:
     from segmill.features.orders.kernels import round_sums
 
