@@ -21,6 +21,7 @@ from segmill.sources.opening import open_rows, open_table
 from segmill.sources.record import Record, update_record
 from segmill.sources.shuffle import Shuffled
 from segmill.sources.table import SourceTable
+from segmill.sources.true_dates import last_true_day, with_true_dates
 
 SMALL_SOURCE_LINES = 2_000_000
 """Up to this many lines are added up anew each night, and need no checkpoint."""
@@ -50,8 +51,7 @@ class OpenedSource:
         record, shuffled = update_record(table, source.stamp, known, scratch, large)
         days = daily_statistics(record, table.amount is not None)
         source = replace(source, days=days, record=record, shuffled=shuffled)
-        past = source.through(self.settings.today())
-        return replace(source, last_day=past[-1].day if past else None)
+        return replace(source, last_day=last_true_day(source))
 
     def rows_on(self, days: Collection[date]) -> SourceTable:
         """The rows of some days, over only the files that hold them."""
@@ -110,7 +110,8 @@ def open_source(
 ) -> OpenedSource:
     table = open_rows(job, scratch, as_of)
     joined = open_table(job, job.source.join, scratch, as_of) if job.source.join else None
-    return OpenedSource(job.source, table, joined).with_table(table, scratch, known)
+    source = OpenedSource(job.source, table, joined).with_table(table, scratch, known)
+    return with_true_dates(source, job, scratch, known)
 
 
 def _stamp(table: SourceTable) -> tuple[object, ...]:
