@@ -1,7 +1,8 @@
 """First nights, later nights and backfills beside tuned.py, the fastest script that we know.
 
-python -m benchmarks.nights [later100] [later20] [first] [customers] [history] [table] [backfill] [text]
+python -m benchmarks.nights [ROW…]
 
+The rows are later100, later20, first, customers, history, table, backfill and text.
 The inputs take 16 GB and some minutes to write. Set BENCH_FOLDER to keep them for the next run.
 """
 
@@ -36,7 +37,7 @@ EARLIER_NIGHTS, TIMED_NIGHTS = 2, 3
 
 
 def daily_files(folder: Path, copies: int = 1, spans: int = 1) -> Path:
-    """20M orders in a file a day: each order so many times, and its two years so many times over."""
+    """20M orders in a file a day, with so many copies of each order and of the two years."""
     if not (files := folder / f"daily-{copies}x{spans}").exists():
         orders, partly = generated(folder, "orders", CUSTOMERS), files.with_suffix(".partly")
         measure(

@@ -55,7 +55,7 @@ Name,Email,Financial Status,Paid at,Currency,Subtotal,Total,Discount Code,Create
 #3,b@example.com,voided,,USD,9,9.00,,2026-01-07 10:00:00 -0400,1,9,,0.00,93
 #4,b@example.com,pending,,USD,8,8.00,,2026-01-07 10:00:00 -0400,1,8,2026-01-08 10:00:00 -0400,0.00,94
 #5,b@example.com,paid,,USD,7,7.00,,2026-01-09 10:00:00 -0400,1,7,,0.00,95
-"""
+"""  # noqa: E501
     assert spend(content) == {"a@example.com": 75, "b@example.com": 7}
     source = job().source
     assert (source.order, source.time, source.discount) == ("Name", "Created at", "Discount Code")
@@ -77,7 +77,7 @@ def test_woocommerce_with_the_total_on_every_line(spend):
 Order Number,Order Status,Order Date,Email (Billing),Order Refund Amount,Order Total Amount,Line Total
 1,Completed,2026-01-05 10:00,a@example.com,5,25,10
 1,Completed,2026-01-05 10:00,a@example.com,5,25,15
-"""
+"""  # noqa: E501
     assert spend(content) == {"a@example.com": 20}
 
 
@@ -97,7 +97,7 @@ id,Created date (UTC),Amount,Amount Refunded,Currency,Converted Amount,Converted
 ch_1,2026-01-05 10:00:00,1000,0,jpy,7.00,0.00,usd,Paid,cus_1
 ch_2,2026-01-06 10:00:00,20.00,5.00,usd,20.00,5.00,usd,Paid,cus_1
 ch_3,2026-01-07 10:00:00,99.00,0.00,usd,99.00,0.00,usd,Failed,cus_1
-"""
+"""  # noqa: E501
     assert spend(content) == {"cus_1": 22}
 
 
