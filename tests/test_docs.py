@@ -13,7 +13,7 @@ import pytest
 
 import segmill
 from segmill import job
-from segmill.store.tables import TABLES, VIEWS
+from segmill.store.tables import CAMPAIGN_TABLES, TABLES, VIEWS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -85,7 +85,9 @@ def test_every_setting_is_documented():
     assert not {key for key in keys if not re.search(rf"[`\[\n]{key}\b", text)}
 
 
-@pytest.mark.parametrize("table", (TABLES | VIEWS).values(), ids=TABLES | VIEWS)
+@pytest.mark.parametrize(
+    "table", (TABLES | VIEWS | CAMPAIGN_TABLES).values(), ids=lambda table: table.name
+)
 def test_every_table_and_column_is_documented(table):
     text = (ROOT / "docs/tables.md").read_text()
     [row] = re.findall(rf"^\| `{table.name}` \|.*", text, re.M)

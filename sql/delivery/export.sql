@@ -5,7 +5,16 @@ select
     old.segment_id as previous_segment_id,
     old.segment_name as previous_segment_name,
 {% endif %}
+{% for extra, _ in extras %}
+    {% set alias = "extra" ~ loop.index %}
+    {% for column in extra.columns %}
+    {{ alias }}.{{ column | name }},
+    {% endfor %}
+{% endfor %}
 from {{ after }} as new
+{% for extra, same_id in extras %}
+left join {{ extra.relation }} as extra{{ loop.index }} on {{ same_id }}
+{% endfor %}
 {% if moves %}
 join {{ moves.before }} as old on {{ moves.same_id }}
 where old.segment_id is distinct from new.segment_id

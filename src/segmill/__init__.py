@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from segmill.api.campaigns import export, lift
     from segmill.api.frame import Segmentation, segment
     from segmill.api.jobs import forget, load_model, open_store, publish, run, verify
     from segmill.errors import HeldError, InputError, SegmillError
@@ -15,7 +16,9 @@ __all__ = [
     "KMeans",
     "Segmentation",
     "SegmillError",
+    "export",
     "forget",
+    "lift",
     "load_model",
     "open_store",
     "publish",
@@ -27,6 +30,7 @@ __all__ = [
 # Each is imported on first use, so that the command line loads only what a command needs.
 _MODULES = {
     "model.algorithms.kmeans.estimator": ("KMeans",),
+    "api.campaigns": ("export", "lift"),
     "api.frame": ("Segmentation", "segment"),
     "api.jobs": ("forget", "load_model", "open_store", "publish", "run", "verify"),
     "errors": ("HeldError", "InputError", "SegmillError"),

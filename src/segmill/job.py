@@ -92,6 +92,13 @@ class Table(Section):
     date_format: str | None = None
 
 
+class Join(Table):
+    time: str | None = None
+    sql: dict[str, str] = {}
+    window_days: int | None = Field(None, ge=1, le=100_000)
+    constant: bool | tuple[str, ...] = False
+
+
 class Source(Table):
     kind: Literal["orders", "customers", "locations"] = "customers"
     time: str | None = None
@@ -111,7 +118,7 @@ class Source(Table):
     version: tuple[str, ...] = ()
     refund_of: str | None = None
     currency: str | Literal[False] | None = None
-    join: Table | None = None
+    join: tuple[Join, ...] | None = Field(None, min_length=1)
 
     @model_validator(mode="before")
     @classmethod
@@ -159,10 +166,19 @@ class Source(Table):
             raise ValueError("give table or query, not both.")
         return self
 
+    @field_validator("join", mode="before")
+    @classmethod
+    def _as_tables(cls, tables: Any) -> Any:
+        return [tables] if isinstance(tables, Mapping) else tables
+
+    @property
+    def joins(self) -> tuple[Join, ...]:
+        return self.join or ()
+
     @property
     def varies_by_night(self) -> bool:
         """Whether the source must be opened anew for each night."""
-        return any("$as_of" in (table.query or "") for table in (self, self.join) if table)
+        return any("$as_of" in (table.query or "") for table in (self, *self.joins))
 
     def today(self) -> date:
         return datetime.now(ZoneInfo(self.timezone)).date()

@@ -130,12 +130,35 @@ def parser() -> argparse.ArgumentParser:
     add("id", metavar="ID")
 
     add = command("export", "write customers and their segments to a file", "output", "run", "json")
-    add("--segment", action="append", metavar="ID|NAME", help="only this segment; may be repeated")
+    add(
+        "--segment", dest="segments", action="append", metavar="ID|NAME", help="only these segments"
+    )
     add("--moved-from", metavar="ID|NAME", help="only those who have left this segment")
     add("--moved-to", metavar="ID|NAME", help="only those who have come to this segment")
     add("--since", type=_date, metavar="DATE", help="count moves from here, not the night before")
     add("--any-cause", action="store_true", help="also list those whom only a new model moved")
     add("--control", type=float, metavar="SHARE", help="mark a control group, such as 0.1")
+    add(
+        "--columns",
+        action="append",
+        metavar="A,B",
+        help="add features, forecasts or source columns",
+    )
+    add("--where", metavar="SQL", help="only those of whom this is true, such as 'spend > 100'")
+    add("--top", type=_positive, metavar="N", help="only the N who are highest by --by")
+    add(
+        "--by",
+        "--order-by",
+        metavar="SQL",
+        help="sort by this column or expression, the highest first",
+    )
+    add("--campaign", metavar="NAME", help="record the list, with a control group of its own")
+
+    add = command("lift", "measure what a campaign did, against its control group", "json")
+    add("name", metavar="NAME", help="as given to export --campaign")
+    add(
+        "--days", type=_positive, metavar="N", help="the days after the list to count (default: 30)"
+    )
 
     add = command("sql", "print the model as one query over `features`", "run", "json")
     add("--dialect", choices=["duckdb", "postgres"], default="duckdb")

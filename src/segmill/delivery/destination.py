@@ -13,7 +13,8 @@ from segmill.job import Job
 from segmill.runtime import database, postgres
 from segmill.runtime.partitions import ROW_GROUP_ROWS
 from segmill.runtime.progress import log
-from segmill.store.catalog import history_views, of_groups
+from segmill.store.campaigns import MEMBERS, RESULTS
+from segmill.store.catalog import campaign_views, history_views, of_groups
 from segmill.store.erasure import forgotten_in
 from segmill.store.manifest import Entry
 from segmill.store.store import Store
@@ -141,11 +142,20 @@ def _bring_up_to_date(
             if is_empty or night.key not in kept:
                 log.debug("Delivering %s of %s…", table, night.run.as_of)
                 _send(target, connection, rows_of(table, [night]), table, columns)
-    views = {group: history_views(own.root, manifests[group]) for group, own in stores.items()}
+    views = {
+        group: history_views(own.root, manifests[group])
+        | campaign_views(own.root, manifests[group])
+        for group, own in stores.items()
+    }
     for table in dict.fromkeys(table for own in views.values() for table in own):
-        rows = _together({group: f"({own[table]})" for group, own in views.items() if own})
+        rows = _together({group: f"({own[table]})" for group, own in views.items() if table in own})
         columns = _columns(connection, rows)
-        if target.shape(table, columns) or changed:
+        is_due = bool(changed) or table == RESULTS
+        if table == MEMBERS:
+            # Lists are only ever added to.
+            [(count,)] = connection.execute(f"select count(*) from {rows}").fetchall()
+            is_due = replace or count != target.count(table)
+        if target.shape(table, columns) or is_due:
             log.debug("Delivering %s…", table)
             target.empty(table)
             _send(target, connection, rows, table, columns)
@@ -226,6 +236,10 @@ class _Schema:
         group = "group_name" if self.has_groups else "null::text"
         query = f"select {group}, run_id, as_of, revision from {self._path(LEDGER)}"
         return {(g, run): (day, n) for g, run, day, n in postgres.fetch(self.cursor, query)}
+
+    def count(self, table: str) -> int:
+        query = f"select count(*) from {self._path(table)}"
+        return postgres.fetch(self.cursor, query)[0][0] if table in self.ours else 0
 
     def empty(self, table: str) -> None:
         # Unlike a truncate, this lets readers see the old rows until the commit.

@@ -1,5 +1,7 @@
 """Writes batches of rows to one CSV, xlsx or Parquet file, whole or not at all."""
 
+import csv
+import io
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -45,15 +47,17 @@ class Output:
             f"({self.defused:,} in all). An .xlsx or .parquet file keeps them as they are."
         ]
 
-    def write(self, tables: Iterable[pa.Table], rows: int) -> None:
-        """There must be at least one table, if only an empty one. `rows` is their total."""
-        suffix = self.path.suffix.lower()
-        if suffix == ".xlsx" and rows >= MAX_SHEET_ROWS:
+    def require_room(self, rows: int) -> None:
+        if self.path.suffix.lower() == ".xlsx" and rows >= MAX_SHEET_ROWS:
             raise InputError(
                 f"{self.path.name}: {rows:,} rows do not fit in a sheet, which holds "
                 f"{MAX_SHEET_ROWS - 1:,} below its header. Write .csv or .parquet instead."
             )
-        rest = iter(tables)
+
+    def write(self, tables: Iterable[pa.Table], rows: int) -> None:
+        """There must be at least one table, if only an empty one. `rows` is their total."""
+        self.require_room(rows)
+        rest, suffix = iter(tables), self.path.suffix.lower()
         first, draft = next(rest), self.scratch / f"draft{suffix}"
         writers = {".csv": self._csv, ".xlsx": self._xlsx, ".parquet": self._parquet}
         writers[suffix](draft, first.schema, chain([first], rest))
@@ -67,7 +71,10 @@ class Output:
 
     def _csv(self, file: Path, schema: pa.Schema, tables: Iterator[pa.Table]) -> None:
         with file.open("wb") as stream:
-            stream.write(",".join(schema.names).encode() + b"\n")
+            header = io.StringIO()
+            names = self._csv_column("header", strings(schema.names)).to_pylist()
+            csv.writer(header, lineterminator="\n").writerow(names)
+            stream.write(header.getvalue().encode())
             for table in tables:
                 columns = {name: self._csv_column(name, table[name]) for name in schema.names}
                 options = pyarrow.csv.WriteOptions(include_header=False, batch_size=16_384)
@@ -94,10 +101,11 @@ class Output:
         book = Workbook(file, {"constant_memory": True, "tmpdir": self.scratch})
         sheet = book.add_worksheet("Segments")
         sheet.freeze_panes(1, 0)
-        sheet.write_row(0, 0, schema.names, book.add_format({"bold": True}))
+        bold = book.add_format({"bold": True})
         formats = {"entity_id": "0", "as_of": "yyyy-mm-dd"}
         for place, name in enumerate(schema.names):
             style = book.add_format({"num_format": formats[name]}) if name in formats else None
+            sheet.write_string(0, place, name, bold)
             sheet.set_column(place, place, 30 if name.endswith("name") else 19, style)
         writers = _cell_writers(sheet)
         row = 0
@@ -122,9 +130,7 @@ def output_to(path: Path, job: Job, *inputs: Path) -> Iterator[Output]:
     store = Path(job.locate(job.store))
     if any(path.resolve().is_relative_to((store / own).resolve()) for own in ("runs", "models")):
         raise InputError(f"{path} is among the store's own files. Choose another output.")
-    sources = [
-        t.path for t in (job.source, job.source.join) if t and t.path and "://" not in t.path
-    ]
+    sources = [t.path for t in (job.source, *job.source.joins) if t.path and "://" not in t.path]
     for source in [*inputs, *(Path(job.locate(source)) for source in sources)] * path.exists():
         found: list[Path] = []
         with suppress(InputError):

@@ -46,7 +46,7 @@ def _files(extraction: Extraction) -> list[str]:
         day=expressions.day(table) if source.days else None,
     )
     if source.joined:
-        query = with_joined(query, table.mapped.get("id", ""), table.types, table, source.joined)
+        query = with_joined(extraction, query, table.mapped["id"], table.types)
     return [stage(query, extraction.scratch / "customers.parquet", table.timezone)]
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from segmill.features import customers, locations
 from segmill.features.category_shares import with_category_shares
 from segmill.features.feature import Selection
-from segmill.features.joining import require_unique_join
+from segmill.features.joining import require_one_row_each
 from segmill.features.orders import kind as orders
 from segmill.features.orders.history import History
 from segmill.features.spec import Extraction, FeatureSpec, FeatureTable, Plan
@@ -59,9 +59,9 @@ def extract_features(
     """Every customer's features as of a night. Without a plan, all history is aggregated."""
     source.require_rows(as_of)
     notes = source.table.notes
-    if source.joined:
-        require_unique_join(source.joined, source.table, scratch)
-        notes += source.joined.notes
+    for join in source.joined:
+        require_one_row_each(join, as_of, scratch)
+        notes += join.table.notes
     extraction = Extraction(source, spec, as_of, scratch)
     if source.settings.kind == "orders":
         extraction = with_category_shares(extraction)

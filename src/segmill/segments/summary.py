@@ -68,6 +68,7 @@ def write_tables(
     staged.write("runs", [_run_row(job, run, staged, source.table.fingerprint)])
     if snapshot.features.computed:
         columns = {feature.column for feature in assignments.sample.selection.features}
+        columns |= {name for join in job.source.joins for name in join.sql}
         _keep_features(snapshot.features, columns, staged)
     return CompleteRun(staged, run, previous.run_id if previous else None)
 

@@ -1,6 +1,6 @@
 """Opens a source as typed Parquet rows, whatever its format."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from datetime import date
@@ -24,20 +24,22 @@ from segmill.sources.rows.workspace import Workspace
 from segmill.sources.table import SourceTable
 
 
-def open_rows(job: Job, scratch: Path, as_of: date | None) -> SourceTable:
-    """The job's source. Any copy that this takes is written under `scratch`."""
+def open_rows(
+    job: Job, scratch: Path, as_of: date | None, also: Collection[str] = ()
+) -> SourceTable:
+    """The columns that the job needs, and those in `also`. Any copy is written under `scratch`."""
 
     def open_whole() -> SourceTable:
-        return without_forgotten(_all_rows(job, scratch, as_of), job)
+        return without_forgotten(_all_rows(job, scratch, as_of, also), job)
 
     is_of_group = job.by and job.group is not None
     return rows_of_group(job, scratch, as_of, open_whole) if is_of_group else open_whole()
 
 
-def _all_rows(job: Job, scratch: Path, as_of: date | None) -> SourceTable:
+def _all_rows(job: Job, scratch: Path, as_of: date | None, also: Collection[str]) -> SourceTable:
     with _request(job, job.source, scratch, as_of) as request:
         connection, header = request.connection, _read(job, request)
-        needed = required_columns.of_job(connection, job, header)
+        needed = required_columns.of_job(connection, job, header, also)
         table = _source_table(request, _typed(request, header, needed), needed, scratch)
         space = Workspace(
             connection, scratch, tuple(c for c in needed.meanings if c in table.types)
@@ -56,7 +58,7 @@ def open_table(
     """All of a table's columns, of which those named must be numbers or dates."""
     with _request(job, table, scratch, as_of) as request:
         header = _read(job, request)
-        needed = required_columns.of_table(job, table, header, numbers, dates)
+        needed = required_columns.of_table(request.connection, job, table, header, numbers, dates)
         return _source_table(request, _typed(request, header, needed), needed, scratch)
 
 

@@ -1,6 +1,6 @@
 """Which of a source's columns a job needs, and as what."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import date
 from enum import Enum, auto
@@ -8,7 +8,7 @@ from enum import Enum, auto
 import duckdb
 
 from segmill.errors import InputError, suggestion
-from segmill.job import Job, Table
+from segmill.job import Job, Join, Table
 from segmill.runtime import database
 from segmill.runtime.database import Connection
 from segmill.sources import names, sqltext
@@ -62,7 +62,9 @@ _MAPPED = {
 }
 
 
-def of_job(connection: Connection, job: Job, raw: Raw) -> RequiredColumns:
+def of_job(
+    connection: Connection, job: Job, raw: Raw, also: Collection[str] = ()
+) -> RequiredColumns:
     source, features = job.source, job.features
     mapped = {
         key: _require(
@@ -100,8 +102,10 @@ def of_job(connection: Connection, job: Job, raw: Raw) -> RequiredColumns:
     rules = row_rules(source, raw.types, raw.label, amount)
     of_rules = _of_rules(connection, rules, raw)
     guesses = (Meaning.FEATURE, Meaning.OTHER) if amount is None else ()
-    unnamed = frozenset(c for c, m in meanings.items() if m in guesses and c not in of_rules)
-    meanings = of_rules | meanings
+    unnamed = frozenset(
+        c for c, m in meanings.items() if m in guesses and c not in (*of_rules, *also)
+    )
+    meanings = _guessed(also, Meaning.OTHER) | of_rules | meanings
     ordered = {column: meanings[column] for column in raw.types if column in meanings}
     return RequiredColumns(ordered, mapped, amount, unnamed, rules)
 
@@ -117,15 +121,28 @@ def _of_rules(connection: Connection, rules: RowRules, raw: Raw) -> dict[str, Me
 
 
 def of_table(
-    job: Job, table: Table, raw: Raw, numbers: Iterable[str], dates: Iterable[str]
+    connection: Connection,
+    job: Job,
+    table: Table,
+    raw: Raw,
+    numbers: Iterable[str],
+    dates: Iterable[str],
 ) -> RequiredColumns:
     meanings = _guessed(raw.types, Meaning.OTHER)
     meanings |= _named_features(job.features.use or (), raw, required=False)
     for wanted, meaning in ((numbers, Meaning.NUMBER), (dates, Meaning.DATE)):
         meanings |= {names.require(n, raw.types, raw.label, "the model"): meaning for n in wanted}
     mapped = {} if table.id is None else {"id": _require(table.id, raw, "id")}
-    meanings |= dict.fromkeys(mapped.values(), Meaning.KEY)
     unnamed = frozenset(column for column, meaning in meanings.items() if meaning is Meaning.OTHER)
+    if isinstance(table, Join) and table.sql:
+        meanings, unnamed = {}, frozenset()
+        for name, sql in table.sql.items():
+            meanings |= in_expression(connection, sql, raw, f"[source.join.sql] {name}")
+    meanings |= dict.fromkeys(mapped.values(), Meaning.KEY)
+    if isinstance(table, Join) and table.time:
+        mapped["time"] = _require(table.time, raw, "time")
+        meanings[mapped["time"]] = Meaning.DATE
+    unnamed -= {*mapped.values()}
     return RequiredColumns(meanings, mapped, unnamed=unnamed)
 
 

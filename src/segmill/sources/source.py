@@ -16,8 +16,9 @@ from segmill.runtime import filesystem
 from segmill.runtime.database import literal
 from segmill.sources import expressions
 from segmill.sources.daily import DailyStatistics, daily_statistics
+from segmill.sources.joins import JoinedTable, open_joins
 from segmill.sources.lines import day_number
-from segmill.sources.opening import open_rows, open_table
+from segmill.sources.opening import open_rows
 from segmill.sources.record import Record, update_record
 from segmill.sources.shuffle import Shuffled
 from segmill.sources.table import SourceTable
@@ -31,7 +32,7 @@ SMALL_SOURCE_LINES = 2_000_000
 class OpenedSource:
     settings: Source
     table: SourceTable
-    joined: SourceTable | None = None
+    joined: tuple[JoinedTable, ...] = ()
     days: tuple[DailyStatistics, ...] = ()
     """Empty for a source without dates."""
     last_day: date | None = None
@@ -109,7 +110,7 @@ def open_source(
     job: Job, scratch: Path, as_of: date | None, known: Record | None = None
 ) -> OpenedSource:
     table = open_rows(job, scratch, as_of)
-    joined = open_table(job, job.source.join, scratch, as_of) if job.source.join else None
+    joined = open_joins(job, table, scratch, as_of)
     source = OpenedSource(job.source, table, joined).with_table(table, scratch, known)
     return with_true_dates(source, job, scratch, known)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from segmill.runtime import database
 from segmill.store.manifest import CHANGE_TABLES, Entry, Manifest, group_folder
-from segmill.store.tables import describe
+from segmill.store.tables import CAMPAIGN_TABLES, describe
 
 
 def view(root: Path, runs: Sequence[Entry], table: str) -> str:
@@ -55,6 +55,19 @@ def history_views(root: Path, manifest: Manifest) -> dict[str, str]:
     }
 
 
+def campaign_views(root: Path, manifest: Manifest) -> dict[str, str]:
+    folders = [campaign.folder(root) for campaign in manifest.campaigns]
+    files = {
+        table: [folder / f"{table}.parquet" for folder in folders] for table in CAMPAIGN_TABLES
+    }
+    # The type of the ids may differ from one list to another.
+    return {
+        name: f"from {database.parquet(each, union_by_name=True)}"
+        for name, each in files.items()
+        if each
+    }
+
+
 def views(root: Path, manifest: Manifest) -> Iterator[tuple[str, str]]:
     """Each view's name and query."""
     if manifest.groups:
@@ -66,7 +79,7 @@ def views(root: Path, manifest: Manifest) -> Iterator[tuple[str, str]]:
             table in CHANGE_TABLES and "assignments" in nights[-1].tables
         ):
             yield f"current_{table}", published_view(root, manifest, nights[-1:], table)
-    yield from history_views(root, manifest).items()
+    yield from (history_views(root, manifest) | campaign_views(root, manifest)).items()
     if manifest.runs:
         for table in ("runs", "checks"):
             held = view(root, manifest.awaiting or manifest.runs[-1:], table)

@@ -18,6 +18,7 @@ from segmill.runtime import records
 from segmill.store.tables import TABLES
 
 FORMAT_VERSION = 1
+CAMPAIGNS = "campaigns"
 
 Status = Literal["published", "held", "replaced", "rolled_back", "preview"]
 CHANGE_TABLES = ("migrations", "moves", "arrivals", "departures")
@@ -47,6 +48,20 @@ class Entry:
 
 
 @dataclass(frozen=True)
+class Campaign:
+    name: str
+    key: str
+    as_of: date
+    """The night of its list."""
+    control_share: float
+    digest: str
+    """Equal for the same list with the same control group."""
+
+    def folder(self, root: Path) -> Path:
+        return root / CAMPAIGNS / self.key
+
+
+@dataclass(frozen=True)
 class Manifest:
     format_version: int = FORMAT_VERSION
     commits: int = 0
@@ -54,6 +69,7 @@ class Manifest:
     next_segment_id: int = 1
     runs: tuple[Entry, ...] = ()
     """In the order in which they were written."""
+    campaigns: tuple[Campaign, ...] = ()
     pruned: tuple[str, ...] = ()
     """The runs that the last prune dropped, whose files a kill may have left."""
     erased: str | None = None

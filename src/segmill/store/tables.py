@@ -58,7 +58,7 @@ def describe(relation: str, columns: Iterable[str]) -> tuple[str, dict[str, str]
     """The comments for a view or table, such as `current_segments`, and for its columns."""
     prefix, _, rest = relation.partition("_")
     remark = _VARIANTS.get(prefix, "") if rest in TABLES else ""
-    table = (TABLES | VIEWS)[rest if remark else relation]
+    table = (TABLES | VIEWS | CAMPAIGN_TABLES)[rest if remark else relation]
     known = _SHARED | dict(table.columns)
     own = "A feature that the job defines or joins."
     described = {name: known[name].description if name in known else own for name in columns}
@@ -82,5 +82,6 @@ _VARIANTS = {"current": " Only the latest night.", "held": " Only runs that a ch
 _REGISTRY = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 _SHARED = {name: _column(*given) for name, given in _REGISTRY["shared"].items()}
 TABLES = _load("tables")
+CAMPAIGN_TABLES = _load("campaigns")
 VIEWS = _load("views")
 """These span all nights. The catalog computes them from the tables."""

@@ -136,4 +136,4 @@ def _with_joined(extraction: Extraction, customers: str) -> str:
     if not source.joined or (only is not None and {*only} <= {*names}):
         return customers
     taken = ("entity_id", "as_of", *names)
-    return with_joined(customers, "entity_id", taken, source.table, source.joined)
+    return with_joined(extraction, customers, "entity_id", taken)

@@ -1,0 +1,1 @@
+"""Campaign lists with a control group, and the effect that a campaign had."""
