@@ -15,6 +15,7 @@ from segmill.flows.model import (
     overrides,
     renumbered_model,
 )
+from segmill.forecast.forecast import with_forecast
 from segmill.job import Job
 from segmill.model.refit import reason_to_refit
 from segmill.runtime.compiling import prepare_in_background
@@ -39,6 +40,7 @@ from segmill.tasks.extract import (
     update_history,
 )
 from segmill.tasks.fit import rescale
+from segmill.tasks.forecast import learn_forecast
 from segmill.tasks.publish import check_segments, preview, publish, report, write_tables
 from segmill.tasks.segment import assign, backtest, count_migrations, name_segments, profile
 
@@ -83,6 +85,10 @@ def run_night(
 
     run_folder = StagedRun.folder_in(writer.scratch)
     history = update_history(source, spec, night, writer.scratch, run_folder, baseline.folder)
+    forecast = learn_forecast(
+        history, job.forecast, baseline.run.forecast if baseline.run else None
+    )
+    spec = with_forecast(spec, forecast)
     features = extract_features(source, spec, night, writer.scratch, plan or history)
     snapshot = take_snapshot(features)
     require_large_enough(job, snapshot.customers, baseline.entry)

@@ -226,6 +226,11 @@ class ModelSettings(Section):
         return int(ends[0]), int(ends[1])
 
 
+class ForecastSettings(Section):
+    enabled: bool = True
+    horizon_days: int = Field(90, ge=1, le=730)
+
+
 class SegmentSettings(Section):
     name: Annotated[str, Field(pattern=r"\S")] | None = None
     action: str | None = None
@@ -276,6 +281,7 @@ class Job(Section):
     source: Source
     features: Features = Field(default_factory=Features)
     model: ModelSettings = Field(default_factory=ModelSettings)
+    forecast: ForecastSettings = Field(default_factory=ForecastSettings)
     segments: dict[int, SegmentSettings] = {}
     rules: tuple[RuleSettings, ...] = Field((), max_length=MAX_RULES)
     checks: Checks = Field(default_factory=Checks)

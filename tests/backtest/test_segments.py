@@ -100,7 +100,7 @@ def test_the_comparison_uses_borders_that_saw_no_outcome(job_for):
     """Tonight's border follows later spend of 1,000; at the cut it lay between 10 and 20."""
     rows = [(n, 300, 10 + 10 * (n % 2)) for n in range(200)]
     rows += [(n, 0, 1_000) for n in range(1, 200, 2)]
-    settings = '[features]\nuse = ["spend"]\ntransform = "none"\n[model]\nk = 2'
+    settings = '[features]\nuse = ["spend"]\ntransform = "none"\nwindow_days = 301\n[model]\nk = 2'
     result = run_job(job_for(orders(rows), settings)).usefulness
     assert [outcome.customers for outcome in result.outcomes] == [200]
     assert result.contenders[0].explained == pytest.approx(1)

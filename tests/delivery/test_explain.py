@@ -134,4 +134,4 @@ def test_noise_and_places_off_the_map_are_explained_as_such(project):
     project.job.write_text(f'store = "zones"{JOB.split("[features]")[0]}{places}')
     project("run")
     assert "0 is in no zone" in project("explain", "0")
-    assert "Runner-up: Zone" in project("explain", "1")
+    assert "Runner-up: North" in project("explain", "1")

@@ -47,9 +47,16 @@ def test_it_opens_whole(old):
     assert store.table("features").spend.sum() == pytest.approx(spend)
 
 
+def test_the_refit_that_takes_up_the_forecast_is_not_held(old):
+    run = old.set(model={"max_age_days": 1}).run("2026-06-30")
+    assert "days old" in run["refit_reason"]
+    assert "expected_spend" in segmill.load_model(old.store).columns_read
+
+
 def test_it_takes_another_night_with_its_model_and_can_be_rolled_back(old):
     run = old.run("2026-06-30")
     assert (run["model_version"], run["refit_reason"]) == (2, None)
-    assert old.run("2026-06-30", "--refit")["moved_share"] < 0.1
+    # On the same four features, a refit finds the same segments.
+    assert old.set(forecast={"enabled": False}).run("2026-06-30", "--refit")["moved_share"] < 0.1
     assert old.query("select count(distinct as_of) from assignments") == [(4,)]
     assert old.ok("rollback", "--to", "2026-06-27")["model_version"] == 1

@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from segmill.api.jobs import run
 from segmill.errors import HeldError, InputError, suggestion
-from segmill.job import Compute, Features, ModelSettings, Section, Source
+from segmill.job import Compute, Features, ForecastSettings, ModelSettings, Section, Source
 from segmill.model.model import Model
 from segmill.runtime.frames import as_arrow, as_pandas
 from segmill.runtime.partitions import ROW_GROUP_ROWS
@@ -27,11 +27,12 @@ _SECTIONS: dict[str, type[Section]] = {
     "source": Source,
     "features": Features,
     "model": ModelSettings,
+    "forecast": ForecastSettings,
     "compute": Compute,
 }
 _FOR_FILES = {"path", "table", "query", "postgres", "database", "encoding", "delimiter"}
 _FOR_STORES = {"refit", "max_age_days", "stickiness", "scheduler"}
-_ALIASES = {"features": "use", "n_clusters": "k", "random_state": "seed"}
+_ALIASES = {"forecast": "enabled", "features": "use", "n_clusters": "k", "random_state": "seed"}
 _SECTION_OF = {
     key: section
     for section, settings in _SECTIONS.items()
@@ -70,7 +71,8 @@ class Segmentation:
         return self.labels.map(by_id).rename("segment_name")
 
     def _remarks(self) -> list[str]:
-        return [self.run.k_reason, *self.run.notes, *self.run.advice]
+        verdict = [self.run.forecast.verdict] if self.run.forecast else []
+        return [self.run.k_reason, *verdict, *self.run.notes, *self.run.advice]
 
     def __repr__(self) -> str:
         table = self._shown().drop(columns=["description", "action"]).to_string(index=False)
@@ -87,6 +89,8 @@ class Segmentation:
 
     def _shown(self) -> pd.DataFrame:
         columns = ["segment_id", "segment_name", "size", "share", "description", "action"]
+        if self.run.forecast and self.run.forecast.forecaster:
+            columns[4:4] = ["expected_spend", "spend_at_risk"]
         return self.segments[columns].assign(share=self.segments["share"].map("{:.1%}".format))
 
 

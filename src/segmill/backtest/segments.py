@@ -7,16 +7,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from segmill.backtest.forecast import write_accuracy
 from segmill.errors import InputError
 from segmill.features.extraction import extract_features
 from segmill.features.feature import Feature
-from segmill.features.orders.lines import sample_customers
+from segmill.features.orders.history import History
+from segmill.features.rules import NO_RULE, first_rule
 from segmill.features.snapshot import Sample
-from segmill.features.spec import Extraction, FeatureSpec, FeatureTable
+from segmill.features.spec import Extraction, FeatureSpec, FeatureTable, Plan
+from segmill.forecast.forecast import Forecast, forecast_in, with_forecast
+from segmill.forecast.learning import forecast_on
 from segmill.job import ModelSettings
 from segmill.model.algorithms.grid import cell_of
 from segmill.model.algorithms.interface import Labels
 from segmill.model.fitting import fit_model
+from segmill.model.model import Model
+from segmill.model.rescaling import rescale
 from segmill.runtime import filesystem, machine
 from segmill.runtime.arrays import Floats, to_numpy, whole
 from segmill.runtime.ids import hash_ids
@@ -54,6 +60,8 @@ def backtest(
         ]
     staged.write("usefulness", scores)
     staged.write("outcomes", outcomes)
+    if forecast := forecast_in(profile.assignments.sample.snapshot.spec):
+        write_accuracy(staged, forecast)
     return result
 
 
@@ -76,18 +84,24 @@ def _test(
         and (before.as_of < snapshot.as_of or before.totals == profile.totals)
     ):
         return before.usefulness
-    history = (last - first).days + 1
-    if (horizon := min(history // 3, LONGEST_HORIZON)) < SHORTEST_HORIZON:
+    known = (last - first).days + 1
+    if (horizon := min(known // 3, LONGEST_HORIZON)) < SHORTEST_HORIZON:
         return SkippedBacktest(
-            f"it takes {3 * SHORTEST_HORIZON} days of orders, and there are {history}"
+            f"it takes {3 * SHORTEST_HORIZON} days of orders, and there are {known}"
         )
 
     cutoff = last - timedelta(horizon)
     affordable = SAMPLE_LINES * snapshot.customers / sum(day.lines for day in days)
     share = min(min(max(affordable, SMALLEST_SAMPLE), SAMPLE_CUSTOMERS) / snapshot.customers, 1)
-    spec = replace(snapshot.spec, only={feature.column for feature in model.features})
+    spec = replace(
+        snapshot.spec, only=model.columns_read, reference=model.features, reference_rules=()
+    )
+    history = snapshot.features.plan
+    assert isinstance(history, History)
+    if model.forecast and spec.derived and any(map(spec.wants, spec.derived.names)):
+        spec = with_forecast(spec, _forecast_by(cutoff, model.forecast, history))
     tonight = replace(snapshot.features.extraction, spec=spec)
-    features, then, orders, spend = _before_and_after(tonight, cutoff, last, share)
+    features, then, orders, spend = _before_and_after(tonight, history.sample(share), cutoff, last)
     if len(then) < FEWEST_CUSTOMERS:
         return SkippedBacktest(f"it takes {FEWEST_CUSTOMERS} customers who were known by {cutoff}")
     if np.count_nonzero(orders) < FEWEST_BUYERS or not capped(spend).std():
@@ -95,14 +109,13 @@ def _test(
             f"too few customers bought again after {cutoff}, or all spent the same"
         )
     past = Sample(features, then, profile.statistics.selection, len(then))
-    scored = model.score(past.values(model.features))
+    scored = (rescale(model, past, settings) or model).score_table(then, past.clock)
     ids = labels = to_numpy(model.columns(scored)["segment_id"])
     # Borders drawn after the cutoff explained 3 points more of Online Retail's spend, which is
     # enough to turn a tie into a win. So the comparison uses borders drawn at the cutoff.
     if is_later := model.fitted_as_of > cutoff:
-        k = max(len(model.segments), 2)
         try:
-            labels = fit_model(past, settings.model_copy(update={"k": (k, k)})).labels()
+            labels = _refitted(past, model, settings)
         except InputError:
             return SkippedBacktest(
                 f"the customers known by {cutoff} could not be segmented in the same way"
@@ -115,21 +128,37 @@ def _test(
         outcomes=tuple(_outcome(int(i), ids == i, orders, spend) for i in np.unique(ids)),
         contenders=compare_groupings(labels, past.values(_RFM), spend),
         is_refitted=is_later,
-        joined_saw_outcome=any(f.column not in features.computed for f in model.features),
+        joined_saw_outcome=not {*model.columns_read} <= {*features.computed},
     )
 
 
+def _refitted(past: Sample, model: Model, settings: ModelSettings) -> Labels:
+    """Labels from the same rules, and as many other segments, fitted on the past alone."""
+    k = max(len({cluster.label for cluster in model.all_clusters}), 2)
+    fit = fit_model(past.without_ruled(), settings.model_copy(update={"k": (k, k)}))
+    rules = first_rule(past.spec.rules, past.rows, past.clock)
+    labels = -2 - rules  # clear of the clusters' labels, and of noise
+    labels[rules == NO_RULE] = fit.labels()
+    return labels
+
+
+def _forecast_by(cutoff: date, tonight: Forecast, history: History) -> Forecast:
+    """A forecast that has seen nothing after the cutoff. Its own backtest usually has one."""
+    if tonight.accuracy and tonight.accuracy.cut <= cutoff:
+        return replace(tonight, forecaster=tonight.accuracy.forecaster)
+    return forecast_on(cutoff, history, tonight.horizon_days)
+
+
 def _before_and_after(
-    tonight: Extraction, cutoff: date, last: date, share: float
+    tonight: Extraction, sample: Plan, cutoff: date, last: date
 ) -> tuple[FeatureTable, pa.Table, Floats, Floats]:
     """Customers' features as of `cutoff`, and their orders and spend from then until `last`."""
-    source = sample_customers(tonight, share) if share < 1 else tonight.source
     # The outcomes are features too, with a window that begins at the cutoff.
     later = replace(tonight.spec, only=()).with_settings(window_days=(last - cutoff).days)
 
     def extract(night: tuple[FeatureSpec, date]) -> tuple[FeatureTable, pa.Table]:
         filesystem.make_folder(folder := tonight.scratch / f"backtest-{night[1]}")
-        features = extract_features(source, *night, folder)
+        features = extract_features(tonight.source, *night, folder, sample)
         return features, pa.concat_tables(map(_read, features.files))
 
     nights = [(tonight.spec, cutoff), (later, last)]

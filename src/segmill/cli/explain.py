@@ -24,6 +24,13 @@ def main(arguments: Namespace) -> None:
     place = _segment(found.segment_id, found.segment_name)
     say(f"{found.entity_id} is in {place} as of {found.as_of}", style="bold")
     _show_segment(found)
+    if forecast := found.forecast:
+        paragraph(
+            f"Next {forecast.horizon_days} days: the chance of a purchase is "
+            f"{percent(forecast.purchase_probability)}, expected spend is "
+            f"{number(forecast.expected_spend)} and spend at risk is "
+            f"{number(forecast.spend_at_risk)}. {forecast.accuracy}"
+        )
     say(*found.notes, style="yellow")
     if found.features:
         say("")

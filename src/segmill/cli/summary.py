@@ -20,6 +20,8 @@ def identity(entry: Entry) -> dict[str, Any]:
 def as_json(run: Run, status: str) -> dict[str, Any]:
     summary = {key: value for key, value in records.plain(run).items() if key not in _BOOKKEEPING}
     summary["segments"].sort(key=lambda segment: segment["segment_id"])
+    if run.forecast:
+        summary["forecast"] = run.forecast.summary()
     return {"status": status, "held_because": run.held_because, **summary}
 
 
@@ -48,10 +50,13 @@ def show_run(run: Run, in_full: bool = True) -> None:
     rows = [
         [s.segment_id, s.segment_name, f"{s.size:,}", f"{s.share:.1%}"]
         + ["" if s.revenue_share is None else f"{s.revenue_share:.1%}"] * has_revenue
+        + [f"{amount:,.0f}" for amount in (s.expected_spend, s.spend_at_risk) if amount is not None]
         for s in segments
     ]
     headers = ["Id", "Name", noun.capitalize(), "Share"] + ["Revenue"] * has_revenue
-    show_table(headers, rows, "rlrr" + "r" * has_revenue)
+    if run.forecast and run.forecast.forecaster:
+        headers += [f"Next {run.forecast.horizon_days} days", "At risk"]
+    show_table(headers, rows, "rl".ljust(len(headers), "r"))
     say("")
     if not in_full:
         return
@@ -68,6 +73,8 @@ def show_run(run: Run, in_full: bool = True) -> None:
         say(f"{own:.1%} of {noun} changed {groups[:-1]} since {run.previous_as_of}.")
         if relabelled := run.moved_share - own:
             say(f"The new model relabelled another {relabelled:.1%}.")
+    if run.forecast:
+        paragraph(run.forecast.verdict)
     if run.usefulness:
         paragraph(run.usefulness.verdict)
     for note in (*run.notes, *run.advice):

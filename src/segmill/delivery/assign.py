@@ -13,7 +13,9 @@ import pyarrow as pa
 from segmill.delivery.intake import features_of_file
 from segmill.delivery.output import output_to
 from segmill.errors import InputError
+from segmill.features.rules import first_rule
 from segmill.features.values import Clock, feature_values
+from segmill.forecast.forecast import COLUMNS
 from segmill.job import Job
 from segmill.model.model import NOISE_ID, NOISE_NAME, NOWHERE, Model
 from segmill.model.preprocessing import Preprocessing
@@ -21,7 +23,6 @@ from segmill.runtime.arrays import whole
 from segmill.runtime.ids import has_id
 from segmill.runtime.partitions import Batches, Partition, row_groups_of, schema_of
 from segmill.segments.wording import Term, number
-from segmill.sources import names
 from segmill.store.store import Store
 
 
@@ -67,13 +68,14 @@ def assign_file(
         if not partition.rows:
             raise InputError(f"{file.name} has no rows to score as of {intake.extraction.as_of}.")
         present = schema_of(intake.files[0]).names
-        columns = [names.require(f.column, present, file.name, "the model") for f in model.features]
-        columns += filter(None, [intake.id_column])
+        columns = model.columns_among(present, file.name)
+        forecasts = [name for name in COLUMNS if name in intake.computed and model.forecast]
+        columns = list(dict.fromkeys([*columns, *forecasts, *filter(None, [intake.id_column])]))
         clock = Clock(intake.extraction.as_of, model.settings["source.timezone"])
 
         def tables() -> Iterator[pa.Table]:
             for table, counts in partition.map(
-                columns, partial(_score, model, clock, intake.id_column)
+                columns, partial(_score, model, clock, intake.id_column, forecasts)
             ):
                 total.labels += counts.labels
                 total.gaps += counts.gaps
@@ -100,14 +102,15 @@ def assign_file(
 
 
 def _score(
-    model: Model, clock: Clock, id_column: str | None, batches: Batches
+    model: Model, clock: Clock, id_column: str | None, forecasts: list[str], batches: Batches
 ) -> tuple[pa.Table, _Counts]:
     tables, counts = [], _Counts()
     for row_numbers, table in batches:
         ids = whole(table[id_column]) if id_column else row_numbers
         values = feature_values(model.feature_columns(table, "The file"), model.features, clock)
-        scored = model.score(values)
-        tables.append(pa.table({"entity_id": ids} | model.columns(scored)))
+        scored = model.score(values, rules=first_rule(model.rules, table, clock))
+        predicted = {name: table[name] for name in forecasts}
+        tables.append(pa.table({"entity_id": ids} | model.columns(scored) | predicted))
         sizes = np.bincount(scored.labels - NOWHERE).tolist()
         counts.labels.update(dict(enumerate(sizes, start=NOWHERE)))
         gaps = np.count_nonzero(~np.isfinite(values), axis=0).tolist()

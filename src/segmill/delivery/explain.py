@@ -13,8 +13,10 @@ from segmill.delivery.history import Stay, history_of
 from segmill.errors import InputError, TransientError
 from segmill.features.extraction import extract_features
 from segmill.features.feature import Feature
+from segmill.features.rules import NO_RULE, first_rule
 from segmill.features.spec import FeatureSpec
 from segmill.features.values import Clock, feature_values
+from segmill.forecast.forecast import COLUMNS
 from segmill.job import Job
 from segmill.model.algorithms.interface import Matrix
 from segmill.model.model import Model
@@ -48,6 +50,16 @@ class RunnerUp:
 
 
 @dataclass(frozen=True)
+class CustomerForecast:
+    horizon_days: int
+    purchase_probability: float
+    expected_spend: float
+    spend_at_risk: float
+    accuracy: str
+    """How the forecast did in its backtest, in a sentence."""
+
+
+@dataclass(frozen=True)
 class Explanation:
     entity_id: str
     run_id: str
@@ -62,6 +74,9 @@ class Explanation:
     rule_precision: float | None
     rule_coverage: float | None
     history: list[Stay]
+    forecast: CustomerForecast | None = None
+    placed_by: str | None = None
+    """The name of the job's rule that placed them, if one did."""
     runner_up: RunnerUp | None = None
     features: list[Reason] = field(default_factory=list)
     notes: tuple[str, ...] = ()
@@ -102,33 +117,44 @@ def _with_reasons(
 ) -> Explanation:
     model = store.model(entry)
     try:
-        row = model.feature_columns(_row(job, store, entry, known.entity_id), "The source")
+        row = _row(job, store, entry, known.entity_id)
         clock = Clock(entry.as_of, model.settings["source.timezone"])
-        values = feature_values(row, model.features, clock)
+        values = feature_values(model.feature_columns(row, "The source"), model.features, clock)
+        [fitting] = first_rule(model.rules, row, clock)
     except (InputError, TransientError) as error:
         return replace(known, notes=(*notes, f"The features cannot be shown. {error}"))
+    if (forecast := model.forecast) and forecast.forecaster:
+        figures = {name: row[name][0].as_py() for name in COLUMNS}
+        own_forecast = CustomerForecast(forecast.horizon_days, **figures, accuracy=forecast.verdict)
+        known = replace(known, forecast=own_forecast)
+    elif forecast:
+        notes.append(forecast.verdict)
     if known.segment_id is None:
         return replace(known, notes=(*notes, "The coordinates were empty, impossible or 0, 0."))
 
     x = model.preprocessing.apply(values)[0]
-    own, distances = model.labels_of(np.array([known.segment_id]))[0], model.scorer.distances(x)[0]
-    scored = model.score(values)
-    if scored.labels[0] != own and job.model.stickiness:
+    own, distances = model.labels_of(np.array([known.segment_id]))[0], model.distances(x)[0]
+    scored = model.score_table(row, clock)
+    if scored.labels[0] != own and job.model.stickiness and fitting == NO_RULE:
         notes.append("Another segment is now nearer; stickiness keeps them until it is clearly so.")
     elif scored.labels[0] != own or not np.isclose(scored.distances[0], known.distance or 0, 1e-5):
         notes.append(
             "Their row in the source has changed since that run. These are the values that it "
             f"has now, which would put them in {model.columns(scored)['segment_name'][0]}."
         )
-    others = [label for label in np.argsort(distances, kind="stable") if label != own]
-    if not others:
+    if fitting != NO_RULE and (rule := model.rules[fitting]).label == own:
+        notes.append(f"{rule.setting} placed them, before the model: {rule.where}")
+        return replace(known, placed_by=rule.name, notes=tuple(notes))
+    nearest = np.argsort(distances, kind="stable")
+    others = [label for label in nearest if label != own and np.isfinite(distances[label])]
+    if not others or (own >= 0 and np.isinf(distances[own])):
         return replace(known, notes=tuple(notes))
     second = model.segments[others[0]]
     ratio = float(distances[others[0]] / distances[own]) if own >= 0 and distances[own] else None
     return replace(
         known,
         runner_up=RunnerUp(second.id, second.name, ratio),
-        features=_reasons(model, values, x, own, others[0]),
+        features=_reasons(model, values, x, _cluster(model, x, own), _cluster(model, x, others[0])),
         notes=tuple(notes),
     )
 
@@ -154,6 +180,12 @@ def _row(job: Job, store: Store, entry: Entry, entity: str) -> pa.Table:
     if not row.num_rows:
         raise InputError("The source no longer has their row.")
     return row
+
+
+def _cluster(model: Model, x: Matrix, label: int) -> int:
+    """A segment's nearest cluster, of which it has several after a merge. Noise has none."""
+    own = [index for index, cluster in enumerate(model.all_clusters) if cluster.label == label]
+    return min(own, key=model.scorer.distances(x)[0].__getitem__, default=-1)
 
 
 def _reasons(model: Model, values: Floats, x: Matrix, own: int, second: int) -> list[Reason]:

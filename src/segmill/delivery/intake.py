@@ -8,6 +8,7 @@ from pathlib import Path
 from segmill.errors import InputError, suggestion
 from segmill.features.extraction import extract_features
 from segmill.features.spec import FeatureSpec, FeatureTable
+from segmill.forecast.forecast import COLUMNS, with_forecast
 from segmill.job import Job, Source
 from segmill.model.model import Model
 from segmill.sources import names, sqltext
@@ -39,6 +40,12 @@ def features_of_file(
         only_amount = all(names.find(f.column, [source.amount or ""]) for f in model.features)
         if not lacking and (missing or only_amount):
             return like_source(_as_fitted(source, model, columns))
+        if missing and {*missing} <= {*COLUMNS}:
+            raise InputError(
+                f'{file.name} has no column "{missing[0]}", which the model uses and which is '
+                "worked out from order lines. Score order lines or rows of the features table, "
+                "or leave the forecast out of use under [features]."
+            )
         if missing:
             raise InputError(
                 f"{file.name} holds neither the model's features (there is no column "
@@ -48,7 +55,7 @@ def features_of_file(
     elif missing and source.join and names.find(source.id or "", columns):
         return like_source(source)
 
-    used = {names.find(feature.column, columns) for feature in model.features}
+    used = {names.find(column, columns) for column in model.columns_read}
     others = [column for column in columns if column not in used]
     key = names.find(source.id or "", columns) or names.find("entity_id", others)
     rows = open_table(
@@ -70,7 +77,7 @@ def features_of_file(
 
 
 def _missing(model: Model, columns: Collection[str]) -> list[str]:
-    return [f.column for f in model.features if not names.find(f.column, columns)]
+    return [column for column in model.columns_read if not names.find(column, columns)]
 
 
 def _through_query(job: Job, file: Source, scratch: Path) -> tuple[Source, list[str]] | None:
@@ -86,7 +93,7 @@ def _through_query(job: Job, file: Source, scratch: Path) -> tuple[Source, list[
 
 def _as_fitted(source: Source, model: Model, columns: Collection[str]) -> Source:
     """With the model's time zone, and without absent columns that the model ignores."""
-    used = {feature.name for feature in model.features}
+    used = model.columns_read
     update = {"timezone": model.settings["source.timezone"]}
     for key, feature in ("category", "n_categories"), ("discount", "coupon_usage_rate"):
         if feature not in used and not names.find(getattr(source, key) or "", columns):
@@ -95,12 +102,13 @@ def _as_fitted(source: Source, model: Model, columns: Collection[str]) -> Source
 
 
 def _spec_of(job: Job, model: Model) -> FeatureSpec:
-    """The model's window and own features, which the job may since have changed."""
-    used = {feature.name for feature in model.features}
+    """The model's window, own features and forecast, which the job may since have changed."""
+    used = model.columns_read
     own = {name: sql for name, sql in model.settings["features.sql"].items() if name in used}
     window = model.settings["features.window_days"]
     use = model.settings["features.use"]
-    return FeatureSpec.of(job, model.features).with_settings(window_days=window, sql=own, use=use)
+    spec = FeatureSpec.of(job, model.features).with_settings(window_days=window, sql=own, use=use)
+    return with_forecast(replace(spec, rules=model.rules), model.forecast)
 
 
 def _extract(

@@ -10,6 +10,7 @@ from segmill.features.distribution import distributions
 from segmill.features.previous_segments import sampled_segments
 from segmill.features.rules import Rule
 from segmill.features.snapshot import Sample
+from segmill.forecast.forecast import forecast_in
 from segmill.model.algorithms.interface import Labels, Sweep
 from segmill.model.fitting import Fit, TrainingSet, clusters_under, labels_under
 from segmill.model.lineage import LineageLink, count_flows, link_segments, match_segments, pair_up
@@ -68,6 +69,7 @@ def match_ids(fit: Fit, sample: Sample, wanted: NextModel) -> Model:
         choice=Choice(sweep.candidates, sweep.measure, sweep.reason, sweep.clear_groups, advice),
         customers=sample.customers,
         trained_on=distributions(sample.values(features), features),
+        forecast=forecast_in(sample.spec),
     )
     new_ids = count(wanted.next_segment_id)
     clusters, lineage = _match_clusters(model, training_set.sample, wanted, new_ids)

@@ -14,6 +14,7 @@ from segmill.features.distribution import Distribution
 from segmill.features.feature import Feature
 from segmill.features.rules import NO_RULE, Rule, first_rule, rule_columns
 from segmill.features.values import Clock, feature_values
+from segmill.forecast.forecast import Forecast
 from segmill.job import parse_night
 from segmill.model.algorithms.interface import NOISE, Candidate, Labels, Matrix, Scorer
 from segmill.model.algorithms.registry import load_scorer
@@ -96,6 +97,8 @@ class Model:
     """The version at which `lineage` starts."""
     since: date | None = None
     """Its first night, which a change of merges makes later than its fit."""
+    forecast: Forecast | None = None
+    """For orders. The model's file has that of the fit, and a run that of its own night."""
 
     def __post_init__(self) -> None:
         self.settings.setdefault("rules", [])
@@ -109,6 +112,12 @@ class Model:
     @property
     def features(self) -> tuple[Feature, ...]:
         return self.preprocessing.features
+
+    @property
+    def columns_read(self) -> list[str]:
+        """By the features and the rules."""
+        ruled = (column for rule in self.rules for column in rule.columns)
+        return list(dict.fromkeys([*(feature.column for feature in self.features), *ruled]))
 
     @property
     def first_night(self) -> date:

@@ -7,6 +7,7 @@ import numpy as np
 from segmill.errors import InputError
 from segmill.features.distribution import distributions, shift
 from segmill.features.snapshot import Snapshot
+from segmill.forecast.forecast import COLUMNS
 from segmill.job import Job, ModelSettings
 from segmill.model.fitting import sampled_weights
 from segmill.model.model import Model
@@ -21,12 +22,14 @@ _SHAPING = {
     "source": (
         *("kind", "time", "timezone", "order", "amount", "amount_per", "category", "discount"),
         *("latitude", "longitude", "weight"),
+        *("where", "exclude", "cancelled", "key", "version", "refund_of"),
     ),
     "features": ("use", "window_days", "transform", "scale", "outliers", "pca", "sql", "roles"),
     "model": (
         *("algorithm", "k", "seed", "sample_size"),
         *("metric", "radius", "min_size", "balance", "max_load"),
     ),
+    "forecast": ("enabled", "horizon_days"),
 }
 
 
@@ -38,7 +41,9 @@ def shaping_settings(job: Job) -> ShapingSettings:
 
 
 def changed_settings(settings: ShapingSettings, model: Model) -> tuple[str, ...]:
-    return tuple(key for key, value in model.settings.items() if settings.get(key) != value)
+    changed = [key for key, value in model.settings.items() if settings.get(key) != value]
+    uses_forecast = any(feature.name in COLUMNS for feature in model.features)
+    return tuple(key for key in changed if uses_forecast or not key.startswith("forecast."))
 
 
 def reason_to_refit(
@@ -73,7 +78,7 @@ def reason_to_refit(
 def _overload(snapshot: Snapshot, model: Model, settings: ModelSettings) -> str | None:
     if not snapshot.is_map or not (settings.balance or settings.max_load):
         return None
-    labels = model.score(snapshot.values(model.features)).labels
+    labels = model.score_table(snapshot.rows, snapshot.clock).labels
     weights = sampled_weights(snapshot)[labels >= 0]
     scale = snapshot.customers / len(snapshot.rows)
     loads = scale * np.bincount(labels[labels >= 0], weights, len(model.segments))
@@ -87,6 +92,9 @@ def _overload(snapshot: Snapshot, model: Model, settings: ModelSettings) -> str 
 def _drift(snapshot: Snapshot, model: Model) -> str | None:
     if snapshot.spec.settings.use or snapshot.features.computed:
         known = {feature.name for feature in model.features}
+        if not snapshot.spec.settings.use:
+            # Default segments take up the forecast at their next refit: an upgrade causes none.
+            known.update(COLUMNS)
         if varying := [f.name for f in snapshot.selection.used if f.name not in known]:
             return f"{varying[0]} began to vary"
     if snapshot.customers >= GROWTH * model.customers:
@@ -95,7 +103,9 @@ def _drift(snapshot: Snapshot, model: Model) -> str | None:
     for name, now in tonight.items():
         if now.empty_share == 1 > model.trained_on[name].empty_share:
             return f"{name} had gone empty"
-    steady = tonight.keys() - moving_features(model, snapshot)
+    # A forecast moves with the season, and otherwise only as the other features do.
+    forecasts = set(COLUMNS if model.forecast else ())
+    steady = tonight.keys() - moving_features(model, snapshot) - forecasts
     shifts = [(shift(model.trained_on[name], tonight[name]), name) for name in steady]
     moved, name = max(shifts, default=(0, ""))
     return f"{name} drifted for {moved:.0%} of customers" if moved > DRIFT else None

@@ -9,6 +9,7 @@ import math
 from dataclasses import replace
 
 from segmill.features.snapshot import Sample
+from segmill.forecast.forecast import forecast_in
 from segmill.forecast.history import first_day
 from segmill.job import ModelSettings
 from segmill.model.model import Model
@@ -22,6 +23,7 @@ GROWING = frozenset(
 FASTEST_GROWTH = 2.0
 """As a power of the growth of the history. A total grows with the first power."""
 NOTICEABLE_GROWTH = 0.05
+LARGEST_SEASONAL_CHANGE = math.log(10)
 FORECAST_WEIGHT = 1.5
 """With more, the best segment gets too small. With less, it predicts no better than RFM does."""
 LEAST_RECENCY_SPREAD = 45
@@ -53,16 +55,21 @@ def short_history(sample: Sample) -> int | None:
 
 
 def rescale(model: Model | None, sample: Sample, settings: ModelSettings) -> Model | None:
-    """The model as it stands tonight."""
-    if model is None or settings.refit == "never" or not sample.window_days:
+    """The model with tonight's forecast and scalings."""
+    if model is None or not sample.window_days:
         return model
-    if not isinstance(before := model.preprocessing, Preprocessing):
+    model = replace(model, forecast=forecast_in(sample.spec))
+    if settings.refit == "never" or not isinstance(before := model.preprocessing, Preprocessing):
         return model
     limits, history = {}, before.history_days and short_history(sample)
     if before.history_days:
         # Following no further than the history has grown lets a real change, or a fault, show.
         growth = (history or sample.window_days) / before.history_days
-        limits = dict.fromkeys(GROWING, FASTEST_GROWTH * max(math.log(growth), 0))
+        limits = dict.fromkeys(GROWING, FASTEST_GROWTH * abs(math.log(growth)))
+    if model.forecast and model.forecast.forecaster and model.forecast.forecaster.is_seasonal:
+        limits["expected_spend"] = LARGEST_SEASONAL_CHANGE
+    # The scalings were learned without the customers whom a rule places.
+    sample = sample.without_ruled() if any(limits.values()) else sample
     scalings = tuple(
         scaling.following(sample.values([scaling.feature])[:, 0], limit)
         if (limit := limits.get(scaling.feature.name))

@@ -36,7 +36,10 @@ class LabelledSample:
         return self.snapshot.roles_in(self.selection)
 
     def statistics(self, accumulator: Accumulator) -> SegmentStatistics:
-        return accumulator.statistics(self.values, self.labels, self.snapshot.window_days)
+        statistics = accumulator.statistics(self.values, self.labels, self.snapshot.window_days)
+        if (forecast := self.model.forecast) and forecast.is_informative:
+            return replace(statistics, horizon_days=forecast.horizon_days)
+        return statistics
 
     def namings(self, statistics: SegmentStatistics) -> list[Naming]:
         segments = list(enumerate(self.model.segments))

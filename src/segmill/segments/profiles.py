@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from segmill.forecast.forecast import forecast_in
 from segmill.model.algorithms.measures import silhouettes
 from segmill.model.model import NOISE_ID, NOISE_NAME
 from segmill.segments.assignment import Assignments, Counts
@@ -56,6 +58,7 @@ def profile(assignments: Assignments) -> Profile:
             revenue_share=revenue[label],
             stability=segment.stability,
             silhouette=closeness[label],
+            **_forecast_totals(sample, statistics, label),
         )
         if zones:
             description = describe_zone(
@@ -78,9 +81,10 @@ def profile(assignments: Assignments) -> Profile:
     if noise := everyone - sum(segment.size for segment in segments):
         description = "Customers in thin regions, too far from any dense group to belong to it."
         action = "Review them one by one, or leave them out of segment campaigns."
-        segments.append(
-            SegmentSummary(NOISE_ID, NOISE_NAME, description, action, noise, noise / everyone)
-        )
+        summary = SegmentSummary(NOISE_ID, NOISE_NAME, description, action, noise, noise / everyone)
+        everyones = _forecast_totals(sample, statistics, -1).items()
+        rest = {name: total - sum(getattr(s, name) for s in segments) for name, total in everyones}
+        segments.append(replace(summary, **rest))
 
     names = [feature.name for feature in statistics.selection.features]
     summed = ("orders", "spend") if snapshot.features.computed else ()
@@ -88,6 +92,16 @@ def profile(assignments: Assignments) -> Profile:
     notes = (*snapshot.features.notes, *_notes(sample, counts), *note_on_width(zones))
     advice = (*_advice(sample, assignments.is_first_of_store), *advice_on_width(zones))
     return Profile(assignments, statistics, tuple(segments), totals, notes, advice, categories)
+
+
+def _forecast_totals(
+    sample: LabelledSample, statistics: SegmentStatistics, label: int
+) -> dict[str, Any]:
+    if not ((forecast := forecast_in(sample.snapshot.spec)) and forecast.forecaster):
+        return {}
+    names = [feature.name for feature in statistics.selection.features]
+    totals = np.nan_to_num(statistics.total[label]).round(6)
+    return {name: float(totals[names.index(name)]) for name in ("expected_spend", "spend_at_risk")}
 
 
 def _revenue_shares(

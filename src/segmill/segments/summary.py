@@ -9,6 +9,7 @@ from importlib.metadata import version
 from segmill.errors import TransientError
 from segmill.features.spec import FeatureTable
 from segmill.features.staging import stage
+from segmill.forecast.forecast import forecast_in
 from segmill.job import Job
 from segmill.model.rescaling import nightly_preprocessing
 from segmill.runtime import database, filesystem
@@ -59,6 +60,7 @@ def write_tables(
         usefulness=backtest,
         preprocessing=nightly_preprocessing(model, snapshot),
         reconciliation=reconciliation,
+        forecast=forecast_in(snapshot.spec),
         **vars(checks),
     )
     write_segment_tables(profile)
@@ -86,6 +88,8 @@ def _run_row(job: Job, run: Run, staged: StagedRun, fingerprint: str) -> Row:
         "refit": why is not None,
         "refit_reason": why,
         "held_because": run.held_because,
+        "forecast": run.forecast and run.forecast.verdict,
+        "horizon_days": run.forecast and run.forecast.horizon_days,
         "source_fingerprint": fingerprint,
         "settings": job.model_dump_json(exclude_none=True),
         "versions": json.dumps(versions),

@@ -5,6 +5,7 @@ from datetime import date
 from typing import Literal, Self
 
 from segmill.features.distribution import Distribution
+from segmill.forecast.forecast import Forecast
 from segmill.model.preprocessing import Preprocessing
 
 Standing = Literal["The segments win", "It is a tie", "A simpler rule wins", "Nothing predicts it"]
@@ -91,6 +92,8 @@ class SegmentSummary:
     rule: str | None = None
     rule_precision: float | None = None
     rule_coverage: float | None = None
+    expected_spend: float | None = None
+    spend_at_risk: float | None = None
     zone: Zone | None = None
 
 
@@ -225,6 +228,8 @@ class Run:
     behaviour_share: float | None = None
     """The part of `moved_share` that the previous night's model would have moved too."""
     preview: Preview | None = field(default=None, repr=False)
+    forecast: Forecast | None = field(default=None, repr=False)
+    """For orders."""
 
     @property
     def held_because(self) -> str | None:

@@ -78,14 +78,16 @@ class Store:
         return _read(Run, self.folder(entry) / "run.json")
 
     def model(self, run: Entry | str | date | None = None) -> "Model":
-        """The model of a run, with that night's names and scalings."""
+        """A run's model, with that night's names, scalings and forecast."""
         from segmill.model.model import Model
 
         entry = run if isinstance(run, Entry) else self.entry(run)
         file = self.model_folder(entry.model_version) / "model.json"
         model, night = _read(Model, file), self.run(entry)
         preprocessing = night.preprocessing or model.preprocessing
-        return replace(model.renamed(night.names), preprocessing=preprocessing)
+        return replace(
+            model.renamed(night.names), preprocessing=preprocessing, forecast=night.forecast
+        )
 
     def table(self, name: str, run: str | date | None = None) -> "pandas.DataFrame":
         """One table of one run, by default the latest night's."""
