@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from segmill.delivery.entities import is_id
 from segmill.delivery.history import Stay, history_of
-from segmill.errors import InputError, TransientError
+from segmill.errors import InputError, NotFoundError, TransientError
 from segmill.features.extraction import extract_features
 from segmill.features.feature import Feature
 from segmill.features.rules import NO_RULE, first_rule
@@ -88,7 +88,7 @@ def explain(job: Job, typed_id: str, run: str | None = None) -> Explanation:
     nights = [night for night in store.manifest().nights if night.as_of < entry.as_of] + [entry]
     entity, history = history_of(store, nights, typed_id)
     if not history:
-        raise InputError(f'No night up to {entry.as_of} has the id "{typed_id}".')
+        raise NotFoundError(f'No night up to {entry.as_of} has the id "{typed_id}".')
     last, notes = history[-1], []
     if last.as_of != entry.as_of:
         notes.append(f"Not in the night of {entry.as_of}; this is the last night that has them.")

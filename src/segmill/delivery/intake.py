@@ -23,7 +23,7 @@ def features_of_file(
     spec = _spec_of(job, model)
 
     def like_source(source: Source) -> FeatureTable:
-        settings = job.model_copy(update={"source": source, "features": spec.settings})
+        settings = job.model_copy(update={"source": source, "features": spec.settings, "by": None})
         return _extract(open_source(settings, scratch, as_of), spec, night, as_of, scratch)
 
     elsewhere = {"path": str(file.absolute()), "table": None, "query": None}
