@@ -1,37 +1,74 @@
 """Which nights to compute."""
 
 from calendar import monthrange
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime, timedelta
-from itertools import count, islice, takewhile
+from itertools import count, islice, pairwise, takewhile
 from typing import Literal
 from zoneinfo import ZoneInfo
 
-from segmill.checks.freshness import freshness
+from segmill.checks.comparison import Comparison
+from segmill.checks.freshness import check_freshness
 from segmill.errors import InputError
 from segmill.job import Job
 from segmill.limits import MAX_BACKFILL_NIGHTS
 from segmill.sources.source import OpenedSource
-from segmill.store.manifest import Entry
+from segmill.store.manifest import Entry, Manifest
 from segmill.store.store import Store
 
 Every = Literal["day", "week", "month"]
-SPAN_DAYS = 45
+LONGEST_OUTAGE_DAYS = 100
+MOST_MISSED_IN_A_ROW = 35
+
+
+def last_whole_day(job: Job) -> date:
+    """Orders come in until midnight, while a snapshot of customers is whole once it is there."""
+    return job.source.today() - timedelta(job.source.kind == "orders")
 
 
 def default_night(job: Job, source: OpenedSource) -> date:
-    """The data's last day. If the source has lost days, it is the last one that we have seen.
+    """The data's last whole day. If the source has lost days, it is the last one that we have seen.
 
     The checks then judge the loss, instead of an old night being quietly filled in. Likewise it
     is yesterday if the job has been running nightly and its feed has stopped.
     """
-    night, store = source.default_night(), Store.of(job)
-    if not source.days or not (nights := store.manifest().nights):
+    night, store = min(source.default_night(), last_whole_day(job)), Store.of(job)
+    if not (latest := (manifest := store.manifest()).current):
         return night
+    if not source.days:
+        # An old table defaults to its last date, but not behind a night that is published.
+        return job.source.today() if latest.as_of > night else night
     yesterday = job.source.today() - timedelta(1)
-    if _runs_nightly(nights) and not freshness(source, yesterday, job.checks).passed:
-        night = yesterday
-    return max(night, store.run(nights[-1]).last_row_day or night)
+    if night < yesterday and _runs_nightly(manifest.nights):
+        comparison = Comparison.of(store, manifest, latest, job.source, yesterday)
+        if not all(check.passed for check in check_freshness(source, comparison, job.checks)):
+            night = yesterday
+    return min(max(night, store.run(latest).last_row_day or night), last_whole_day(job))
+
+
+def can_recompute(job: Job) -> bool:
+    """Whether the source can tell what it held on a past night."""
+    return bool(job.source.time or "$as_of" in (job.source.query or ""))
+
+
+def missed_nights(manifest: Manifest, run_nights: Sequence[date], tonight: date) -> list[date]:
+    """The nights since the latest published one that were held, or that the job usually runs on.
+
+    `run_nights` are those of its ordinary runs. Until there are two, a backfill's nights count too.
+    """
+    published = [entry.as_of for entry in manifest.nights]
+    latest = published[-1] if published else date.min
+    held = sorted({run.as_of for run in manifest.awaiting if latest < run.as_of < tonight})
+    is_due = _schedule(sorted({*(run_nights if len(run_nights) > 1 else published[-30:]), *held}))
+    missed = list(held)
+    for before, after in pairwise([*published[-1:], *held, tonight]):
+        # A longer gap is no outage, but a job that was set aside, or a look at another period.
+        if (gap := (after - before).days) <= LONGEST_OUTAGE_DAYS:
+            between = (before + timedelta(days) for days in range(1, gap))
+            if len(due := list(filter(is_due, between))) <= MOST_MISSED_IN_A_ROW:
+                missed += due
+    return sorted(missed)
 
 
 def scheduled_night(job: Job, scheduled: datetime) -> date:
@@ -40,7 +77,7 @@ def scheduled_night(job: Job, scheduled: datetime) -> date:
 
 
 def nights_wanted(job: Job, start: date, end: date, every: Every) -> list[date]:
-    if not job.source.time and "$as_of" not in (job.source.query or ""):
+    if not can_recompute(job):
         raise InputError(
             "A backfill needs to know what the source held on each night. "
             "Set time under [source], or use $as_of in its query."
@@ -53,16 +90,24 @@ def nights_wanted(job: Job, start: date, end: date, every: Every) -> list[date]:
     return nights
 
 
-def spans(nights: Sequence[date]) -> Iterator[list[date]]:
-    """Runs of nights near enough to each other to share most of their history."""
-    span: list[date] = []
-    for night in nights:
-        if span and (night - span[0]).days >= SPAN_DAYS and len(span) >= 6:
-            yield span
-            span = []
-        span.append(night)
-    if span:
-        yield span
+def _schedule(nights: Sequence[date]) -> Callable[[date], bool]:
+    """Tells whether a later night is one that these nights' rhythm would have included."""
+    gaps = [(later - earlier).days for earlier, later in pairwise(nights[-11:])]
+    if not gaps:
+        return lambda night: False
+    last = nights[-1]
+    if len(gaps) > 1 and all(28 <= gap <= 31 for gap in gaps[-3:]):
+        return set(islice(_steps(last, "month"), 24)).__contains__
+    step, times = Counter(sorted(gaps)).most_common(1)[0]
+    if 2 * times < len(gaps) or (times == 1 and step not in (1, 7)):
+        return lambda night: False
+    # A weekday that was passed over twice and never run is no outage: "0 2 * * 1-5", say.
+    weeks = [night for night in nights if (last - night).days < 28]
+    passed = Counter((weeks[0] + timedelta(n)).weekday() for n in range((last - weeks[0]).days))
+    idle = {day for day, times in passed.items() if times > 1} - {n.weekday() for n in weeks}
+    return lambda night: (
+        (night - last).days % step == 0 and (step > 1 or night.weekday() not in idle)
+    )
 
 
 def _runs_nightly(nights: Sequence[Entry]) -> bool:

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from datetime import date
 from functools import partial
 
-from segmill.delivery.alerts import alerting
+from segmill.delivery.alerts import alerting, warn
 from segmill.errors import HeldError
-from segmill.features.spec import Plan
 from segmill.flows.calendar import default_night
+from segmill.flows.catch_up import catch_up
 from segmill.flows.model import (
     feature_spec,
     model_settings,
@@ -60,6 +60,7 @@ def run_job(
         prepare(job)
         source = source or read_source(job, scratch, as_of)
         night = as_of or default_night(job, source)
+        catch_up(job, source, night, scratch, run_night)
         compute = partial(run_night, job, source=source, night=night, refit=refit)
         return change(job, f"the run for {night}", compute, night)
 
@@ -72,7 +73,6 @@ def run_night(
     *,
     refit: bool = False,
     in_series: bool = False,
-    plan: Plan | None = None,
     is_preview: bool = False,
     new_ids: Mapping[int, int] | None = None,
 ) -> Run:
@@ -89,22 +89,22 @@ def run_night(
         history, job.forecast, baseline.run.forecast if baseline.run else None
     )
     spec = with_forecast(spec, forecast)
-    features = extract_features(source, spec, night, writer.scratch, plan or history)
+    features = extract_features(source, spec, night, writer.scratch, history)
     snapshot = take_snapshot(features)
     require_large_enough(job, snapshot.customers, baseline.entry)
-    checks = check_source(snapshot, baseline, job.checks)
+    checked = check_source(snapshot, baseline, job.checks)
     baseline = baseline.with_model(rescale(baseline.model, snapshot, job.model))
     if new_ids:
         model = renumbered_model(writer, baseline, new_ids)
     else:
-        why = reason_to_refit(snapshot, baseline.model, settings, job.model, refit, checks.passed)
+        why = reason_to_refit(snapshot, baseline.model, settings, job.model, refit, checked.passed)
         model = next_model(job, writer, snapshot, baseline, why)
     sample = name_segments(snapshot, model, overrides(job, model), job.model.stickiness)
     assignments = assign(sample, baseline, job.model.stickiness)
     profiles = profile(assignments)
     migrations = count_migrations(assignments, baseline)
     tested = backtest(profiles, baseline, job.model)
-    checks = check_segments(checks, migrations, baseline, job.checks)
+    checks = check_segments(checked, migrations, baseline, job.checks)
     tables = write_tables(job, profiles, migrations, checks, tested)
     if is_preview:
         return publish(writer, report(preview(tables, baseline), sample, baseline))
@@ -114,4 +114,6 @@ def run_night(
     if run.held_because:
         raise HeldError(run)
     remember(job, sample.model)
+    if run.warnings:
+        warn(f"The night of {night} is published, but looks unusual. {run.warnings}")
     return run

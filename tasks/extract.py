@@ -2,7 +2,6 @@
 
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 from segmill.checks import source as source_checks
 from segmill.features import extraction, snapshot
@@ -20,10 +19,6 @@ from segmill.tasks.step import retried_step, step
 def read_source(job: Job, scratch: Path, as_of: date | None) -> OpenedSource:
     with prefect_blocks():
         return open_source(job, scratch, as_of, latest_record(Store.of(job)))
-
-
-def preaggregate(*_: object) -> Any:
-    """A night of a backfill builds on the one before it, as any other night does."""
 
 
 @retried_step

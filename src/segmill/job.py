@@ -245,7 +245,7 @@ class RuleSettings(Section):
 
 class Checks(Section):
     max_quiet_days: Annotated[int, Field(ge=0)] | None = None
-    max_shrink: Share = 0.15
+    max_shrink: Share | None = None
     max_growth: PositiveFloat = 0.5
     max_empty_rise: Share = 0.15
     max_drift: Share = 0.4

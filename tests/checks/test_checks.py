@@ -1,5 +1,6 @@
 import json
 import threading
+from datetime import date
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 
 from benchmarks import make_inputs
+from segmill.job import Source
 from tests.project import blobs
 
 GOOD, NEXT = "2026-06-29", "2026-06-30"
@@ -32,22 +34,20 @@ def held(project, *arguments):
 
 BROKEN_ORDERS = {
     "freshness": lambda rows: rows[rows.ordered_at < "2026-06-17"],
-    "customer_count": lambda rows: rows[rows.customer_id < "C00400"],
+    "row_count": lambda rows: rows[rows.customer_id < "C00400"],
     "amounts": lambda rows: rows.assign(amount=rows.amount * 100),
     "new_amounts": lambda rows: rows.assign(
         amount=rows.amount * np.where(rows.ordered_at > NEXT, 100, 1)
     ),
-    "row_count": lambda rows: pd.concat([rows, rows]),
-    "recent_row_count": lambda rows: pd.concat([rows, rows[rows.ordered_at > "2026-06-01"]]),
-    "empty_values": lambda rows: rows.assign(amount=np.nan),
-    "customers_moved": lambda rows: rows.assign(customer_id=rows.customer_id.str.lower()),
+    "repeated_rows": lambda rows: pd.concat([rows, rows[rows.ordered_at > "2026-06-01"]]),
+    "rewritten_rows": lambda rows: rows.assign(customer_id=rows.customer_id.str.lower()),
 }
 
 
 @pytest.mark.parametrize("check", BROKEN_ORDERS)
 def test_a_broken_feed_of_orders_is_held_and_not_refitted_on(project, shop, check):
-    refit = "auto" if check == "customers_moved" else "always"
-    project.orders(shop[shop.ordered_at < NEXT], model={"refit": refit}).run(GOOD)
+    settings = {"source": {"amount_per": "line"}, "model": {"refit": "always"}}
+    project.orders(shop[shop.ordered_at < NEXT], **settings).run(GOOD)
     assert check in held(project.write(BROKEN_ORDERS[check](shop)), "--as-of", NEXT)
     assert project.write(shop).run(NEXT)["status"] == "published"
     assert project.ok("status")["held"] == []
@@ -59,7 +59,7 @@ def test_a_broken_feed_of_orders_is_held_and_not_refitted_on(project, shop, chec
 def test_a_column_that_is_empty_in_new_orders_only_is_held(project, shop, column, value):
     project.orders(shop[shop.ordered_at < NEXT]).run(GOOD)
     broken = shop.assign(**{column: shop[column].where(shop.ordered_at < NEXT, value)})
-    assert held(project.write(broken), "--as-of", NEXT) == {"empty_lines"}
+    assert "empty_lines" in held(project.write(broken), "--as-of", NEXT)
 
 
 BROKEN_CUSTOMERS = {
@@ -72,7 +72,10 @@ BROKEN_CUSTOMERS = {
 
 @pytest.mark.parametrize("night", [GOOD, NEXT])
 @pytest.mark.parametrize("check", BROKEN_CUSTOMERS)
-def test_a_broken_customer_table_is_held_also_when_a_night_is_run_again(project, check, night):
+def test_a_broken_customer_table_is_held_also_when_a_night_is_run_again(
+    project, check, night, monkeypatch
+):
+    monkeypatch.setattr(Source, "today", lambda self: date.fromisoformat(night))
     rows = make_inputs.customers(np.random.default_rng(0), 0, 2_000).to_pandas()
     project.write(rows).set(source={"id": "customer_id"}).run("2026-06-28")
     project.run(GOOD)
@@ -213,3 +216,45 @@ def test_a_table_without_dates_is_held_once_it_stops_changing(project, twin):
     twin.customers(rows).run("2026-06-01")
     assert twin.run("2026-06-30")["status"] == "published"
     assert held(twin.set(checks={"max_quiet_days": 14}), "--as-of", "2026-07-01") == {"freshness"}
+
+
+def test_a_customer_table_that_lost_a_quarter_stays_held(project):
+    rows = blobs([(0, 0), (8, 0), (0, 8)])
+    project.customers(rows).run("2026-06-01")
+    for night in "2026-06-21", "2026-09-01":
+        assert held(project.write(rows[rows.id % 4 > 0]), "--as-of", night) == {"customer_count"}
+
+
+def test_a_customer_table_that_shrinks_slowly_is_judged_against_older_nights(project):
+    rows = blobs([(0, 0), (8, 0), (0, 8)])
+    for day in 0, 1, 2:
+        project.customers(rows[rows.id % 100 >= 6 * day]).run(f"2026-06-0{day + 1}")
+    project.write(rows[rows.id % 100 >= 18])
+    assert held(project, "--as-of", "2026-06-04") == {"customer_count"}
+
+
+def test_a_steady_customer_table_may_not_lose_what_a_changing_one_may(project):
+    rows = blobs([(0, 0), (8, 0), (0, 8)])
+    for day in 1, 2, 3:
+        project.customers(rows).run(f"2026-06-0{day}")
+    project.write(rows[rows.id % 20 > 0])
+    assert held(project, "--as-of", "2026-06-04") == {"customer_count"}
+    assert project.set(checks={"max_shrink": 0.1}).run("2026-06-04")["status"] == "published"
+
+
+@pytest.mark.parametrize("check", ["feature_drift", "customers_moved"])
+def test_a_customer_table_may_go_back_from_a_fault_that_was_accepted(project, check):
+    rows = make_inputs.customers(np.random.default_rng(0), 0, 2_000).to_pandas()
+    project.write(rows).set(source={"id": "customer_id"}, model={"refit": "never"}).run(
+        "2026-06-28"
+    )
+    outcome = project.write(BROKEN_CUSTOMERS[check](rows)).cli("run", "--as-of", GOOD, "--json")
+    project.ok("publish", json.loads(outcome.out)["run_id"])
+    assert project.write(rows).run(NEXT)["status"] == "published"
+
+
+def test_a_customer_table_may_lose_rows_that_it_had_gained_all_at_once(project):
+    groups = [(0, 0), (8, 0), (0, 8)]
+    project.customers(blobs(groups)).run("2026-06-28")
+    project.write(blobs([*groups, (0, 0)])).run(GOOD)
+    assert project.write(blobs(groups)).run(NEXT)["status"] == "published"

@@ -65,10 +65,14 @@ def test_only_missing_nights_are_computed_unless_forced(project, shop):
 def test_filling_in_the_past_leaves_the_present_alone_and_shares_its_ids(project, twin, shop):
     latest = project.orders(shop, model={"k": 5}).run()
     backfill(project, "2026-05-01", "2026-05-03")
-    assert project.ok("status")["current"] == latest
+    current = project.ok("status")["current"]
+    since = ("previous_as_of", "moved_share", "behaviour_share")
+    assert current == latest | {field: current[field] for field in since}
+    assert current["previous_as_of"] == "2026-05-03"
     assert project.table("runs").run_id[0] == latest["run_id"]
     assert project.query("select count(distinct segment_id) from segments") == [(5,)]
-    assert project.query("select distinct event from lineage") == [("appeared",)]
+    first = "select distinct event from lineage where as_of = '2026-05-01'"
+    assert project.query(first) == [("appeared",)]
     # Only ids are borrowed from the later model: the groups are those of a store without it.
     twin.orders(shop, model={"k": 5}).run("2026-05-01")
     distances = "select entity_id, distance from assignments where as_of = '2026-05-01' order by 1"

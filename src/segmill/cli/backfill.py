@@ -29,3 +29,5 @@ def main(arguments: Namespace) -> None:
     say(f"Nights published: {len(outcome.computed)}. Already done: {len(outcome.already_done)}.")
     if early := outcome.too_early:
         say(f"Passed over {len(early)} up to {early[-1]}, when there were too few customers.")
+    if ahead := outcome.not_ended:
+        say(f"Stopped before {ahead[0]}, since that day has not ended.")

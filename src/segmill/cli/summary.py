@@ -10,7 +10,7 @@ from segmill.runtime import records
 from segmill.store.manifest import Entry
 from segmill.store.run import Run
 
-_BOOKKEEPING = {"distributions", "history", "digest", "changed_on", "preprocessing"}
+_BOOKKEEPING = {"distributions", "digest", "changed_on", "preprocessing"}
 
 
 def identity(entry: Entry) -> dict[str, Any]:

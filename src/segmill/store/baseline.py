@@ -10,7 +10,6 @@ from segmill.model.id_matching import Lender, Reference
 from segmill.model.model import Model
 from segmill.model.refit import ShapingSettings, changed_settings
 from segmill.sources.record import FOLDER, RECORD_FILE, Record
-from segmill.store.erasure import erased_share
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.run import Run
 from segmill.store.store import Store
@@ -32,6 +31,8 @@ class Baseline:
     replaced: Entry | None = None
     """In a series, the run that is published for this night."""
     lender: Lender | None = None
+    in_series: bool = False
+    """Whether the night is part of a backfill, or is being caught up on."""
 
     @cached_property
     def replaced_model(self) -> Model | None:
@@ -53,11 +54,6 @@ class Baseline:
     def models(self) -> list[Model]:
         """Those that tonight's model may be compared with."""
         return [each.model for each in (self.reference, self.lender) if each]
-
-    @cached_property
-    def erased_share(self) -> float:
-        """How much of that run has since been forgotten, which checks must allow for."""
-        return erased_share(self.store, self.entry) if self.entry and self.manifest.erased else 0.0
 
     @property
     def folder(self) -> Path | None:
@@ -81,7 +77,12 @@ def find_baseline(
     entry = next(iter(before + same if in_series else same + before), None)
     replaced = same[0] if same and in_series else None
     baseline = Baseline(
-        store, manifest, assigned[-1] if assigned else None, entry, replaced=replaced
+        store,
+        manifest,
+        assigned[-1] if assigned else None,
+        entry,
+        replaced=replaced,
+        in_series=in_series,
     )
     if lender := _lender(manifest, as_of, entry):
         used_earlier = partial(store.segment_ids, earlier)

@@ -18,26 +18,12 @@ class Check:
     value: float | None
     limit: float | None
     message: str
+    warning: bool = False
+    """Whether it passed, but found something unusual that a person should hear of."""
 
     @classmethod
     def at_most(cls, name: str, value: float, limit: float, message: str) -> Self:
         return cls(name, bool(value <= limit), float(value), float(limit), message)
-
-
-@dataclass(frozen=True)
-class History:
-    """The source's days up to `through`, which later nights expect to find unchanged."""
-
-    through: date
-    lines: int
-    recent_lines: int
-    typical_amount: float | None
-    charged_share: float = 0.0
-    """The share of the recent lines that have an amount other than zero."""
-    numbered_share: float = 0.0
-    """The share of them that have an order id."""
-    known_share: float = 0.0
-    """The share of all the recent lines that have a customer."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +32,6 @@ class CheckResults:
 
     checks: tuple[Check, ...]
     last_row_day: date | None
-    history: History | None
     distributions: dict[str, Distribution]
     digest: str | None
     changed_on: tuple[date, ...]
@@ -212,7 +197,6 @@ class Run:
     notes: tuple[str, ...]
     seconds: dict[str, float]
     last_row_day: date | None = field(repr=False)
-    history: History | None = field(repr=False)
     distributions: dict[str, Distribution] = field(repr=False)
     usefulness: Backtest | SkippedBacktest | None = field(default=None, repr=False)
     """For orders."""
@@ -234,6 +218,10 @@ class Run:
     @property
     def held_because(self) -> str | None:
         return " ".join(check.message for check in self.checks if not check.passed) or None
+
+    @property
+    def warnings(self) -> str | None:
+        return " ".join(check.message for check in self.checks if check.warning) or None
 
     @property
     def names(self) -> dict[int, str]:

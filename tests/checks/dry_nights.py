@@ -1,0 +1,46 @@
+"""The daily checks alone, night after night: twenty times quicker than whole runs."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pandas as pd
+
+from segmill.checks.comparison import Comparison
+from segmill.checks.orders import check_orders, compare_orders
+from segmill.job import parse_job
+from segmill.sources.source import open_source
+from segmill.store.manifest import Entry, Manifest
+from segmill.store.store import Store
+
+
+class DryNights:
+    def __init__(self, folder, **checks):
+        self.folder, self.store, self.manifest = folder, Store(folder), Manifest()
+        source = {"id": "customer_id", "time": "ordered_at", "amount": "amount"}
+        source |= {"path": str(folder / "orders.parquet"), "order": "order_id"}
+        source |= {"amount_per": "line"}
+        self.job = parse_job({"source": source, "checks": checks})
+
+    def load(self, rows):
+        rows.to_parquet(self.job.source.path, index=False, compression=None)
+        self.source = open_source(self.job, self.folder, None)
+        self.first_purchases = rows[rows.amount > 0].groupby("customer_id").ordered_at.min()
+        return self
+
+    def run(self, night):
+        """The checks that failed or warned, by name. The night is published if none failed."""
+        as_of, features = night.date(), str(self.folder / "features.parquet")
+        tenure = (night - self.first_purchases.dt.normalize()).dt.days
+        pd.DataFrame({"tenure_days": tenure[tenure >= 0]}).to_parquet(features, index=False)
+        manifest, job = self.manifest, self.job
+        comparison = Comparison.of(self.store, manifest, manifest.current, job.source, as_of)
+        self.orders = compare_orders(self.source, comparison, job.checks, 365)
+        state = comparison.next_state(self.source)
+        checks, state = check_orders(self.orders, state, [features], self.folder)
+        entry = Entry(f"{len(manifest.runs)}", as_of, "held", 1, datetime.now(UTC), (), "")
+        self.manifest = replace(manifest, runs=(*manifest.runs, entry))
+        if all(check.passed for check in checks):
+            self.store.folder(entry).mkdir(parents=True)
+            state.write(self.store.folder(entry))
+            self.manifest = self.manifest.with_published(entry.run_id)
+        return {check.name: check for check in checks if check.warning or not check.passed}

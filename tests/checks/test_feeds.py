@@ -1,0 +1,122 @@
+"""A quick version of `benchmarks.feeds`: every broken feed and sound business, on a few nights."""
+
+import shutil
+from datetime import timedelta
+
+import pandas as pd
+import pytest
+
+from benchmarks import feed_cases
+from benchmarks.feed_cases import FAULTS, SOUND, START
+from tests.checks.dry_nights import DryNights
+
+
+def until(orders, number):
+    return orders[orders.ordered_at < START + timedelta(number + 1)]
+
+
+def failed(found):
+    return {name: check.message for name, check in found.items() if not check.passed}
+
+
+@pytest.fixture(scope="module")
+def orders():
+    return feed_cases.shop()
+
+
+@pytest.fixture(scope="module")
+def first_night(tmp_path_factory, orders):
+    nights = DryNights(tmp_path_factory.mktemp("first"))
+    assert nights.load(until(orders, 0)).run(START) == {}
+    return nights
+
+
+@pytest.fixture
+def play(tmp_path, first_night, orders):
+    """Runs a night of a feed that was sound on night 0."""
+    nights = DryNights(tmp_path)
+    shutil.copytree(first_night.folder / "runs", tmp_path / "runs")
+    nights.manifest = first_night.manifest
+
+    def run(number, fault=lambda rows, day: rows):
+        rows = until(orders, number)
+        rows = fault(rows, (rows.ordered_at - START).dt.days)
+        return nights.load(rows).run(START + timedelta(number))
+
+    return run
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_broken_feed_is_held_in_time_and_for_good(play, name):
+    fault, allowance = FAULTS[name]
+    assert failed(play(allowance + 1, fault))
+    assert failed(play(80, fault))
+
+
+@pytest.mark.parametrize(
+    ("name", "check", "dates"),
+    [
+        ("two months missing", "row_count", "2026-02-01 to 2026-04-02"),
+        ("two weeks re-exported in cents", "amounts", "2026-04-02 to 2026-04-16"),
+        ("six months loaded twice", "repeated_rows", "2025-07-06 to 2026-01-02"),
+        ("one day in cents", "new_amounts", "On 2026-06-02,"),
+    ],
+)
+def test_a_hold_names_the_dates(play, name, check, dates):
+    assert dates in failed(play(4, FAULTS[name][0]))[check]
+
+
+def test_a_source_whose_every_row_doubled_is_held(play):
+    assert "repeated_rows" in failed(play(1, lambda rows, day: pd.concat([rows, rows])))
+
+
+def test_a_message_quotes_no_amount(play):
+    def fault(rows, day):
+        return rows.assign(amount=rows.amount.mask(rows.index == (day == 1).idxmax(), 987654321))
+
+    assert "987" not in " ".join(failed(play(1, fault)).values()).replace(",", "") != ""
+
+
+def test_a_loss_too_slow_for_any_one_night_adds_up(play):
+    def fault(rows, day):
+        return rows[rows.order_id * 7919 % 1000 >= 8 * day.max()]
+
+    held = [number for number in range(1, 9) if failed(play(number, fault))]
+    assert held == [7, 8]
+
+
+def test_a_night_that_repeats_learns_nothing_from_days_that_broke_since(play):
+    def fault(rows, day):
+        return rows.assign(amount=rows.amount.mask(day > -45, rows.amount * 100))
+
+    assert set(failed(play(0, fault))) == {"amounts", "new_amounts"}
+
+
+def test_lost_first_days_do_not_become_a_retention_by_waiting(play):
+    def fault(rows, day):
+        return rows[rows.ordered_at >= "2024-03-01"]
+
+    assert set(failed(play(1, fault))) == set(failed(play(70, fault))) == {"row_count"}
+
+
+# The nights on which each is most like a fault.
+HARDEST = {"seasons": (4, 5, 9, 22, 47), "a campaign brings new customers": (9, 10, 13, 20)}
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_sound_business_is_published(tmp_path, name):
+    make, seen = SOUND[name]
+    orders, nights, warned = make(), DryNights(tmp_path), set()
+    for number in HARDEST.get(name, (28, 29, 30, 35)):
+        night = START + timedelta(number)
+        found = nights.load(seen(until(orders, number), night)).run(night)
+        assert not failed(found)
+        warned |= set(found)
+    if name == "seasons":
+        assert warned == {"many_rows", "few_rows"}
+
+
+def test_a_missed_billing_day_is_held_on_the_third_night(tmp_path):
+    nights = DryNights(tmp_path).load(until(feed_cases.subscriptions(), 29))
+    held = [bool(failed(nights.run(START + timedelta(number)))) for number in range(29, 33)]
+    assert held == [False, False, False, True]
