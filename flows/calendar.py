@@ -90,6 +90,20 @@ def nights_wanted(job: Job, start: date, end: date, every: Every) -> list[date]:
     return nights
 
 
+def overtaken_nights(manifest: Manifest) -> list[date]:
+    """Recent held nights before the latest one, as are left when the user accepts only the last.
+
+    A night that was held twice is given up on.
+    """
+    if not (latest := manifest.current):
+        return []
+    tries = Counter(run.as_of for run in manifest.runs if run.status == "held")
+    nights = (run.as_of for run in manifest.awaiting if not manifest.night(run.as_of))
+    return [
+        n for n in nights if 0 < (latest.as_of - n).days <= LONGEST_OUTAGE_DAYS and tries[n] < 2
+    ]
+
+
 def _schedule(nights: Sequence[date]) -> Callable[[date], bool]:
     """Tells whether a later night is one that these nights' rhythm would have included."""
     gaps = [(later - earlier).days for earlier, later in pairwise(nights[-11:])]

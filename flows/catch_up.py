@@ -15,7 +15,7 @@ from segmill.checks.repairs import is_mended, stale_nights
 from segmill.delivery.alerts import warn
 from segmill.errors import HeldError, InputError, TooEarlyError
 from segmill.features.joining import require_known_past
-from segmill.flows.calendar import can_recompute, missed_nights
+from segmill.flows.calendar import can_recompute, missed_nights, overtaken_nights
 from segmill.flows.series import each_night
 from segmill.job import Job
 from segmill.sources.source import OpenedSource
@@ -48,9 +48,9 @@ def catch_up(
         except TooEarlyError:
             return "no longer in the source"
         except HeldError as held:
-            if not published:
+            if not latest or each > latest.as_of:
                 raise
-            warn(f"The night of {each} could not be redone. {held.run.held_because}")
+            warn(f"The night of {each} is still held. {held.run.held_because}")
             return "held"
         return "redone" if published else "caught up"
 
@@ -71,7 +71,8 @@ def find_nights_to_catch_up(
     nights = missed_nights(comparison.manifest, run_nights, comparison.as_of)
     if job.source.kind == "orders":
         orders = compare_orders(source, comparison, job.checks, job.features.window_days)
-        nights = [*stale_nights(orders, MOST_NIGHTS + 1), *nights]
+        earlier = (*stale_nights(orders, MOST_NIGHTS + 1), *overtaken_nights(comparison.manifest))
+        nights = sorted({*earlier, *nights})
         if nights and not is_mended(orders, scratch):
             return []
     if left := nights[:-MOST_NIGHTS]:

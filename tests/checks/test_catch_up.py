@@ -90,6 +90,33 @@ def test_a_fault_that_was_there_on_the_first_night_is_repaired(feed):
     assert feed.right_nights() == [0, 1]
 
 
+def test_accepting_the_last_held_night_brings_in_those_before_it(feed):
+    fault = FAULTS["new amounts divided by 100"][0]
+    assert [feed.status(number, fault) for number in (0, 1)] == ["published", "held"]
+    feed.accept(2, fault)
+    feed.run(3, fault)
+    assert feed.project.ok("status")["nights"] == [str(night(number)) for number in range(4)]
+
+
+def test_a_forced_backfill_goes_on_from_a_change_that_was_accepted(feed):
+    def backfill(first):
+        return feed.project.cli(
+            "backfill", "--from", night(first), "--to", night(1), "--force", "--json"
+        )
+
+    assert backfill(0).status == 0
+    feed.project.write(feed.orders.assign(amount=feed.orders.amount * 1.2))
+    feed.project.ok("publish", json.loads(backfill(0).out)["run_id"])
+    assert backfill(1).status == 0
+
+
+def test_forgetting_many_customers_is_no_broken_feed(feed):
+    feed.run(0)
+    feed.project.ok("forget", *range(1000, 1400))
+    assert feed.status(1) == "published"
+    assert feed.runs() == 2
+
+
 def test_an_accepted_closure_is_not_held_again(feed):
     stopped = FAULTS["feed stopped"][0]
     feed.accept(4, stopped)
@@ -118,7 +145,7 @@ def test_rows_that_are_always_late_do_not_keep_nights_being_redone(feed):
     [
         {"amount": "amount * 100"},
         {"timezone": "Asia/Tokyo"},
-        {"query": "from data where customer_id % 2 = 0"},
+        {"where": "customer_id % 2 = 0"},
     ],
 )
 def test_a_change_of_the_jobs_own_settings_is_no_broken_feed(feed, settings):

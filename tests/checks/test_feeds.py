@@ -70,6 +70,18 @@ def test_a_source_whose_every_row_doubled_is_held(play):
     assert "repeated_rows" in failed(play(1, lambda rows, day: pd.concat([rows, rows])))
 
 
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda rows, day: rows.assign(amount=rows.amount.mask(day > 0, rows.amount * 1.2)),
+        lambda rows, day: rows[(day <= 0) | (rows.order_id % 2 == 0)],
+    ],
+)
+def test_a_fault_that_got_through_is_not_held_when_it_is_mended(play, fault):
+    assert not failed(play(14, fault))
+    assert not failed(play(15))
+
+
 def test_a_message_quotes_no_amount(play):
     def fault(rows, day):
         return rows.assign(amount=rows.amount.mask(rows.index == (day == 1).idxmax(), 987654321))

@@ -71,10 +71,10 @@ class DayChanges:
         last = self.numbers[gone].max(initial=had[0])
         return gone & (last - had[0] <= elapsed + (MONTH if last <= window_start else 0))
 
-    def emptied(self) -> Mask:
-        """The stretches of days that each lost much of their rows."""
+    def emptied(self, share: float | None = None) -> Mask:
+        """The stretches of days that each lost more than a share of their rows."""
         # Where orders have many lines, one erased customer can be a third of a day.
-        share = 0.3 if self.lines_per_buyer < 2 else 0.6
+        share = share or (0.3 if self.lines_per_buyer < 2 else 0.6)
         return self._in_stretches(self.lost > share * self.old["lines"], self.lost)
 
     def repriced(self) -> Mask:
@@ -117,7 +117,7 @@ class DayChanges:
             return False
         usual = _profile(self.new.where(around))
         was, now = (np.abs(_profile(days.where(changed)) - usual) for days in (self.old, self.new))
-        stood_out = was > [log(1.6), AMOUNT_SHIFT, 0.25, 0.25]
+        stood_out = was > [log(1.5), log(1.1), 0.25, 0.25]
         moved_away = now > was + np.array([log(1.25), log(1.1), 0.1, 0.1])
         return bool((stood_out & (now < was / 2)).any() and not moved_away.any())
 

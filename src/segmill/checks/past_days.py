@@ -82,21 +82,24 @@ def compare_past_days(
 
 def _repairs(state: CheckState, changes: DayChanges) -> Mask:
     old, new = changes.old, changes.new
-    emptied, repriced = changes.emptied(), changes.repriced()
+    if not changes.differ.any():
+        return changes.differ
     usual_lines = np.median(old["lines"][-56:]) if len(old) else 0
     # The days of a sale are in doubt too, but their rows may not vanish.
     in_doubt = (new["lines"] >= 0.4 * np.minimum(old["lines"], usual_lines)) & changes.differ
     is_large = np.abs(new["turnover"] - old["turnover"]) > 0.05 * old["turnover"]
-    is_large |= changes.rewritten_rows() > 0.1 * old["lines"]
     repaired: Mask = in_doubt & (
         np.isin(changes.numbers, state.accepted_days)
-        | (np.isin(changes.numbers, state.unusual_days) & is_large & (changes.gained <= 0))
+        | (
+            np.isin(changes.numbers, state.unusual_days)
+            & ((is_large & (changes.gained < 0)) | (changes.gained == 0))
+        )
     )
     lost_a_huge_amount = (old["largest"] > 1000 * new["largest"]) & (new["largest"] > 0)
     if lost_a_huge_amount.sum() <= 3:
-        repaired |= lost_a_huge_amount & ~emptied
-    for changed in emptied & ~repaired, repriced & ~repaired:
-        if changed.any() and changes.return_to_normal(changed):
+        repaired |= lost_a_huge_amount & ~changes.emptied()
+    for kind in changes.emptied(0.3), changes.repriced() | changes.rewritten():
+        if (changed := kind & ~repaired).any() and changes.return_to_normal(changed):
             repaired |= changed
     if len(buyers := state.buyers) and buyers["repeated"].sum() > 0.9 * buyers["buyers"].sum():
         # Every row had a copy from the first night on.

@@ -19,6 +19,7 @@ from segmill.job import Checks
 from segmill.model.sphere import is_placed
 from segmill.sources.names import find
 from segmill.store.baseline import Baseline
+from segmill.store.manifest import Entry
 from segmill.store.run import Check, CheckResults, Run
 
 
@@ -32,9 +33,7 @@ class SourceChecks(CheckResults):
 
 def check_source(snapshot: Snapshot, baseline: Baseline, limits: Checks) -> SourceChecks:
     source, as_of, window_days = snapshot.source, snapshot.as_of, snapshot.window_days
-    # The latest night has every published day, so it also serves the nights before it.
-    entry = baseline.manifest.current if window_days else baseline.entry
-    comparison = Comparison.of(baseline.store, baseline.manifest, entry, source.settings, as_of)
+    comparison = _comparison(snapshot, baseline)
     state = comparison.next_state(source, baseline.in_series)
     earlier = _earlier(snapshot, baseline, comparison)
     kept = _kept_features(snapshot, baseline) if earlier else []
@@ -75,6 +74,24 @@ def check_source(snapshot: Snapshot, baseline: Baseline, limits: Checks) -> Sour
 
 def as_warning(check: Check) -> Check:
     return check if check.passed else replace(check, passed=True, warning=True)
+
+
+def _comparison(snapshot: Snapshot, baseline: Baseline) -> Comparison:
+    def with_run(entry: Entry | None) -> Comparison:
+        settings = snapshot.source.settings
+        return Comparison.of(baseline.store, baseline.manifest, entry, settings, snapshot.as_of)
+
+    own, latest = with_run(baseline.entry), baseline.manifest.current
+    if not snapshot.window_days or not latest or latest == baseline.entry:
+        return own
+    # The latest night has every published day of orders, so it serves the nights before it too,
+    # unless a backfill has gone on from other settings or from a change that was accepted.
+    newest = with_run(latest)
+    if own.comparable and (
+        not newest.comparable or latest.run_id in own.comparable.before_accepted
+    ):
+        return own
+    return newest
 
 
 def _compare_customers(
