@@ -1,9 +1,16 @@
 from datetime import date
 from uuid import UUID
 
+import pyarrow.parquet as pq
 import pytest
 
+from segmill.errors import TransientError
+from segmill.job import load_job
+from segmill.runtime import database
 from segmill.sources.demo import shop_orders
+from segmill.sources.opening import open_rows
+from segmill.sources.readers import batches
+from segmill.store.writer import workspace
 
 SOURCE = """
 [model]
@@ -105,3 +112,65 @@ def test_a_connection_lost_among_the_rows_may_pass(project, server):
     cut = "where n < 8e5 or pg_terminate_backend(pg_backend_pid())"
     project.job.write_text(SOURCE.format(f'query = "{rows} {cut}"'))
     assert "the server broke off" in project("run", status=1)
+
+
+@pytest.fixture
+def fetched(server, project, monkeypatch):
+    """Opens a table of ten orders a day, which counts as large, and gives the rows fetched."""
+    server.execute(
+        """create table sales as
+        select 'c' || n % 50 as customer, (n % 97 + 0.5)::numeric(12, 2) as total,
+            timestamptz '2026-01-01 00:00Z' + n * interval '144 minutes' as placed_at, n
+        from generate_series(0, 699) as n"""
+    )
+    project.job.write_text(SOURCE.format('table = "sales"'))
+    monkeypatch.setattr("segmill.sources.readers.dialects.FEWEST_ROWS", 100)
+    written, write = [], batches.write
+
+    def counting(*arguments):
+        file = write(*arguments)
+        written.append(pq.read_metadata(file).num_rows)
+        return file
+
+    monkeypatch.setattr(batches, "write", counting)
+
+    def run():
+        written.clear()
+        job = load_job(project.job)
+        with workspace(job) as scratch, database.connect() as connection:
+            rows = open_rows(job, scratch, None).relation
+            ours = connection.execute(f"select customer, total from {rows} order by all").fetchall()
+        theirs = server.rows("select customer, total::float8 from sales")
+        assert ours == sorted(theirs)
+        return sum(written)
+
+    project.ok("run")
+    return run
+
+
+def test_only_the_weeks_that_changed_are_fetched(fetched, server):
+    assert fetched() == 0
+    for change, rows in [
+        ("insert into sales values ('new', 5, '2026-03-20')", 1),
+        ("update sales set total = -total where n = 3", 70),
+        ("update sales set total = 8 - total where n in (1, 6)", 70),
+        ("update sales set customer = upper(customer) where n in (100, 200)", 140),
+        ("delete from sales where n = 300", 69),
+        (
+            "insert into sales values ('a', 1, null), ('b', 1, 'infinity'), ('c', 1, '1900-01-01')",
+            3,
+        ),
+    ]:
+        server.execute(change)
+        assert fetched() == rows, change
+
+
+def test_a_damaged_copy_is_fetched_again_and_none_outlasts_forget(fetched, project):
+    next(project.store.glob(".work/source/*/*.parquet")).write_bytes(b"")
+    with pytest.raises(TransientError, match="damaged"):
+        fetched()
+    assert fetched() == 700
+    project.ok("forget", "c1")
+    assert not (project.store / ".work/source").exists()
+    project.ok("run")
+    assert not (project.store / ".work/source").exists()

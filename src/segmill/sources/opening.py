@@ -12,8 +12,7 @@ import duckdb
 from segmill.errors import InputError
 from segmill.job import Database, Job, Table
 from segmill.runtime import database, filesystem
-from segmill.sources import query, required_columns, sqltext
-from segmill.sources.forgotten import without_forgotten
+from segmill.sources import forgotten, query, required_columns, sqltext
 from segmill.sources.groups import rows_of_group
 from segmill.sources.parsing.conversion import convert
 from segmill.sources.readers import adbc, grid, registry
@@ -30,7 +29,7 @@ def open_rows(
     """The columns that the job needs, and those in `also`. Any copy is written under `scratch`."""
 
     def open_whole() -> SourceTable:
-        return without_forgotten(_all_rows(job, scratch, as_of, also), job)
+        return forgotten.without_forgotten(_all_rows(job, scratch, as_of, also), job)
 
     is_of_group = job.by and job.group is not None
     return rows_of_group(job, scratch, as_of, open_whole) if is_of_group else open_whole()
@@ -87,7 +86,15 @@ def _request(job: Job, table: Table, scratch: Path, as_of: date | None) -> Itera
             job.locate,
             job.locate(job.store),
             refuse_overlap=job.source.kind == "orders" and not job.source.key,
+            cache=None if job.by else _cache(job.locate(job.store), scratch),
         )
+
+
+def _cache(store: str, scratch: Path) -> Path | None:
+    """A run's cache lies beside its scratch folder. It would hold forgotten customers too."""
+    if filesystem.is_remote(store) or scratch.parent.parent != Path(store):
+        return None
+    return None if Path(store, forgotten.FILE).exists() else scratch.parent / "source"
 
 
 def _read(job: Job, request: Request) -> Raw:

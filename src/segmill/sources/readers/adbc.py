@@ -1,15 +1,19 @@
 """Streams a database's table or query into a Parquet file, through any ADBC driver."""
 
 from dataclasses import replace
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
 
 import pyarrow as pa
 
 from segmill.errors import InputError
 from segmill.job import Database
 from segmill.sources import sqltext
-from segmill.sources.readers import batches, files, parquet
-from segmill.sources.readers.dialects import DIALECTS, Dialect, Reading
+from segmill.sources.readers import batches, files, parquet, weekly_cache
+from segmill.sources.readers.dialects import DIALECTS, Column, Dialect, PostgreSQL, Reading
 from segmill.sources.readers.raw import Raw, Request
+from segmill.sources.readers.weekly_cache import WEEK_COLUMN
 from segmill.sources.required_columns import RequiredColumns
 
 _PRODUCTS = {"postgresql": "PostgreSQL", "sqlite": "SQLite", "bigquery": "BigQuery"}
@@ -32,30 +36,62 @@ def read(request: Request, settings: Database) -> Raw:
             )
         columns = dict(zip(schema.names, dialect.columns(cursor, relation, schema), strict=True))
 
-    def schema_of(readings: dict[str, Reading]) -> pa.Schema:
-        return pa.schema((name, kind) for name, (kind, _) in readings.items())
+    readings = {name: column.reading for name, column in columns.items()}
+    empty = batches.write(_schema_of(readings), [], request.scratch)
+    header = parquet.raw_of(request.connection, [empty], label)
+    return replace(header, fetch=partial(_fetch, dialect, relation, columns))
 
-    def fetch(needed: RequiredColumns) -> Raw:
-        """Only the needed columns leave the server."""
-        readings = {
-            name: (name in needed.ids and columns[name].as_id) or columns[name].reading
-            for name in needed.meanings
-        }
-        selected = ", ".join(
-            f"{sql.format(dialect.name(name))} as {dialect.name(name)}"
-            for name, (_, sql) in readings.items()
-        )
-        with dialect.session() as cursor:
-            cursor.execute(f"select {selected} from {relation} source")
-            rows = cursor.fetch_record_batch()
-            # Some drivers choose a number's width by the values that they find.
-            wanted = rows.schema if type(dialect) is Dialect else schema_of(readings)
-            file = batches.write(wanted, rows, request.scratch, needed.ids)
-        raw = parquet.raw_of(request.connection, [file], label)
-        find = (lambda column, value: label) if dialect.is_text else None
-        return replace(raw, find=find, fingerprint=files.digest(str(file)))
 
-    empty = batches.write(
-        schema_of({n: c.reading for n, c in columns.items()}), [], request.scratch
-    )
-    return replace(parquet.raw_of(request.connection, [empty], label), fetch=fetch)
+def _fetch(
+    dialect: Dialect, relation: str, columns: dict[str, Column], needed: RequiredColumns
+) -> Raw:
+    """Only the needed columns leave the server."""
+    request, label, quote = dialect.request, dialect.label, dialect.name
+    readings = {}
+    for name in needed.meanings:
+        kind, sql = (name in needed.ids and columns[name].as_id) or columns[name].reading
+        readings[name] = kind, sql.format(quote(name))
+
+    def download(readings: dict[str, Reading], condition: str = "1 = 1") -> Path:
+        selected = ", ".join(f"{sql} as {quote(name)}" for name, (_, sql) in readings.items())
+        cursor.execute(f"select {selected} from {relation} source where {condition}")
+        rows = cursor.fetch_record_batch()
+        # Some drivers choose a number's width by the values that they find.
+        schema = rows.schema if type(dialect) is Dialect else _schema_of(readings)
+        return batches.write(schema, rows, request.scratch, needed.ids)
+
+    with dialect.session() as cursor:
+        if isinstance(dialect, PostgreSQL) and (time := _cached_by(request, needed, readings)):
+            hashed = [columns[name].hashed.format(quote(name)) for name in readings]
+            if weeks := dialect.weeks(cursor, relation, quote(time), hashed):
+                weekly = readings | {WEEK_COLUMN: (pa.int32(), dialect.week_of(quote(time)))}
+                raw = weekly_cache.update(
+                    request,
+                    label,
+                    _digest(weekly, request.timezone),
+                    weeks,
+                    lambda some: download(weekly, dialect.in_weeks(quote(time), some)),
+                )
+                return replace(raw, fingerprint=_digest(weeks))
+        file = download(readings)
+    raw = parquet.raw_of(request.connection, [file], label)
+    find = (lambda column, value: label) if dialect.is_text else None
+    return replace(raw, find=find, fingerprint=files.digest(str(file)))
+
+
+def _cached_by(
+    request: Request, needed: RequiredColumns, readings: dict[str, Reading]
+) -> str | None:
+    """The time column, if this is a table of orders that may be kept by week."""
+    if not request.cache or request.table.query or needed.amount is None:
+        return None
+    time = needed.mapped["time"]
+    return time if pa.types.is_temporal(readings[time][0]) else None
+
+
+def _schema_of(readings: dict[str, Reading]) -> pa.Schema:
+    return pa.schema((name, kind) for name, (kind, _) in readings.items())
+
+
+def _digest(*facts: object) -> str:
+    return sha256(repr(facts).encode()).hexdigest()[:16]

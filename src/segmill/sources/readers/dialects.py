@@ -13,9 +13,13 @@ from segmill.job import Database
 from segmill.runtime import database, drivers, postgres, urls
 from segmill.sources import names
 from segmill.sources.readers.raw import Request
+from segmill.sources.readers.weekly_cache import FEWEST_ROWS, Week
 
 if TYPE_CHECKING:
     from adbc_driver_manager.dbapi import Cursor
+
+_FINITE = "case when isfinite({0}) then {0} end"
+_WEEK_SECONDS = 7 * 86_400
 
 Reading = tuple[pa.DataType, str]
 """A column's type here, and the SQL that gives it, in which `{0}` is the column."""
@@ -26,6 +30,8 @@ class Column:
     reading: Reading
     as_id: Reading | None = None
     """Where an id must be read in another way."""
+    hashed: str = "{0}"
+    """SQL for a value whose hash changes whenever the column's does."""
 
 
 @dataclass(frozen=True)
@@ -93,7 +99,7 @@ class SQLite(Dialect):
 
 
 _TEXT = pa.string(), "{0}::text"
-_FINITE = "case when isfinite({0}) then {0} end"
+_OTHER_TYPE = Column(_TEXT, hashed='{0}::text collate "C"')
 _POSTGRES_TYPES = {
     "boolean": Column((pa.bool_(), "{0}")),
     "smallint": Column((pa.int16(), "{0}")),
@@ -101,9 +107,9 @@ _POSTGRES_TYPES = {
     "bigint": Column((pa.int64(), "{0}")),
     "real": Column((pa.float32(), "{0}")),
     "double precision": Column((pa.float64(), "{0}")),
-    # A double would round a long id, and join two customers.
-    "numeric": Column((pa.float64(), "{0}::float8"), as_id=_TEXT),
-    "money": Column((pa.float64(), "{0}::numeric::float8")),
+    # A double would round a long id, and join two customers. The server's hash of it has no sign.
+    "numeric": Column((pa.float64(), "{0}::float8"), as_id=_TEXT, hashed="numeric_send({0})"),
+    "money": Column((pa.float64(), "{0}::numeric::float8"), hashed="cash_send({0})"),
     "uuid": Column(_TEXT, as_id=(pa.uuid(), "uuid_send({0})")),
     "date": Column((pa.date32(), _FINITE)),
     "timestamp without time zone": Column((pa.timestamp("us"), _FINITE)),
@@ -117,8 +123,9 @@ class PostgreSQL(Dialect):
     @contextmanager
     def session(self) -> Iterator["Cursor"]:
         with postgres.transaction(self.settings, self.label) as cursor:
+            mode = "isolation level repeatable read, read only"
             zone = database.literal(self.request.timezone)
-            postgres.execute(cursor, f"set transaction read only; set local time zone {zone}")
+            postgres.execute(cursor, f"set transaction {mode}; set local time zone {zone}")
             yield cursor
 
     def table(self, cursor: "Cursor", wanted: str | None) -> str:
@@ -127,7 +134,31 @@ class PostgreSQL(Dialect):
 
     def columns(self, cursor: "Cursor", relation: str, schema: pa.Schema) -> list[Column]:
         query = database.render("sources/postgres_types", relation=relation, columns=schema.names)
-        return [_POSTGRES_TYPES.get(k, Column(_TEXT)) for k in postgres.fetch(cursor, query)[0]]
+        return [_POSTGRES_TYPES.get(k, _OTHER_TYPE) for k in postgres.fetch(cursor, query)[0]]
+
+    def weeks(self, cursor: "Cursor", relation: str, time: str, hashed: list[str]) -> list[Week]:
+        """Each week's rows and checksum, if the table is large and the server can hash rows."""
+        query = database.render("sources/postgres_is_large", relation=relation, rows=FEWEST_ROWS)
+        if not postgres.fetch(cursor, query)[0][0]:
+            return []
+        query = database.render(
+            "sources/postgres_weeks", relation=relation, week=self.week_of(time), hashed=hashed
+        )
+        return [Week(*row) for row in postgres.fetch(cursor, query)]
+
+    def week_of(self, time: str) -> str:
+        return f"floor(date_part('epoch', {_FINITE.format(time)}) / {_WEEK_SECONDS})::integer"
+
+    def in_weeks(self, time: str, weeks: list[Week]) -> str:
+        """A condition that also bounds the time, so that an index or a partition can serve it."""
+        numbers = [week.number for week in weeks]
+        listed = ", ".join(map(database.literal, numbers))
+        if None in numbers:
+            return f"({self.week_of(time)} is null or {self.week_of(time)} in ({listed}))"
+        first = min(number for number in numbers if number is not None)
+        # A day early, since a time without a zone is compared in the session's.
+        start = f"to_timestamp({first * _WEEK_SECONDS - 86_400})"
+        return f"{time} >= {start} and {self.week_of(time)} in ({listed})"
 
 
 DIALECTS: dict[str, type[Dialect]] = {"postgresql": PostgreSQL, "sqlite": SQLite}

@@ -34,6 +34,8 @@ class Request:
     store: str
     refuse_overlap: bool
     """Whether a row that two files share would count twice."""
+    cache: Path | None = None
+    """A folder beside `scratch` in which a reader may keep rows for the next run."""
 
 
 @dataclass(frozen=True)
