@@ -58,6 +58,7 @@ def test_another_dialect_only_gets_its_date():
         "select id, unit_price as x from data where extract(year from '2025/01/01'::date) = 2025",
         "select data.id, data.unit_price as x from 'data.csv' -- all",
         'select id, unit_price as x from (select id, "Unit Price" as unit_price from source)',
+        "select id, x from 'data.csv' as t(id, x)",
         "select a.id, unit_price as x from data as a join read_csv('data.csv') using (unit_price)",
     ],
 )

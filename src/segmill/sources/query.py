@@ -33,7 +33,9 @@ def read(request: Request, typed: Callable[[Raw, Node], Raw]) -> Raw:
             connection.execute(f"create temp view {database.name(name)} as from {raw.relation}")
             columns += raw.types
         alias = node["alias"] or (files.stem(members.paths[0]) if "." in name else "")
+        kept = {key: node[key] for key in ("column_name_alias", "sample")}
         node.update(sqltext.parse(f"from {database.name(name)}", "")["from_table"], alias=alias)
+        node.update(kept)
     sqltext.respell(query, columns)
     raw = duckdb_file.lazy(request, f"({sqltext.unparse(query)})", label, "the query failed")
     encoding, *others = {view.encoding for view in views.values()} or {None}
