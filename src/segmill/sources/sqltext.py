@@ -43,6 +43,9 @@ def over_no_rows(aggregated: str, relation: str) -> str:
 
 def columns_in(sql: str, columns: Collection[str], setting: str = "amount") -> list[str]:
     """The columns that an expression mentions."""
+    # Most amounts are one column, which spares the parser's 17 ms to start.
+    if alone := [column for column in columns if database.name(column) == sql]:
+        return alone
     return mentioned(parse(f"select ({sql}\n)", setting), columns)
 
 

@@ -142,6 +142,8 @@ def _zoned(connection: Connection, raw: Raw, columns: Iterable[str]) -> dict[str
         for column in columns
         if re.fullmatch(r"TIMESTAMP(_\w+)?", raw.types[column])
     }
+    if all(minutes is None for minutes in offsets.values()):
+        return {}
     [(zone,)] = connection.execute("select current_setting('TimeZone')").fetchall()
     return {
         column: dates.at_offset(f"cells.{database.name(column)}", minutes)

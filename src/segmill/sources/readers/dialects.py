@@ -31,7 +31,7 @@ class Column:
     as_id: Reading | None = None
     """Where an id must be read in another way."""
     hashed: str = "{0}"
-    """SQL for a value whose hash changes whenever the column's does."""
+    """SQL for values whose hash changes whenever the column's does."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ _POSTGRES_TYPES = {
     "real": Column((pa.float32(), "{0}")),
     "double precision": Column((pa.float64(), "{0}")),
     # A double would round a long id, and join two customers. The server's hash of it has no sign.
-    "numeric": Column((pa.float64(), "{0}::float8"), as_id=_TEXT, hashed="numeric_send({0})"),
+    "numeric": Column((pa.float64(), "{0}::float8"), as_id=_TEXT, hashed="{0}, {0} < 0"),
     "money": Column((pa.float64(), "{0}::numeric::float8"), hashed="cash_send({0})"),
     "uuid": Column(_TEXT, as_id=(pa.uuid(), "uuid_send({0})")),
     "date": Column((pa.date32(), _FINITE)),
@@ -141,6 +141,8 @@ class PostgreSQL(Dialect):
         query = database.render("sources/postgres_is_large", relation=relation, rows=FEWEST_ROWS)
         if not postgres.fetch(cursor, query)[0][0]:
             return []
+        # Compiling the query takes longer than it saves.
+        postgres.execute(cursor, "set local jit = off")
         query = database.render(
             "sources/postgres_weeks", relation=relation, week=self.week_of(time), hashed=hashed
         )
