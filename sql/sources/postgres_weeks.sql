@@ -6,4 +6,3 @@ select
     left(md5(sum(hashint8extended(hash_record_extended(row({{ hashed | join(", ") }}), 0), 0))::text), 16)
 from {{ relation }} source
 group by 1
-order by 1

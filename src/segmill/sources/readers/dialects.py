@@ -141,12 +141,13 @@ class PostgreSQL(Dialect):
         query = database.render("sources/postgres_is_large", relation=relation, rows=FEWEST_ROWS)
         if not postgres.fetch(cursor, query)[0][0]:
             return []
-        # Compiling the query takes longer than it saves.
-        postgres.execute(cursor, "set local jit = off")
+        # The planner expects a week for every row, and would compile the query and sort on disk.
+        postgres.execute(cursor, "set local jit = off; set local enable_sort = off")
         query = database.render(
             "sources/postgres_weeks", relation=relation, week=self.week_of(time), hashed=hashed
         )
-        return [Week(*row) for row in postgres.fetch(cursor, query)]
+        weeks = (Week(*row) for row in postgres.fetch(cursor, query))
+        return sorted(weeks, key=lambda week: (week.number is None, week.number))
 
     def week_of(self, time: str) -> str:
         return f"floor(date_part('epoch', {_FINITE.format(time)}) / {_WEEK_SECONDS})::integer"
