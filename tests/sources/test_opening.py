@@ -265,11 +265,12 @@ def test_files_without_an_extension_are_read_and_skipped_files_named(
     parquet, opened, select, tmp_path
 ):
     parquet(TWO_ORDERS, "athena/20260101_120000_00001_abcde_bucket-00000")
+    parquet(TWO_ORDERS, "athena/part-0.c000")
     parquet(TWO_ORDERS, "athena/_old.parquet")
     for name in "more.json", "README", "_SUCCESS", ".a.crc":
         (tmp_path / "athena" / name).write_text("x")
     rows = opened(path="athena", **ORDERS)
-    assert len(select(rows)) == 2
+    assert len(select(rows)) == 4
     assert rows.notes == ("athena: skipped README, _old.parquet, more.json.",)
 
 

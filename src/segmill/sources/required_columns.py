@@ -149,6 +149,7 @@ def of_table(
 def of_view(job: Job, table: Table, raw: Raw, query: sqltext.Node) -> RequiredColumns:
     """A file under a query. Its ids stay text, so that `007` and `7` do not join."""
     takes_any = sqltext.nodes(query, type="STAR") or sqltext.nodes(query, ref_type="NATURAL")
+    takes_any += [node for node in sqltext.nodes(query) if node.get("column_name_alias")]
     columns = raw.types if takes_any else sqltext.mentioned(query, raw.types)
     meanings = dict.fromkeys(columns or list(raw.types)[:1], Meaning.OTHER)
     operands = [

@@ -2,6 +2,7 @@
 
 import glob
 import hashlib
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -50,8 +51,7 @@ def listing(path: Path, store: Path) -> tuple[list[Path], list[Path]]:
         has_suffix = file.suffix.lower() in SUFFIXES
         if _is_aside(file.parts[depth:]):
             skipped |= {file} if has_suffix else set()
-        # Trino and Athena give their Parquet files no extension.
-        elif is_named or has_suffix or (not file.suffix and _start(file).startswith(b"PAR1")):
+        elif is_named or has_suffix or _is_bare_parquet(file):
             found.add(file)
         else:
             skipped.add(file)
@@ -83,6 +83,11 @@ def _listed(root: Path, pattern: str) -> Iterator[tuple[Path, bool]]:
             yield match, True
         else:
             yield from ((file, False) for file in filesystem.files_in(match))
+
+
+def _is_bare_parquet(file: Path) -> bool:
+    """Trino and Athena give their files no extension, and Spark's Hive tables a counter."""
+    return bool(re.fullmatch(r"(\.c\d+)?", file.suffix)) and _start(file).startswith(b"PAR1")
 
 
 def _is_aside(parts: Iterable[str]) -> bool:
