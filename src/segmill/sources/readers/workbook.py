@@ -16,7 +16,6 @@ from segmill.sources import names
 from segmill.sources.readers.grid import Grid, Record
 from segmill.sources.readers.raw import check_width
 
-_COVER_ROWS = 20
 _FILLED_CELL = re.compile(rb"""\sr=["']([A-Z]+)(\d+)["'][^>/]*>""")
 
 
@@ -45,15 +44,6 @@ def sheet_heights(file: Path) -> dict[str, int]:
     """The rows of each visible sheet, in order."""
     with _opened(file) as (book, visible):
         return {n: book.get_sheet_by_name(n, load_merged_cells=False).height for n in visible}
-
-
-def sheet_behind_cover(file: Path) -> str | None:
-    """The first sheet with a table, if the sheets before it hold only a few notes or totals."""
-    with _opened(file) as (book, visible):
-        sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in visible)
-        tall = (sheet.name for sheet in sheets if sheet.height > _COVER_ROWS)
-        first = next(tall, None) if visible[1:] else None
-    return first if first in visible[1:] else None
 
 
 @contextmanager
