@@ -58,5 +58,5 @@ def detectable_effect(
     part, customers = DEFAULT_DAYS / horizon_days, len(spend)
     mean, chance = spend.clip(0) * part, 1 - (1 - chance) ** part
     variances = _DISPERSION * mean * order_value.clip(0), chance * (1 - chance)
-    errors = [(each.mean() / (customers * share * (1 - share))) ** 0.5 for each in variances]
+    errors = [float(each.mean() / (customers * share * (1 - share))) ** 0.5 for each in variances]
     return Detectable(DEFAULT_DAYS, _POWER * errors[0], _POWER * errors[1], float(mean.mean()))

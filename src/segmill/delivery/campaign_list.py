@@ -37,7 +37,7 @@ def record_campaign(
         f"select count(*), {forecasts} from ({listing.query})"
     ).fetchall()
     _require_two_groups(name, size, share)
-    horizon = 90
+    horizon = job.forecast.horizon_days
     query = database.render(
         "campaigns/members",
         campaign=name,
