@@ -160,7 +160,7 @@ points as (
 
 {% endif %}
 {% endif %}
-{% if not contest %}
+{% if not costs %}
 assigned as (
     select
         entity_id,
@@ -171,12 +171,12 @@ assigned as (
     offset 0
 )
 {% else %}
-segments (label, segment_id, {{ contest.numbers | join(", ") }}) as (
+segments (label, segment_id, {{ costs.parameters | join(", ") }}) as (
     values
     {% for id in ids %}
         {% set label = loop.index0 %}
         ({{ label }}, {{ id }}
-        {%- for column in contest.numbers.values() -%}
+        {%- for column in costs.parameters.values() -%}
         {% if column.ndim == 1 %}, {{ real(column[label]) }}::float8
         {%- else %}, {{ numbers(column[label]) }}
         {%- endif %}
@@ -194,7 +194,7 @@ assigned as (
         select segment_id
         from segments
         order by
-            {{ contest.cost }},
+            {{ costs.expression }},
             label
         limit 1
     ) as best
@@ -204,7 +204,7 @@ assigned as (
     cross join segments
     order by
         place,
-        {{ contest.cost | replace("\n    ", "\n") }},
+        {{ costs.expression | replace("\n    ", "\n") }},
         label
 {% endif %}
 )

@@ -68,7 +68,7 @@ def test_a_wide_range_is_narrowed_down_without_trying_every_k():
 
 @pytest.mark.parametrize("shape", ["normal", "uniform", "exponential"])
 @pytest.mark.parametrize(("n", "d"), [(300, 2), (4000, 1), (4000, 2), (4000, 6)])
-def test_one_cloud_holds_no_clear_groups(shape, n, d):
+def test_one_gaussian_holds_no_clear_groups(shape, n, d):
     chosen, sweep = swept(getattr(np.random.default_rng(0), shape)(size=(n, d)))
     assert not sweep.clear_groups
     assert "no clear groups" in sweep.reason
@@ -105,7 +105,7 @@ def test_a_feature_of_mere_noise_splits_no_group(noise):
     assert swept(learned(values, list("abcde")).apply(values)[0], (3, 8))[0] == 4
 
 
-def test_a_refit_does_not_wander_far_for_a_small_gain():
+def test_a_refit_does_not_move_centres_far_for_a_small_gain():
     # Lloyd's iterations slowly turn a slanting cut of this ellipse upright, for a 5% lower error.
     rng = np.random.default_rng(0)
     radius, angle = np.sqrt(rng.random(20_000)), rng.uniform(0, 2 * np.pi, 20_000)
@@ -119,7 +119,7 @@ def test_a_refit_does_not_wander_far_for_a_small_gain():
 def test_a_refit_gives_up_an_unstable_k(stability, is_kept, others):
     def trial(k, stability):
         sizes, each = np.full(k, 1000), np.ones(k)
-        return choice.Evidence(1, 0.3, 1, 0.2, sizes, each / k, each * stability, -2 * each)
+        return choice.Measurements(1, 0.3, 1, 0.2, sizes, each / k, each * stability, -2 * each)
 
     trials = [trial(5, stability), *(trial(k, 0.86) for k in others)]
     chosen = choice.choose(trials, previous_k=5).trial

@@ -1,4 +1,4 @@
-"""What every algorithm owes the steps that follow it."""
+"""What the later steps require of every algorithm."""
 
 import json
 import subprocess
@@ -61,7 +61,7 @@ def test_the_same_seed_gives_the_same_model(name):
 
 
 @pytest.mark.parametrize("name", ["gmm", "kmedoids", "kmodes", "zones"])
-def test_a_refit_stays_put_where_many_answers_are_as_good(name):
+def test_a_refit_keeps_its_clusters_where_many_solutions_are_as_good(name):
     turns = np.linspace(0, 2 * np.pi, 600, endpoint=False)
     lengths = np.random.default_rng(0).uniform(0.9, 1.1, (600, 1))
     training = training_of(np.c_[np.cos(turns), np.sin(turns), 0 * turns] * lengths)

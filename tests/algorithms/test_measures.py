@@ -50,7 +50,7 @@ def test_the_gap_is_a_log_ratio_that_stays_finite():
 
 
 @pytest.mark.parametrize(("apart", "is_valley"), [(0, False), (2, False), (5, True)])
-def test_a_valley_lies_between_two_humps_only(apart, is_valley):
+def test_a_valley_lies_only_between_two_density_peaks(apart, is_valley):
     x = np.random.default_rng(0).normal(size=(2000, 3))
     x[::2, 0] += apart
     labels = (x[:, 0] > apart / 2).astype(np.int32)

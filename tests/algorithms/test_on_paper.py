@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import multivariate_normal
 
 from segmill.errors import InputError
-from segmill.model.algorithms.density import reachability, without_steps
+from segmill.model.algorithms.density import jittered, reachability
 from segmill.model.algorithms.gaussians import Gaussians
 from segmill.model.algorithms.interface import NOISE
 from tests.algorithms.fitting import fitted, labels_of, matrix, one_hot, training_of
@@ -75,7 +75,7 @@ def test_dbscan_chains_close_rows_and_leaves_the_lone_one_as_noise():
     training = training_of([0, 1, 2, 3, 10, 11, 12, 20])
     _, scorer = fitted("dbscan", training, radius=1.5, min_size=3)
     assert groups(scorer.assign(training.x).labels) == [[0, 1, 2, 3], [4, 5, 6]]
-    # The core rows are 1, 2 and 11, and only they reach out.
+    # The core rows are 1, 2 and 11, and only their neighbours join a group.
     assert (scorer.assign(matrix([3.4, 3.6, 9.4, 9.6])).labels == NOISE).tolist() == [0, 1, 1, 0]
 
 
@@ -90,8 +90,8 @@ def test_groups_join_at_the_width_of_the_gap():
     assert groups(walk.groups(8, 2)) == [[0, 1, 2, 3, 4, 5]]
 
 
-def test_smoothing_fills_the_steps_of_a_count_but_not_a_gap():
-    smooth = without_steps(matrix([0, 1, 2, 10, 11, 12] * 100), np.random.default_rng(0))
+def test_jitter_fills_the_steps_of_a_count_but_not_a_gap():
+    smooth = jittered(matrix([0, 1, 2, 10, 11, 12] * 100), np.random.default_rng(0))
     assert np.histogram(smooth, [-0.5, 0.3, 0.7, 2.5, 9.5, 12.5])[0].astype(bool).tolist() == [
         1,
         1,

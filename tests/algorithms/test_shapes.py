@@ -1,4 +1,4 @@
-"""Each remedy finds the planted groups that k-means cannot see."""
+"""Other algorithms find the planted groups that k-means misses."""
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -124,7 +124,7 @@ def test_ordinary_customers_raise_no_alarm(seed, columns):
         (shapes.blobs, ["kmeans"], 4),
     ],
 )
-def test_compare_recommends_the_remedy(shape, remedies, k):
+def test_compare_recommends_an_algorithm_that_finds_the_groups(shape, remedies, k):
     recommended = compare(standardized(shape(600)[0]), ModelSettings()).recommended
     assert recommended.algorithm in remedies
     assert recommended.k == k

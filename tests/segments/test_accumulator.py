@@ -41,7 +41,7 @@ def test_figures_equal_those_of_pandas_when_the_sample_is_everyone(seed, rows):
         np.testing.assert_allclose(ours, by_pandas(values, labels, 4, figure), rtol=1e-6)
 
 
-def test_medians_of_many_are_exact_for_counts_and_within_a_hair_for_amounts():
+def test_medians_of_many_rows_are_exact_for_counts_and_close_for_amounts():
     rng = np.random.default_rng(0)
     labels = rng.integers(0, 3, 300_000).astype(np.int32)
     values = np.column_stack([rng.poisson(30 * (labels + 1)), rng.lognormal(labels, 2)])

@@ -43,7 +43,7 @@ def test_the_table_agrees_with_pandas(project, shop):
         assert found == pytest.approx((share, bought, 100 * share / overall))
 
 
-def test_one_word_makes_segments_by_what_they_buy(project):
+def test_using_category_shares_segments_customers_by_what_they_buy(project):
     project.orders(tastes(), source={"category": "category"}, features=USE, model={"k": 3})
     run = project.run(str(NIGHT))
     ids = project.segment_of()
@@ -105,5 +105,5 @@ def test_many_categories_are_pooled_and_many_customers_sampled(project, monkeypa
     assert (others.customer_share == 1).all()
 
 
-def test_the_word_needs_a_category(project):
+def test_category_shares_need_a_category_column(project):
     assert "needs category under [source]" in project.orders(tastes(), features=USE).refusal()

@@ -74,7 +74,7 @@ def test_kinds_of_buyer(centre, name):
     assert names(shop(centre, LOYAL, MIDDLING, MIDDLING))[0] == name
 
 
-def test_a_segment_is_not_new_while_many_of_its_members_are_old_hands():
+def test_a_segment_is_not_new_while_many_members_have_long_tenure():
     statistics = shop((15, 30, 2, 200, 100), LOYAL, MIDDLING, MIDDLING)
     statistics.sample[:90, 1] = 500
     assert "New" not in names(statistics, earlier={0: "New customers"})[0]
@@ -125,7 +125,7 @@ def test_correlated_features_get_one_word():
         assert ("height" in name) != ("length" in name)
 
 
-def test_a_rank_without_a_real_gap_earns_no_word():
+def test_a_high_rank_with_a_small_difference_is_not_named():
     statistics = groups(["V1", "V2"], (100, 5), (110, 40), (110, 40), (600, 5), (600, 40))
     assert names(statistics)[0] == "Low V2"
 
@@ -139,7 +139,7 @@ def test_ages_are_said_in_years():
 @pytest.mark.parametrize(
     ("claims", "name"), [(1, "At least 1 claim filed"), (9, "Many claims filed")]
 )
-def test_one_is_not_many(claims, name):
+def test_a_count_of_one_is_not_called_many(claims, name):
     assert names(groups(["claims_filed"], (claims,), (0,), (0,)))[0] == name
 
 
@@ -161,7 +161,7 @@ def test_two_of_a_tenure_that_may_be_in_years_is_not_new():
 
 
 @pytest.mark.parametrize("never", [999, -1])
-def test_a_code_for_never_is_no_time_since_a_purchase(never):
+def test_a_sentinel_for_never_is_not_read_as_a_recency(never):
     features = ["days_since_last_order", "orders"]
     statistics = groups(features, (1, 0), (480, 2), (20, 5), (20, 9))
     statistics.sample[:N, 0] = statistics.median[0, 0] = never
@@ -170,7 +170,7 @@ def test_a_code_for_never_is_no_time_since_a_purchase(never):
     assert "ago" not in found[0].description
 
 
-def test_an_outcome_is_told_and_acted_on_but_names_nobody():
+def test_an_outcome_shapes_the_description_and_action_but_not_the_name():
     def first(leavers, size):
         churn = ["1"] * leavers + ["0"] * (2 * size - leavers)
         columns = {"hue": [9] * size + [1] * size, "prices": [7.5] * size + [1.5] * size}
@@ -229,7 +229,7 @@ def test_a_name_lasts_while_it_is_true_of_four_in_five(lapsed, afresh, later):
     assert names(statistics, earlier={0: "Lapsed customers"})[0] == later
 
 
-def test_silence_is_judged_against_the_shops_own_rhythm():
+def test_inactivity_is_judged_against_the_shops_usual_gap_between_orders():
     def first(orders_a_year):
         others = (3, 600, orders_a_year, 50 * orders_a_year, 50)
         return namings(shop((70, 600, orders_a_year, 50 * orders_a_year, 50), others, others))[0]
@@ -248,7 +248,7 @@ def test_a_name_in_the_present_tense_needs_members_who_still_buy():
     assert "25% have not bought for" in found.description
 
 
-def test_big_tickets_are_the_biggest():
+def test_only_the_highest_order_values_are_called_big_ticket():
     found = names(shop((30, 500, 1, 400, 400), (10, 600, 20, 12_000, 600), *[MIDDLING] * 4))
     assert "ticket" not in found[0]
 
@@ -286,7 +286,7 @@ def test_a_forecast_shapes_segments_but_does_not_name_them():
     )
 
 
-def test_own_names_win_and_nobody_else_takes_them():
+def test_a_users_name_wins_and_no_other_segment_takes_it():
     statistics = shop(LOYAL, MIDDLING, (30, 500, 3, 60, 20))
     plain = namings(statistics)
     found = namings(statistics, {0: plain[0].name}, {1: "premium power buyers", 2: "{=1+1}"})
@@ -295,7 +295,7 @@ def test_own_names_win_and_nobody_else_takes_them():
     assert found[2].action == plain[2].action
 
 
-def test_an_own_name_goes_when_its_owner_withdraws_it():
+def test_a_users_name_is_dropped_when_it_is_removed_from_the_job():
     assert names(shop(LOYAL, MIDDLING, MIDDLING), earlier={0: "VIP"})[0] == "Premium power buyers"
 
 

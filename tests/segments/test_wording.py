@@ -60,7 +60,7 @@ def test_counts_agree_with_their_noun():
     assert [term.counted(n) for n in (0, 1, 2)] == ["no categories", "1 category", "2 categories"]
 
 
-def test_a_bare_word_is_a_count_only_if_its_values_thin_out():
+def test_a_bare_word_is_a_count_only_if_higher_values_are_rarer():
     rng = np.random.default_rng(0)
     assert (
         term_for(Feature("outreach", "outreach"), rng.geometric(0.5, 999)).noun == "outreach count"
@@ -68,7 +68,7 @@ def test_a_bare_word_is_a_count_only_if_its_values_thin_out():
     assert term_for(Feature("priority", "priority"), rng.integers(1, 9, 999)).noun == "priority"
 
 
-def test_a_few_are_never_none_and_nearly_all_never_all():
+def test_a_percentage_is_never_rounded_to_0_or_100():
     shares = (0, 0.0004, 0.5, 0.99996, 1)
     assert [percent(share) for share in shares] == ["0%", "0.04%", "50%", "99.9%", "100%"]
 

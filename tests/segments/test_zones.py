@@ -21,7 +21,7 @@ def outlines(project):
     return json.loads((project.store / "current" / "zones.geojson").read_text())["features"]
 
 
-def test_points_that_are_nowhere_get_no_zone_and_are_counted(project):
+def test_invalid_coordinates_get_no_zone_and_are_counted(project):
     rows = towns([(48.8, 2.3), (45.7, 4.8)])
     rows.loc[:3, ["lat", "lon"]] = [(0, 0), (np.nan, 2), (91, 2), (48, 181)]
     run = project.customers(rows, source=PLACES, model={"k": 2}).run("2026-01-01")
@@ -75,7 +75,7 @@ def test_distances_radii_loads_and_outlines_in_the_far_north(project):
         assert (edges[:, 0] * offsets[..., 1] - edges[:, 1] * offsets[..., 0] >= -1e-12).all()
 
 
-def test_balanced_zones_carry_like_loads(project):
+def test_balanced_zones_have_similar_loads(project):
     rows = pd.concat([towns([(28.6, 77.2)], 900), towns([(28.7, 77.3)], 100)]).assign(
         id=range(1_000)
     )

@@ -40,7 +40,7 @@ def _bytes_as_text(value: bytes) -> str:
 
 
 def in_control_group(ids: pa.Array, share: float) -> NDArray[np.bool_]:
-    """Depends on the id's text alone, so it outlasts nights, refits and a change of id type."""
+    """Depends on the id's text alone, so it is the same across nights, refits and id types."""
     return mix(hash_ids(as_text(ids)) ^ _CONTROL_SALT) < np.uint64(int(share * 2**64))
 
 

@@ -45,12 +45,12 @@ def history_of(store: Store, nights: Sequence[Entry], typed_id: str) -> tuple[st
 def _stays(
     connection: database.Connection, store: Store, nights: list[Entry], typed_id: str
 ) -> list[Stay]:
-    """Unsorted ids must be read through, but a source mostly keeps its order from night to night.
+    """Unsorted ids need a full scan, but a source mostly keeps its order from night to night.
 
     So older nights are searched near the customer's latest row, and in full only if that fails.
     """
     kind = database.column_types(connection, store.relation("assignments", nights[-1]))["entity_id"]
-    is_them, stays, near = is_id("entity_id", kind, typed_id), dict[str, Stay](), None
+    is_customer, stays, near = is_id("entity_id", kind, typed_id), dict[str, Stay](), None
     for wanted, is_guided in (nights[-1:], False), (nights, True), (nights, False):
         files = [_files(store, night) for night in wanted if night.run_id not in stays]
         if not files or (is_guided and near is None):
@@ -58,7 +58,7 @@ def _stays(
         query = database.render(
             "delivery/history",
             assignments=database.parquet(files),
-            is_them=is_them,
+            is_customer=is_customer,
             near=near if is_guided else None,
             reach=_NEARBY_ROWS,
         )
@@ -69,5 +69,5 @@ def _stays(
 
 
 def _files(store: Store, night: Entry) -> str:
-    """`Store.relation` would hide the rows' places in their files."""
+    """`Store.relation` would hide the rows' positions in their files."""
     return f"{store.folder(night)}/assignments.parquet{'/' * ('assignments' in night.in_parts)}"

@@ -30,11 +30,11 @@ _AS_BOOLEAN = {"yes": "true", "t": "true", "no": "false", "f": "false"}
 
 
 @dataclass(frozen=True)
-class _Contest:
-    """One cost for all segments, over a table of their numbers. It keeps the query short."""
+class _Cost:
+    """One expression over a table of every segment's parameters, which keeps the query short."""
 
-    cost: str
-    numbers: dict[str, Floats]
+    expression: str
+    parameters: dict[str, Floats]
     """The table's columns, each with a number or an array for every label."""
 
 
@@ -53,12 +53,12 @@ def model_query(model: Model, as_of: date, dialect: str = "duckdb", sticky: bool
         steps["sphere"], columns = preprocessing, list(preprocessing.columns)
 
     if isinstance(scorer, Centroids):
-        steps |= {"contest": _distance(scorer, columns)}
+        steps |= {"costs": _distance(scorer, columns)}
     elif isinstance(scorer, Gaussians):
-        steps |= {"contest": _unlikelihood(scorer, columns)}
+        steps |= {"costs": _negative_log_density(scorer, columns)}
     elif isinstance(scorer, Grid):
         steps |= {
-            "contest": None,
+            "costs": None,
             "cell": _cell(scorer, columns),
             "cells": scorer.cells.ravel().tolist(),
         }
@@ -157,15 +157,15 @@ def _gaps(columns: Sequence[str]) -> list[str]:
     return list(map(_minus, columns, _items("centre", 0, len(columns))))
 
 
-def _distance(scorer: Centroids, columns: Sequence[str]) -> _Contest:
+def _distance(scorer: Centroids, columns: Sequence[str]) -> _Cost:
     term = "abs{0}" if scorer.metric == "manhattan" else "{0} * {0}"
     cost = _sum(map(term.format, _gaps(columns)), _LONGEST_DISTANCE)
     if scorer.offsets is None:
-        return _Contest(cost, {"centre": scorer.centres})
-    return _Contest(f"{cost} + handicap", {"centre": scorer.centres, "handicap": scorer.offsets})
+        return _Cost(cost, {"centre": scorer.centres})
+    return _Cost(f"{cost} + cost_offset", {"centre": scorer.centres, "cost_offset": scorer.offsets})
 
 
-def _unlikelihood(scorer: Gaussians, columns: Sequence[str]) -> _Contest:
+def _negative_log_density(scorer: Gaussians, columns: Sequence[str]) -> _Cost:
     """Minus twice the log of a label's density, up to a constant."""
     gaps, width = _gaps(columns), len(columns)
     if scorer.covariances.ndim == 2:
@@ -175,10 +175,10 @@ def _unlikelihood(scorer: Gaussians, columns: Sequence[str]) -> _Contest:
         whiteners = np.linalg.inv(np.linalg.cholesky(scorer.covariances))
         weights, diagonals = whiteners[:, *np.tril_indices(width)], whiteners.diagonal(0, 1, 2)
         whitened = [_dot(gaps, _items("weight", n * (n + 1) // 2, n + 1)) for n in range(width)]
-    handicaps = -2 * (np.log(scorer.shares) + np.log(diagonals).sum(axis=1))
-    return _Contest(
-        _sum(["handicap", *map("power({}, 2)".format, whitened)], _LONGEST_DISTANCE),
-        {"centre": scorer.centres, "weight": weights, "handicap": handicaps},
+    offsets = -2 * (np.log(scorer.shares) + np.log(diagonals).sum(axis=1))
+    return _Cost(
+        _sum(["cost_offset", *map("power({}, 2)".format, whitened)], _LONGEST_DISTANCE),
+        {"centre": scorer.centres, "weight": weights, "cost_offset": offsets},
     )
 
 

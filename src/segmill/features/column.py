@@ -28,7 +28,7 @@ _MEASURE_NAME = re.compile(
     r"|transactions|value|visits|weeks|years)\b"
 )
 _TIME_NAME = re.compile(r"(days|weeks|months|years|\b(since|ago|recency|tenure|age))\b")
-_STAND_INS = (-9999, -999, -99, 999, 9999, 99999, 999999)
+_SENTINELS = (-9999, -999, -99, 999, 9999, 99999, 999999)
 UNREADABLE = "neither numbers, dates nor text"
 
 
@@ -62,17 +62,17 @@ class Column:
         return values.cast(pa.string()) if is_text(self.type) else values
 
     @cached_property
-    def tally(self) -> tuple[np.ndarray, np.ndarray]:
+    def frequencies(self) -> tuple[np.ndarray, np.ndarray]:
         """A numeric column's distinct values in order, and how often each occurs."""
         numbers = np.from_dlpack(self.present.cast(pa.float64(), safe=False))
         return np.unique(numbers, return_counts=True)
 
     @cached_property
     def distinct(self) -> int:
-        return len(self.tally[0] if _is_number(self.type) else self.present.unique())
+        return len(self.frequencies[0] if _is_number(self.type) else self.present.unique())
 
     @cached_property
-    def flaw(self) -> str | None:
+    def why_unusable(self) -> str | None:
         """Why the column is of no use, even if it is asked for."""
         if self.values.null_count == len(self.values):
             return "empty"
@@ -104,7 +104,7 @@ class Column:
 
     def by_default(self) -> Feature | str:
         """The feature that the column makes, or why it makes none."""
-        if why := self.flaw or names.label_kind(self.name):
+        if why := self.why_unusable or names.label_kind(self.name):
             return why
         if _is_date(self.type):
             return self._days_since()
@@ -121,7 +121,7 @@ class Column:
             return "a code"
         if self._is_counter():
             return "a row counter or an id"
-        if self._is_spoilt_by_stand_in():
+        if self._is_distorted_by_sentinel():
             return "largely a stand-in for no value, such as 999 or -1"
         return Feature(self.name, self.name)
 
@@ -135,7 +135,7 @@ class Column:
         return Feature(self.name, self.name, "category", levels)
 
     def _is_whole(self) -> bool:
-        return bool((self.tally[0] == np.rint(self.tally[0])).all())
+        return bool((self.frequencies[0] == np.rint(self.frequencies[0])).all())
 
     def _is_measure(self) -> bool:
         return bool(_MEASURE_NAME.search(names.phrase(self.name)))
@@ -143,11 +143,11 @@ class Column:
     def _is_year_of_birth(self) -> bool:
         if not (_is_number(self.type) and names.tells_of_birth(self.name)):
             return False
-        return self._is_whole() and bool(1850 < np.median(np.repeat(*self.tally)) < 2100)
+        return self._is_whole() and bool(1850 < np.median(np.repeat(*self.frequencies)) < 2100)
 
     def _is_coded(self) -> bool:
         """Whether the numbers stand for categories."""
-        values, counts = self.tally
+        values, counts = self.frequencies
         if len(values) > MAX_CATEGORY_LEVELS or not self._is_whole():
             return False
         if values.tolist() == [0, 1]:
@@ -156,13 +156,13 @@ class Column:
             return False
         if _CATEGORY_NAME.search(names.phrase(self.name)):
             return bool(len(values) <= counts.sum() / 2)
-        # Codes run from 0 or 1 without gaps and are all in use, whereas a count thins out.
+        # Codes run from 0 or 1 without gaps and are all in use, whereas high counts are rare.
         gapless = values[0] in (0, 1) and values[-1] - values[0] == len(values) - 1
         all_in_use = counts[-1] >= max(5, counts.max() / 5)
         return bool(len(values) <= MOST_CODES and gapless and all_in_use)
 
     def _is_counter(self) -> bool:
-        values, counts = self.tally
+        values, counts = self.frequencies
         if len(values) < 10 or counts.max() > 1 or not self._is_whole():
             return False
         span = values[-1] - values[0] + 1
@@ -171,26 +171,26 @@ class Column:
         # So many measurements in so narrow a range would have repeated one another.
         return bool(span == len(values) or len(values) ** 2 / (2 * span) > 20)
 
-    def _is_spoilt_by_stand_in(self) -> bool:
-        """Among days of up to a few hundred, 999 for "never" is in its right place: the last."""
-        values, counts = self.tally
-        code = stand_in(self.name, values, counts)
-        return code is not None and (code < 0 or _lies_far_off(code, values))
+    def _is_distorted_by_sentinel(self) -> bool:
+        """999 for "never" does no harm among days of up to a few hundred: it still ranks last."""
+        values, counts = self.frequencies
+        code = sentinel_value(self.name, values, counts)
+        return code is not None and (code < 0 or _is_far_from_the_rest(code, values))
 
 
-def stand_in(name: str, values: np.ndarray, counts: np.ndarray) -> float | None:
+def sentinel_value(name: str, values: np.ndarray, counts: np.ndarray) -> float | None:
     """A code for "never" or "unknown" that many have, given a column's distinct values in order."""
     if len(values) <= 5:
         return None
     for code in values[counts > counts.sum() / 20].tolist():
-        if code in _STAND_INS and _lies_far_off(code, values):
+        if code in _SENTINELS and _is_far_from_the_rest(code, values):
             return float(code)
         is_time = _TIME_NAME.search(names.phrase(name)) and (values[values != code] >= 0).all()
-        if is_time and code in (-1, *_STAND_INS):
+        if is_time and code in (-1, *_SENTINELS):
             return float(code)
     return None
 
 
-def _lies_far_off(code: float, values: np.ndarray) -> bool:
+def _is_far_from_the_rest(code: float, values: np.ndarray) -> bool:
     end, inner = values[:2] if code < 0 else values[:-3:-1]
     return bool(end == code and abs(inner) < abs(code) / 5)

@@ -1,7 +1,7 @@
-"""Finds columns that tell of a customer's surroundings rather than of the customer.
+"""Finds columns that describe the period or the place rather than the customer.
 
 An interest rate, an employment figure and a price index, joined on by month, move together and
-would outvote everything that is known about the people.
+would outweigh everything that is known about the people.
 """
 
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ CORRELATED = 0.95
 
 
 def context_columns(columns: Mapping[str, Floats]) -> set[str]:
-    """Several fractional figures that each follow from one short list of periods or places."""
+    """Several fractional columns that are all determined by one short list of periods or places."""
     codes = {}
     for name, values in columns.items():
         if len(np.unique(values[:: len(values) // 2_000 + 1])) <= MOST_PERIODS:
@@ -27,19 +27,22 @@ def context_columns(columns: Mapping[str, Floats]) -> set[str]:
     for key in codes.values():
         if key.max() + 1 < FEWEST_PERIODS:
             continue
-        family = {name for name, code in codes.items() if _follows(code, key)}
+        family = {name for name, code in codes.items() if _is_determined_by(code, key)}
         if len(family) >= FEWEST_COLUMNS:
             family |= {
                 name
                 for name, values in columns.items()
                 if np.isfinite(values).all()
-                and any(abs(np.corrcoef(values, columns[kin])[0, 1]) > CORRELATED for kin in family)
+                and any(
+                    abs(np.corrcoef(values, columns[member])[0, 1]) > CORRELATED
+                    for member in family
+                )
             }
             return family if len(columns) - len(family) >= 2 else set()
     return set()
 
 
-def _follows(code: np.ndarray, key: np.ndarray) -> bool:
+def _is_determined_by(code: np.ndarray, key: np.ndarray) -> bool:
     table = np.zeros(key.max() + 1, code.dtype)
     table[key] = code
     return bool((table[key] == code).all())

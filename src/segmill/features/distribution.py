@@ -34,7 +34,7 @@ def shift(before: Distribution, after: Distribution, leeway: float = 0) -> float
     """The share of customers whose values moved, beyond what chance explains.
 
     This is the Kolmogorov-Smirnov distance, except that a small step, or one within `leeway`, is
-    no move: otherwise a value that many share would count in full when it rose by a cent.
+    ignored. Otherwise a value that many share would count in full when it rose by a cent.
     """
     if not before.quantiles or not after.quantiles:
         return 0.0

@@ -27,7 +27,7 @@ _NOT_AN_AMOUNT = (
     f"{_AVERAGE}|time|hours|minutes|rate|ratio|share|percent|max|min|change|growth|trend|std"
     "|ad|marketing|predicted|limit"
 )
-# Words that leave a total a total.
+# Words that do not change the meaning of a total.
 _FILLER = (
     "total|tot|sum|net|gross|all|life|(?<=all )time|(?<=life )time|lifetime|annual|yearly"
     "|monthly|customer|last|past|in"

@@ -15,7 +15,7 @@ from segmill.sources import names
 def candidate_columns(schema: pa.Schema, settings: Features) -> list[str]:
     """The columns that `select_features` needs to see.
 
-    Without `use` that is all of them, since it says why it leaves each one out.
+    Without `use` that is all of them, since it reports why each unused column is left out.
     """
     if settings.use is None:
         return list(schema.names)
@@ -42,14 +42,14 @@ def select_features(
     def named(wanted: tuple[str, ...], setting: str) -> list[Feature]:
         features = []
         for name in wanted:
-            column = columns[_behind(name, columns, label, setting)]
-            if column.flaw == UNREADABLE:
+            column = columns[_column_of(name, columns, label, setting)]
+            if column.why_unusable == UNREADABLE:
                 raise InputError(
                     f'{label}: "{column.name}" holds {UNREADABLE}, but {column.type}. Take it out '
                     f"of {setting} under [features], or convert it with query under [source]."
                 )
-            if column.flaw:
-                left_out[column.name] = column.flaw
+            if column.why_unusable:
+                left_out[column.name] = column.why_unusable
             else:
                 features.append(column.as_named(name, label, setting))
         return list(dict.fromkeys(features))
@@ -99,7 +99,7 @@ def select_features(
     )
 
 
-def _behind(feature: str, columns: dict[str, Column], label: str, setting: str) -> str:
+def _column_of(feature: str, columns: dict[str, Column], label: str, setting: str) -> str:
     column = names.feature_column(feature, columns)
     if column is None:
         raise InputError(

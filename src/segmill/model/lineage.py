@@ -1,8 +1,8 @@
 """Which of a refit's segments are the old ones, and what became of the rest.
 
-Scaling differs between models, so this compares members rather than centroids. There are two
-views of who was in an old segment: whom the old model puts there tonight, and who was published
-there last night. They differ when customers themselves have moved or arrived.
+Scaling differs between models, so this compares members rather than centroids. An old segment's
+members are known in two ways: from the old model's scores of tonight's customers, and from last
+night's published assignments. They differ when customers themselves have moved or arrived.
 """
 
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ from segmill.runtime.arrays import Floats
 
 Event = Literal["continued", "split", "merged", "appeared", "retired"]
 
-SAME = 0.35
+CONTINUES = 0.35
 """The Jaccard overlap from which a segment continues."""
 KEEPS_ID = 0.6
 """The overlap from which it keeps its id even though it split or merged."""
@@ -51,15 +51,15 @@ def match_segments(
     new_id: Callable[[int], int],
     version: int,
 ) -> Match:
-    """`scored` and `published` are the two views, as old labels. A negative label is none.
+    """`scored` and `published` hold each customer's old label, which is negative if unknown.
 
     `new_id` gives the id for a label that continues no old segment.
     """
-    views = [count_flows(old, new, len(old_ids), k) for old in _reliable(scored, published)]
-    flows = views[-1] if views else np.zeros((len(old_ids) + 1, k))
-    overlaps = np.array([_jaccard(view) for view in views or [flows]])
+    tables = [count_flows(old, new, len(old_ids), k) for old in _usable_labels(scored, published)]
+    flows = tables[-1] if tables else np.zeros((len(old_ids) + 1, k))
+    overlaps = np.array([_jaccard(table) for table in tables or [flows]])
     successors = _pair(overlaps)
-    events = _branches(successors, flows)
+    events = _splits_and_merges(successors, flows)
     for old, label in list(successors.items()):
         if (old, label) in events and overlaps[:, old, label].max() < KEEPS_ID:
             del successors[old]
@@ -75,7 +75,7 @@ def link_segments(
 ) -> tuple[LineageLink, ...]:
     """The lineage between two sets of segments that have their ids already."""
     same = {old: ids.index(each) for old, each in enumerate(old_ids) if each in ids}
-    return _links(_branches(same, flows), flows, old_ids, ids, version)
+    return _links(_splits_and_merges(same, flows), flows, old_ids, ids, version)
 
 
 def pair_up(flows: Floats) -> dict[int, int]:
@@ -111,15 +111,15 @@ def _shares(flows: Floats) -> tuple[Floats, Floats]:
     return both / both.sum(axis=1, keepdims=True).clip(1), both / flows.sum(axis=0).clip(1)
 
 
-def _reliable(scored: Labels | None, published: Labels | None) -> list[Labels]:
-    """The usable views, with the more reliable one last."""
+def _usable_labels(scored: Labels | None, published: Labels | None) -> list[Labels]:
+    """Those of the two labellings that can be used, with the more reliable one last."""
     if published is not None and np.mean(published >= 0) < 0.3:
         published = None
     if scored is not None and published is not None:
         known = published >= 0
         if np.mean(scored[known] == published[known]) < 0.5:
             published = None
-    return [view for view in (scored, published) if view is not None]
+    return [labels for labels in (scored, published) if labels is not None]
 
 
 def count_flows(old: Labels, new: Labels, old_k: int, k: int) -> Floats:
@@ -138,13 +138,13 @@ def _pair(overlaps: Floats) -> dict[int, int]:
     """Old labels and the new ones that continue them, the closest pairs first."""
     successors: dict[int, int] = {}
     best, together = overlaps.max(axis=0), overlaps.sum(axis=0)
-    for old, label in sorted(np.argwhere(best >= SAME).tolist(), key=lambda p: -together[*p]):
+    for old, label in sorted(np.argwhere(best >= CONTINUES).tolist(), key=lambda p: -together[*p]):
         if old not in successors and label not in successors.values():
             successors[old] = label
     return successors
 
 
-def _branches(successors: dict[int, int], flows: Floats) -> dict[tuple[int, int], Event]:
+def _splits_and_merges(successors: dict[int, int], flows: Floats) -> dict[tuple[int, int], Event]:
     """The pairs of old and new labels that are part of a split or a merge."""
     of_old, of_new = _shares(flows)
     events: dict[tuple[int, int], Event] = {}

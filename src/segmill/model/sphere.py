@@ -12,7 +12,7 @@ from segmill.model.preprocessing import Flags
 from segmill.runtime.arrays import Floats
 
 EARTH_RADIUS_KM = 6371.0088
-STRAY_SHARE, STRAY_DISTANCE = 0.002, 10
+OUTLIER_SHARE, OUTLIER_DISTANCE = 0.002, 10
 
 
 @dataclass(frozen=True)
@@ -23,14 +23,14 @@ class Sphere:
     origin: tuple[float, ...]
     """The middle of the sample. Subtracting it keeps float32 precise within a city."""
     reach_km: float | None = None
-    """Points farther than this from the origin are strays, such as a wrongly geocoded address."""
+    """Points farther than this from the origin are outliers, such as a wrongly geocoded address."""
     kind: Literal["sphere"] = "sphere"
 
     columns: ClassVar[tuple[str, ...]] = ("x", "y", "z")
     categories: ClassVar[tuple[slice, ...]] = ()
 
     def apply(self, values: Floats) -> tuple[Matrix, Flags]:
-        """The points, and which of them are strays or nowhere."""
+        """The points, and which of them are outliers or have no valid coordinates."""
         placed = is_placed(values)
         points = (directions(np.where(placed[:, None], values, 0)) - self.origin) * EARTH_RADIUS_KM
         if self.reach_km:
@@ -47,9 +47,11 @@ def learn_sphere(values: Floats, features: tuple[Feature, ...], settings: Featur
     points = directions(values[is_placed(values)])
     origin = np.median(points, axis=0)
     spans = np.linalg.norm(points - origin, axis=1) * EARTH_RADIUS_KM
-    usual = float(np.quantile(spans, 1 - STRAY_SHARE, method="lower"))
-    has_strays = settings.outliers == "auto" and len(points) >= 100 and usual > 0
-    return Sphere(features, tuple(origin.tolist()), STRAY_DISTANCE * usual if has_strays else None)
+    usual = float(np.quantile(spans, 1 - OUTLIER_SHARE, method="lower"))
+    has_outliers = settings.outliers == "auto" and len(points) >= 100 and usual > 0
+    return Sphere(
+        features, tuple(origin.tolist()), OUTLIER_DISTANCE * usual if has_outliers else None
+    )
 
 
 def is_placed(values: Floats) -> Flags:

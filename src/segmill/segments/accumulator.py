@@ -19,13 +19,13 @@ from segmill.segments.accumulator_kernel import add_column
 from segmill.segments.statistics import SegmentStatistics
 
 BINS = 128
-SURE = 5.0
-"""Standard errors of the sample's median that an interval reaches on each side."""
+STANDARD_ERRORS = 5.0
+"""How far an interval extends on each side of the sample's median."""
 
 
 @dataclass(frozen=True)
 class MedianBounds:
-    """What batches must agree on. Groups are the k labels, then no segment, then everyone."""
+    """Shared by all batches. Groups are the k labels, then no segment, then everyone."""
 
     selection: Selection
     intervals: Floats
@@ -135,7 +135,7 @@ class Accumulator:
         )
 
     def _ranked(self, ranks: Floats) -> Floats:
-        """The value with so many below it, for each feature and group."""
+        """The value at each of these ranks, for each feature and group."""
         ends = self.bins[..., 0].cumsum(axis=-1)
         ranks = np.clip(ranks - self.sums[..., 1], 0, np.maximum(ends[..., -1] - 1, 0))
         found = np.minimum((ends <= ranks[..., None]).sum(axis=-1), BINS - 1)[..., None]
@@ -152,5 +152,5 @@ def _interval(column: Floats, everyone: bool) -> tuple[float, float] | None:
     known = np.sort(column[np.isfinite(column)])
     if not (count := len(known)):
         return None
-    reach = 0 if everyone else int(SURE * count**0.5 / 2) + 1
+    reach = 0 if everyone else int(STANDARD_ERRORS * count**0.5 / 2) + 1
     return known[max((count - 1) // 2 - reach, 0)], known[min(count // 2 + reach, count - 1)]

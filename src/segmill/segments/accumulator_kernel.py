@@ -1,4 +1,4 @@
-"""The compiled loop behind a accumulator."""
+"""The compiled loop of `Accumulator`."""
 
 from typing import Any
 
@@ -20,15 +20,15 @@ def _add_to_bin(value: float, low: float, high: float, bins: Floats, group: Any)
 
 @kernel
 def add_column(
-    column: Floats, groups: Labels, stretches: Floats, sums: Floats, bins: Floats
+    column: Floats, groups: Labels, intervals: Floats, sums: Floats, bins: Floats
 ) -> None:
-    everyone = len(stretches) - 1
-    lowest, highest, below = stretches[everyone, 0], stretches[everyone, 1], 0
+    everyone = len(intervals) - 1
+    lowest, highest, below = intervals[everyone, 0], intervals[everyone, 1], 0
     for row in range(len(column)):
         value, group = column[row], np.uint32(groups[row])
         if not np.isfinite(value):
             continue
-        low, high = stretches[group, 0], stretches[group, 1]
+        low, high = intervals[group, 0], intervals[group, 1]
         sums[group, 0] += 1
         sums[group, 1] += value < low
         sums[group, 2] += value - low

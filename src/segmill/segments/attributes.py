@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segmill.features.category_shares import PREFIX
-from segmill.features.column import stand_in
+from segmill.features.column import sentinel_value
 from segmill.features.feature import Feature
 from segmill.features.roles import FORECASTS, GOODS, OUTCOMES
 from segmill.runtime.arrays import Floats
@@ -19,9 +19,9 @@ from segmill.segments.statistics import SegmentStatistics
 from segmill.segments.subsample import ROWS_OF_EVERYONE, Subsample, spread_out
 from segmill.segments.wording import DAYS_IN, Term, readable, term_for, yes_level
 
-# Features that correlate this well tell one story, so a name uses only one of them.
+# Features that correlate this well say the same thing, so a name uses only one of them.
 FAMILY_CORRELATION = 0.7
-# Where most customers are dormant, any buyer would outrank "everyone".
+# These are compared among buyers only. Where most customers are dormant, any buyer would rank high.
 AMONG_BUYERS = ("spend", "frequency", "order_value")
 GOODS_ROLES = ("product_spend", "category_share")
 PARTS_OF = {"spend": "product_spend", "frequency": "channel_orders"}
@@ -36,7 +36,7 @@ class Attribute:
     used: bool
     columns: tuple[int, ...]
     median: Floats
-    """NaN where most members have no value: the few who do cannot speak for the segment."""
+    """NaN where most members have no value: the few who do are not representative."""
     mean: Floats
     total: Floats
     empty: Floats
@@ -46,11 +46,11 @@ class Attribute:
     known: Floats
     """The sorted values that `standing` is judged against."""
     ranks: Floats
-    """Of the subsample's rows, centred and of unit length: a dot product is a correlation."""
+    """The subsample's ranks, centred and of unit length, so that a dot product is a correlation."""
     values: Floats
-    """Of every member in the sample, on which each claim about members is checked."""
+    """The value of every member in the sample. Each claim about members is checked on these."""
     rows: list[slice]
-    """Each segment's places in `values`."""
+    """Each segment's positions in `values`."""
 
     def members(self, label: int) -> Floats:
         return self.values[self.rows[label]]
@@ -79,7 +79,7 @@ class Attribute:
 
     @cached_property
     def typical(self) -> Floats:
-        """The median, or the mean where a median would hide a difference: in a few small values."""
+        """The median, or the mean if the range is so small that a median would hide differences."""
         return self.mean if self.quantile(0.9) - self.quantile(0.1) <= 2 else self.median
 
     @cached_property
@@ -87,14 +87,14 @@ class Attribute:
         """How often everyone's typical value must be doubled or halved to give a segment's."""
         if not self.quantile(0.1) >= 0 or not self.mean[-1] > 0:
             return np.zeros_like(self.mean)
-        # Without a floor, any step up from nothing would be endless.
+        # Without a floor, any increase from zero would be infinite.
         floored = np.maximum(self.typical, 0) + self.mean[-1] / 10
         return np.nan_to_num(np.abs(np.log2(floored / floored[-1])))
 
-    def is_akin_to(self, other: "Attribute") -> bool:
+    def is_related_to(self, other: "Attribute") -> bool:
         if self.role is not None and self.role == other.role and self.role not in GOODS_ROLES:
             return True
-        # An age is news even beside a tenure or an income that follows it.
+        # An age is worth naming even beside a tenure or an income that correlates with it.
         if "age" in (self.role, other.role):
             return False
         return bool(abs(self.ranks @ other.ranks) >= FAMILY_CORRELATION)
@@ -118,7 +118,7 @@ class Outcome:
 
 class Attributes:
     def __init__(self, statistics: SegmentStatistics, roles: Mapping[str, str | None]) -> None:
-        self.statistics = statistics = _without_stand_ins(statistics)
+        self.statistics = statistics = _without_sentinels(statistics)
         self.subsample = Subsample.of(statistics)
         # Members are kept in the order of their segments, so that each segment is a slice.
         self.order = np.concatenate(self.subsample.members)
@@ -139,7 +139,7 @@ class Attributes:
             if feature.kind != "category"
         ]
         self.outcome = next(_outcomes(statistics, roles), None)
-        # Used features come first, so it is they that speak for a role.
+        # Used features come first, so a role takes a used feature if it has one.
         self.by_role = {a.role: a for a in reversed(self.features) if a.role}
         for whole, part in PARTS_OF.items():
             if whole not in self.by_role and _can_be_added(parts := self.with_role(part)):
@@ -160,17 +160,17 @@ class Attributes:
         )
 
     @cached_property
-    def telling(self) -> list[Attribute]:
-        """What a name or a comparison may speak of.
+    def informative(self) -> list[Attribute]:
+        """The attributes that a name or a comparison may mention.
 
-        A figure that played no part and has no known meaning may be anything: the month's prices.
-        A forecast follows from what customers did, and a name says what they did.
+        An unused feature without a role is left out: it may be anything, such as the month's
+        prices. So is a forecast, which follows from what customers did; a name says what they did.
         """
         return [a for a in self.features if (a.used or a.role) and a.role not in FORECASTS]
 
     @cached_property
     def used_roles(self) -> frozenset[str]:
-        """The roles that shaped the segments, also by way of what is worked out from them."""
+        """The roles that the model uses, directly or through features derived from them."""
         used = frozenset(role for role, attribute in self.by_role.items() if attribute.used)
         if used & FORECASTS:
             used |= {"recency", "frequency", "spend"}
@@ -230,15 +230,15 @@ def _outcomes(statistics: SegmentStatistics, roles: Mapping[str, str | None]) ->
                 yield Outcome(feature, role, share, np.where(is_clear, share / usual, 1))
 
 
-def _without_stand_ins(statistics: SegmentStatistics) -> SegmentStatistics:
-    """Nobody last bought 999 days ago if that is the file's way to say "never"."""
+def _without_sentinels(statistics: SegmentStatistics) -> SegmentStatistics:
+    """Treat a sentinel value, such as 999 days for "never", as missing."""
     if statistics.window_days is not None:
         return statistics
     some = statistics.sample[spread_out(np.arange(len(statistics.sample)), ROWS_OF_EVERYONE)]
     for column, feature in enumerate(statistics.selection.features):
         distinct, counts = np.unique(some[:, column], return_counts=True)
         known = ~np.isnan(distinct)
-        code = stand_in(feature.name, distinct[known], counts[known])
+        code = sentinel_value(feature.name, distinct[known], counts[known])
         if code is not None and feature.kind == "number":
             sample, mean, median = (
                 t.copy() for t in (statistics.sample, statistics.mean, statistics.median)
@@ -252,13 +252,13 @@ def _without_stand_ins(statistics: SegmentStatistics) -> SegmentStatistics:
 
 
 def _by_segment(
-    figure: Callable[[Floats], Any], values: Floats, statistics: SegmentStatistics
+    statistic: Callable[[Floats], Any], values: Floats, statistics: SegmentStatistics
 ) -> Floats:
-    """A figure of the sample's known values for each label, and then for everyone."""
+    """A statistic of the sample's known values for each label, and then for everyone."""
     known = ~np.isnan(values)
     values, labels = values[known], statistics.sample_labels[known]
     groups = [values[labels == label] for label in range(len(statistics.sizes) - 1)] + [values]
-    return np.array([figure(group) if len(group) else np.nan for group in groups])
+    return np.array([statistic(group) if len(group) else np.nan for group in groups])
 
 
 def _in_role(term: Term, role: str | None, name: str) -> Term:

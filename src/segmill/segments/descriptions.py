@@ -17,7 +17,7 @@ _ORDER_ROLES = ("order_value", "breadth", "discount", "returns")
 def describe(
     attributes: Attributes, label: int, found: Sequence[Standout], about: frozenset[str]
 ) -> str:
-    """`about` holds what the segment's name rests on, whose figures come first."""
+    """`about` holds the roles and nouns in the segment's name. Their figures come first."""
     orders, spend, recency = (
         _habit(attributes, label, r) for r in ("frequency", "spend", "recency")
     )
@@ -25,25 +25,25 @@ def describe(
     covered = days_covered(statistics.window_days, statistics.selection, statistics.sample)
     habits = _habits(label, orders, spend, recency, covered)
 
-    # Without an order, what the orders were like is no news.
-    moot: tuple[str, ...] = _ORDER_ROLES if orders and orders.median[label] == 0 else ()
+    # A segment without orders needs no description of its orders.
+    omitted: tuple[str, ...] = _ORDER_ROLES if orders and orders.median[label] == 0 else ()
     # What a segment buys has a sentence of its own, from `segment_categories`.
-    moot += ("category_share",) * bool(attributes.statistics.window_days)
+    omitted += ("category_share",) * bool(attributes.statistics.window_days)
     # For those who bought over a short time and left, tenure only repeats recency.
     tenure = attributes.by_role.get("tenure")
     if tenure and recency and _days(tenure, label) <= 1.3 * _days(recency, label):
-        moot += ("tenure",)
+        omitted += ("tenure",)
     numeric = [
         (about.isdisjoint({s.attribute.role, s.attribute.term.noun}), not s.used, place, s)
         for place, s in enumerate(found)
         if s.attribute
         and s.attribute not in (orders, spend, recency)
-        and s.attribute.role not in moot
+        and s.attribute.role not in omitted
     ]
     ordered = [standout for *_, standout in sorted(numeric)]
     shown = [s.attribute for s in one_per_family(ordered, 2 if habits else 3) if s.attribute]
     evidence = [standout.evidence for standout in found if standout.evidence][:1]
-    known = [a for a in attributes.telling if a.used and not np.isnan(a.median[label])]
+    known = [a for a in attributes.informative if a.used and not np.isnan(a.median[label])]
 
     traits = []
     if spend and 0 < spend.total[label] <= spend.total[-1]:
@@ -53,7 +53,7 @@ def describe(
     elif known and not habits:
         traits.append(f"are close to the typical customer in {_against_everyone(known[:3], label)}")
     sentences = [habits, f"they {' and '.join(traits)}" * bool(traits), *evidence]
-    sentences += [outcome_evidence(attributes, label), _outlook(attributes, label)]
+    sentences += [outcome_evidence(attributes, label), _forecast_clause(attributes, label)]
     text = " ".join(f"{capitalized(sentence)}." for sentence in sentences if sentence)
     return text or "Nothing that is known of them sets them apart."
 
@@ -62,7 +62,7 @@ def _days(attribute: Attribute, label: int) -> float:
     return float(attribute.median[label] * attribute.days)
 
 
-def _outlook(attributes: Attributes, label: int) -> str:
+def _forecast_clause(attributes: Attributes, label: int) -> str:
     """What the forecast expects of the members, as a clause."""
     chance, spend = map(attributes.by_role.get, ("purchase_probability", "expected_spend"))
     days = attributes.statistics.horizon_days
@@ -76,7 +76,7 @@ def _outlook(attributes: Attributes, label: int) -> str:
 
 
 def _habit(attributes: Attributes, label: int, role: str) -> Attribute | None:
-    """The role's attribute, if its median can be told as what a member did."""
+    """The role's attribute, if its median can be stated as what a typical member did."""
     attribute = attributes.by_role.get(role)
     if not attribute or np.isnan(attribute.median[label]) or not attribute.term.is_plain_total:
         return None
@@ -103,8 +103,8 @@ def _habits(
         spent = f"got {figure} back in refunds" if amount < 0 else f"spent {figure}"
         by_period.setdefault(spend.term.period or window, []).append(spent)
     clauses = [
-        listed(deeds) + f" in the last {period}" * bool(period)
-        for period, deeds in by_period.items()
+        listed(verbs) + f" in the last {period}" * bool(period)
+        for period, verbs in by_period.items()
     ]
     if recency:
         ago = recency.term.figure(recency.median[label], digits=1)

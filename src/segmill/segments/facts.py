@@ -29,7 +29,7 @@ def segment_facts(attributes: Attributes, rhythm: Rhythm) -> dict[str, Floats]:
         if (share := _share(attributes, attribute, "mean")) is not None:
             facts[f"{role}.share"] = share
     if recency := attributes.by_role.get("recency"):
-        facts |= _silence(recency.median * recency.days, rhythm)
+        facts |= _inactivity(recency.median * recency.days, rhythm)
         facts["recency.last_week"] = attributes.shares(recency.values * recency.days <= 7)
     return facts
 
@@ -37,7 +37,7 @@ def segment_facts(attributes: Attributes, rhythm: Rhythm) -> dict[str, Floats]:
 class MemberFacts:
     """Each has an entry per member in the sample. An unknown value is NaN, and passes no test.
 
-    They are as long as the sample, so only those that a test asks for are worked out.
+    They are as long as the sample, so each is computed only when a test needs it.
     """
 
     def __init__(self, attributes: Attributes, rhythm: Rhythm) -> None:
@@ -51,7 +51,7 @@ class MemberFacts:
         if figure in ("of_at_risk", "of_lapsed"):
             # Data without a recency give no reason to think that anyone has left.
             days = self._days("recency") if attribute else np.zeros(len(self._attributes.order))
-            return _silence(days, self._rhythm)[name]
+            return _inactivity(days, self._rhythm)[name]
         if attribute is None:
             return None
         figures: dict[str, Callable[[], Floats | None]] = {
@@ -87,7 +87,7 @@ class MemberFacts:
         return orders.values / abs(orders.quantile(0.5))
 
 
-def _silence(days: Floats, rhythm: Rhythm) -> dict[str, Floats]:
+def _inactivity(days: Floats, rhythm: Rhythm) -> dict[str, Floats]:
     return {
         "recency.of_at_risk": days / rhythm.at_risk_days,
         "recency.of_lapsed": days / rhythm.lapsed_days,

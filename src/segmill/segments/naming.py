@@ -19,13 +19,13 @@ from segmill.segments.statistics import Naming, SegmentStatistics
 from segmill.segments.vocabulary import STANDING_SLACK, Kind, Kinds, vocabulary
 from segmill.segments.wording import capitalized, percent
 
-# Past this many characters, a name makes do with one phrase.
+# Past this many characters, a name has only one phrase.
 LONG_NAME = 48
 MOST_EXTRAS = 8
 # The share of lapsed members that a description mentions, when the name does not.
-WORTH_A_WARNING = 0.1
+LAPSED_TO_MENTION = 0.1
 # From this strength on, a segment that was called typical no longer is.
-PLAINLY_NOTABLE = NOTABLE + 2 * STANDING_SLACK
+CLEARLY_NOTABLE = NOTABLE + 2 * STANDING_SLACK
 
 
 def name_segments(
@@ -34,23 +34,23 @@ def name_segments(
     earlier: Mapping[int, str],
     chosen: Mapping[int, str],
 ) -> list[Naming]:
-    """One naming per label. `earlier` holds last night's names and `chosen` people's own."""
+    """One naming per label. `earlier` holds last night's names and `chosen` the user's own."""
     namer = _Namer(Attributes(statistics, roles))
     largest_first = sorted(namer.labels, key=lambda label: -statistics.sizes[label])
     names = {label: chosen[label] for label in namer.labels if label in chosen}
     taken = {name.casefold() for name in chosen.values()}
 
-    def give(label: int, options: Iterable[str]) -> None:
+    def take_first_free(label: int, options: Iterable[str]) -> None:
         if name := next((name for name in options if name.casefold() not in taken), None):
             names[label] = name
             taken.add(name.casefold())
 
     for label in largest_first:
         if label not in names and label in earlier and namer.is_true(label, earlier[label]):
-            give(label, [earlier[label]])
+            take_first_free(label, [earlier[label]])
     for label in largest_first:
         if label not in names:
-            give(label, namer.options(label, names))
+            take_first_free(label, namer.options(label, names))
     return [namer.naming(label, names[label]) for label in namer.labels]
 
 
@@ -85,7 +85,7 @@ class _Namer:
         return capitalized(", ".join(part.phrase for part in parts)) or self.plain["typical"]
 
     def options(self, label: int, names: Mapping[int, str]) -> Iterator[str]:
-        """True names without end, the best first."""
+        """An endless series of names that are true of the segment, the best first."""
         head = self.first_choice[label]
         yield head
         if self.sizes[label]:
@@ -100,16 +100,16 @@ class _Namer:
             extras = [extra for extra in extras if extra not in said][:MOST_EXTRAS]
             for added in chain(combinations(extras, 1), combinations(extras, 2)):
                 if not any(
-                    new.is_akin_to(old)
+                    new.is_related_to(old)
                     for new, old in product(added, [*said, *added])
                     if new is not old
                 ):
                     yield ", ".join([head, *(extra.phrase for extra in added)])
         yield from (f"{head} ({number})" for number in count(2))
 
-    def _regraded(self, head: str, part: Standout, label: int, rival: int) -> Iterator[str]:
+    def _regraded(self, head: str, part: Standout, label: int, other_label: int) -> Iterator[str]:
         if a := part.attribute:
-            ours, theirs = abs(a.standing[[label, rival]])
+            ours, theirs = abs(a.standing[[label, other_label]])
             if new := graded(a, label, extreme=ours > theirs):
                 parts = [
                     new if p.casefold() == part.phrase.casefold() else p for p in head.split(", ")
@@ -141,7 +141,7 @@ class _Namer:
             parts += phrases(attribute, label, lenient=True)
             parts += filter(None, (graded(attribute, label, far, True) for far in (False, True)))
         parts += [kind.name for kind in self.nearly_fitting[label] if kind.name]
-        if not any(s.used and s.strength >= PLAINLY_NOTABLE for s in self.standouts[label]):
+        if not any(s.used and s.strength >= CLEARLY_NOTABLE for s in self.standouts[label]):
             parts.append(self.plain["typical"])
         return {part.casefold() for part in parts}
 
@@ -149,14 +149,14 @@ class _Namer:
         if not self.sizes[label]:
             return Naming(name, self.plain["empty_description"], self.plain["empty_action"])
         first = self.first_choice[label]
-        # A person's own name rests on nothing that is known here.
+        # A name that the user chose cannot be parsed, so the generated one guides the description.
         parts = _parts(name if name == first or self.is_true(label, name) else first)
         about = self._mentioned(label, parts)
-        kind = self._kind_behind(label, parts[0], about)
+        kind = self._kind_for_action(label, parts[0], about)
         description = describe(self.attributes, label, self.standouts[label], kind.about | about)
-        return Naming(name, description + self._on_silence(label, kind), kind.action)
+        return Naming(name, description + self._inactivity_note(label, kind), kind.action)
 
-    def _on_silence(self, label: int, kind: Kind) -> str:
+    def _inactivity_note(self, label: int, kind: Kind) -> str:
         """What "at risk" and "lapsed" mean here, or how many have left if the name says neither."""
         rhythm, lapsed = self.kinds.rhythm, self.kinds.lapsed_share(label)
         if re.search("at-risk|lapsed", kind.name or "", re.IGNORECASE):
@@ -164,12 +164,12 @@ class _Namer:
                 f" Here a customer is at risk after {rhythm.at_risk_days} days without an order,"
                 f" and lapsed after {rhythm.lapsed_days}."
             )
-        if lapsed >= WORTH_A_WARNING:
+        if lapsed >= LAPSED_TO_MENTION:
             return f" Of them, {percent(lapsed)} have not bought for {rhythm.lapsed_days} days."
         return ""
 
     def _mentioned(self, label: int, parts: list[str]) -> set[str]:
-        """The roles and nouns of the attributes that a name's phrases speak of."""
+        """The roles and nouns of the attributes that a name's phrases mention."""
         about = set()
         for a in (standout.attribute for standout in self.standouts[label] if standout.attribute):
             wordings = phrases(a, label, lenient=True)
@@ -177,7 +177,7 @@ class _Namer:
                 about |= {a.role or a.term.noun, a.term.noun}
         return about
 
-    def _kind_behind(self, label: int, head: str, about: set[str]) -> Kind:
+    def _kind_for_action(self, label: int, head: str, about: set[str]) -> Kind:
         """The first kind that the name says, or that has an action for what the name mentions."""
         for kind in self.nearly_fitting[label]:
             if kind.name:

@@ -51,7 +51,7 @@ def _is_true_of_most(attribute: Attribute, label: int, lenient: bool) -> bool:
 
 
 def comparative(attribute: Attribute, high: bool) -> str:
-    """Such as "higher income", which claims no more than an order."""
+    """Such as "higher income", which claims only a direction."""
     noun, high = _noun(attribute), bool(high)
     if pair := vocabulary()["phrases"].get(attribute.role):
         return str(pair[high])
@@ -95,7 +95,7 @@ def _ages(attribute: Attribute, label: int, least: float) -> list[str]:
         np.diff(values.searchsorted(ends)).ravel() / len(values)
         for values in (np.sort(attribute.members(label)), attribute.known)
     )
-    # A second bound is worth reading only if it shuts out a tenth of everyone.
+    # A second bound is stated only if it excludes another tenth of everyone.
     order = np.argsort(everyones + 0.1 * np.isfinite(ends).all(axis=1), kind="stable")
     return [f"mostly {bands[at][0]}" for at in order if ours[at] >= least > everyones[at]]
 

@@ -37,7 +37,7 @@ _BOUNDS = ("over", "at least", "at most")
 @dataclass(frozen=True)
 class Rule:
     text: str
-    """Empty for a segment with no sampled members, or with nothing to tell it by."""
+    """Empty for a segment with no sampled members, or with no feature that distinguishes it."""
     precision: float
     """The share of those who meet the rule that are in the segment."""
     coverage: float
@@ -60,7 +60,7 @@ def find_rules(statistics: SegmentStatistics) -> list[Rule]:
     )
     k = len(statistics.sizes) - 1
     # Each segment, and then those in none, gets rows of its own: a rule for a small segment
-    # stands or falls by the few customers near it.
+    # depends on the few customers near it.
     groups = [np.flatnonzero(labels == label) for label in range(k)] + [np.flatnonzero(labels < 0)]
     picked = [
         spread_out(rows, max(ROWS_PER_SEGMENT, ROWS_OF_EVERYONE * len(rows) // max(len(labels), 1)))
@@ -164,7 +164,7 @@ def _candidates(feature: Feature, term: Term, values: Floats) -> list[tuple[str,
 
 
 def _digits(value: float) -> float:
-    """Significant digits, of which a final 5 counts as half. Nothing is plainer than 0 or 1."""
+    """Significant digits, of which a final 5 counts as half. 0 and 1 count as half."""
     if value in (0, 1):
         return 0.5
     digits = f"{abs(value):.9e}".partition("e")[0].replace(".", "").rstrip("0")

@@ -15,13 +15,13 @@ from segmill.segments.wording import percent, readable, yes_level
 NOTABLE = 0.3
 """The standing at which a feature is high or low: the 65th or the 35th percentile, on average."""
 
-# Ranks alone would call 100 low beside 110. A figure must also differ from everyone's by so many
-# doublings, or by this part of the range that most customers lie in.
+# Ranks alone would call 100 low beside 110. A figure must also differ from everyone's by this many
+# doublings, or by this share of the range that most customers lie in.
 LEAST_DOUBLINGS, LEAST_OF_RANGE = 0.35, 0.2
 
-# Nor does a narrow range make 343 days differ from 359. These are the least gaps worth a word: as
-# a part of the larger figure for a count, a time or an amount, and for a scale that may have no
-# true zero; between two shares; and between two ages.
+# In a narrow range, 343 days would still differ from 359. So these are the smallest differences
+# that a name mentions: relative, for a count, a time or an amount; relative, for a scale that may
+# have no true zero; between two shares; and between two ages.
 LEAST_OF_AMOUNT, LEAST_OF_SCALE, LEAST_SHARE, LEAST_YEARS = 0.15, 0.05, 0.03, 3
 
 FEWEST_KNOWN = 30
@@ -42,15 +42,15 @@ class Standout:
     evidence: str = ""
     """For a category or an empty value: how many members have it, as a clause."""
     is_striking: bool = False
-    """Several times the usual, in something that no kind of the vocabulary knows of."""
+    """Several times the usual, in a feature that no kind in the vocabulary tests."""
 
     @property
     def is_only_on_average(self) -> bool:
         return self.phrase.endswith(ON_AVERAGE)
 
-    def is_akin_to(self, other: "Standout") -> bool:
+    def is_related_to(self, other: "Standout") -> bool:
         return bool(
-            self.attribute and other.attribute and self.attribute.is_akin_to(other.attribute)
+            self.attribute and other.attribute and self.attribute.is_related_to(other.attribute)
         )
 
 
@@ -59,11 +59,11 @@ def standouts(attributes: Attributes, label: int, lenient: bool = False) -> list
     least = NOTABLE - STANDING_SLACK * lenient
     found = [
         _standout(a, label, lenient)
-        for a in attributes.telling
-        if abs(a.standing[label]) >= least and _is_material(a, label, lenient)
+        for a in attributes.informative
+        if abs(a.standing[label]) >= least and _is_large_difference(a, label, lenient)
     ]
-    # In orders, an empty feature means that nothing was bought, which the habits already tell.
-    for a in attributes.telling if attributes.statistics.window_days is None else ():
+    # In orders, an empty feature means that nothing was bought, which the description says.
+    for a in attributes.informative if attributes.statistics.window_days is None else ():
         ours, everyones = a.empty[[label, -1]]
         if ours - everyones >= least and ours >= most(lenient):
             evidence = _evidence(f"{a.term.label} has no value", ours, everyones)
@@ -75,17 +75,17 @@ def standouts(attributes: Attributes, label: int, lenient: bool = False) -> list
 
 
 def contrasts(
-    attributes: Attributes, label: int, rivals: Sequence[int], lenient: bool = False
+    attributes: Attributes, label: int, others: Sequence[int], lenient: bool = False
 ) -> list[Standout]:
-    """The features on which a segment is above or below all its rivals, the widest gap first."""
+    """The features on which a segment is above or below all of `others`, the widest gap first."""
     found = []
     totals = [a for a in attributes.by_role.values() if len(a.columns) > 1]
-    for a in [*attributes.telling, *totals] if rivals else ():
-        if a.term.is_flag or np.isnan(a.median[[label, *rivals]]).any():
+    for a in [*attributes.informative, *totals] if others else ():
+        if a.term.is_flag or np.isnan(a.median[[label, *others]]).any():
             continue
-        gaps = a.standing[label] - a.standing[list(rivals)]
+        gaps = a.standing[label] - a.standing[list(others)]
         gap, high = max(gaps.min(), -gaps.max()), gaps[0] > 0
-        nearest = rivals[int(np.abs(gaps).argmin())]
+        nearest = others[int(np.abs(gaps).argmin())]
         figures = _figures(a, label, nearest)
         if gap < (LASTING_GAP if lenient else CLEAR_GAP) or _is_trivial(a, figures, lenient):
             continue
@@ -101,7 +101,7 @@ def one_per_family(found: Iterable[Standout], limit: int) -> list[Standout]:
     for new in found:
         if len(kept) == limit:
             break
-        if not any(new.is_akin_to(old) for old in kept):
+        if not any(new.is_related_to(old) for old in kept):
             kept.append(new)
     return kept
 
@@ -111,8 +111,8 @@ def outcome_evidence(attributes: Attributes, label: int) -> str:
     outcome = attributes.outcome
     if not outcome or 0.75 < outcome.lift[label] < 1.33:
         return ""
-    claim, has_gaps = f'{outcome.noun} is "yes"', _has_gaps(attributes, outcome.feature)
-    return _evidence(claim, outcome.share[label], outcome.share[-1], has_gaps)
+    claim, has_missing = f'{outcome.noun} is "yes"', _has_missing(attributes, outcome.feature)
+    return _evidence(claim, outcome.share[label], outcome.share[-1], has_missing)
 
 
 def _standout(attribute: Attribute, label: int, lenient: bool) -> Standout:
@@ -145,20 +145,20 @@ def _is_trivial(attribute: Attribute, figures: Floats, lenient: bool) -> bool:
     return not gap >= least * (1 - RELATIVE_SLACK * lenient)
 
 
-def _is_material(attribute: Attribute, label: int, lenient: bool) -> bool:
+def _is_large_difference(attribute: Attribute, label: int, lenient: bool) -> bool:
     high = attribute.standing[label] > 0
     if attribute.term.is_flag:
-        # More "yes" than elsewhere is not yet a segment of "yes".
+        # It is not enough that "yes" is commoner than elsewhere: most members must have it.
         return bool(high == (attribute.mean[label] > 0.5))
     eased = 1 - 2 * RELATIVE_SLACK * lenient
-    # A segment is still high when so many have joined it up there that the median has followed.
+    # A segment keeps "high" even if it has grown so much that everyone's median is now near it.
     usual = [attribute.typical[-1], *[attribute.quantile(0.3 if high else 0.7)] * lenient]
     gap = max((attribute.typical[label] - each) * (1 if high else -1) for each in usual)
     figures = [_figures(attribute, label, -1), np.array([attribute.typical[label], usual[-1]])]
     if all(_is_trivial(attribute, pair, lenient) for pair in figures):
         return False
     usual_range = attribute.quantile(0.9) - attribute.quantile(0.1)
-    # An age is said in years, so its words claim no more than is so.
+    # An age is stated in years, which cannot overstate the difference.
     return attribute.role == "age" or bool(
         gap > 0
         and (
@@ -182,10 +182,10 @@ def _levels(attributes: Attributes, label: int, lenient: bool) -> list[Standout]
             continue
         noun, yes = readable(feature.name), yes_level(feature.levels)
         level = feature.levels[best] if yes is None else ("no", "yes")[best == yes]
-        claim, has_gaps = f'{noun} is "{level}"', _has_gaps(attributes, feature)
-        evidence = _evidence(claim, ours[best], everyones[best], has_gaps)
+        claim, has_missing = f'{noun} is "{level}"', _has_missing(attributes, feature)
+        evidence = _evidence(claim, ours[best], everyones[best], has_missing)
         is_outcome = attributes.outcome and attributes.outcome.feature == feature
-        # A few members with a value cannot speak for the rest.
+        # A few members with a value are not representative.
         if is_outcome or counts[label].sum() < min(FEWEST_KNOWN, statistics.sizes[label] / 2):
             evidence = ""
         short = f"{noun}{'' if level.isdigit() else ':'} {level}".replace(", ", " ")
@@ -195,11 +195,11 @@ def _levels(attributes: Attributes, label: int, lenient: bool) -> list[Standout]
     return found
 
 
-def _has_gaps(attributes: Attributes, feature: Feature) -> bool:
+def _has_missing(attributes: Attributes, feature: Feature) -> bool:
     statistics = attributes.statistics
     return bool(statistics.level_counts[feature.name][-1].sum() < statistics.sizes[-1])
 
 
-def _evidence(claim: str, ours: float, everyones: float, has_gaps: bool = False) -> str:
-    whom = "those with a value" if has_gaps else "them"
+def _evidence(claim: str, ours: float, everyones: float, has_missing: bool = False) -> str:
+    whom = "those with a value" if has_missing else "them"
     return f"for {percent(ours)} of {whom}, {claim} ({percent(everyones)} overall)"

@@ -34,7 +34,7 @@ class Subsample:
 
 
 def spread_out(rows: Indices, most: int) -> Indices:
-    """Steps of the golden ratio cover the rows evenly, and fall in with no cycle in their order."""
+    """Steps of the golden ratio cover the rows evenly, and never align with a periodic order."""
     if len(rows) <= most:
         return rows
     return rows[np.sort((np.arange(most) * 0.6180339887498949 % 1 * len(rows)).astype(np.intp))]

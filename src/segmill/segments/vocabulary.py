@@ -45,7 +45,7 @@ class Kind:
     """None where the vocabulary has only an action to offer."""
     action: str
     about: frozenset[str]
-    """The roles, and the nouns of any goods, that the name rests on."""
+    """The roles, and the nouns of any goods, that the name is based on."""
     is_vague: bool = False
 
 
@@ -61,17 +61,19 @@ class Kinds:
         self._shares: dict[tuple[str, ...], Floats] = {}
 
     def of(self, label: int, lenient: bool = False) -> list[Kind]:
-        """Every kind that is true of a segment, the most telling first."""
+        """Every kind that is true of a segment, in the vocabulary's order."""
         slack = int(lenient)
         had = self._traits(label, slack)
-        barring = {
+        excluding = {
             trait
             for trait in (self._traits(label, -slack) if lenient else had)
             if self._share_that_fits((trait,))[label] >= MOST_AT_FIRST
         }
         kinds = []
         for entry in vocabulary()["kinds"]:
-            if not had.issuperset(entry["needs"]) or barring.intersection(entry.get("unless", ())):
+            if not had.issuperset(entry["needs"]) or excluding.intersection(
+                entry.get("unless", ())
+            ):
                 continue
             roles = frozenset(role for trait in entry["needs"] for role in _roles_in(trait))
             if roles.isdisjoint(self._attributes.used_roles | OUTCOMES):
@@ -90,7 +92,7 @@ class Kinds:
         return float(self._share_that_fits(("lapsed",))[label])
 
     def _traits(self, label: int, slack: int) -> set[str]:
-        """Those whose tests of the segment as a whole pass."""
+        """The traits whose tests of the segment as a whole pass."""
         return {
             trait
             for trait, ways in _tests("segment").items()
@@ -117,12 +119,12 @@ class Kinds:
     def _meets(self, label: int, fact: str, sign: str, bound: float, slack: int) -> bool:
         if fact not in self._facts:
             return False
-        give = RELATIVE_SLACK * abs(bound)
+        margin = RELATIVE_SLACK * abs(bound)
         if fact.endswith(".standing"):
-            give = STANDING_SLACK
+            margin = STANDING_SLACK
         elif fact == "recency.last_week":
-            give = max(give, 0.01)
-        eased = bound - slack * give if ">" in sign else bound + slack * give
+            margin = max(margin, 0.01)
+        eased = bound - slack * margin if ">" in sign else bound + slack * margin
         return bool(_SIGNS[sign](self._facts[fact][label], eased))
 
     def _favourites(self, label: int, lenient: bool) -> list[tuple[str, ...]]:

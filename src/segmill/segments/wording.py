@@ -60,7 +60,7 @@ _REPHRASINGS = (
 
 @dataclass(frozen=True)
 class Term:
-    """How to speak of one feature."""
+    """How to write one feature's name and values."""
 
     noun: str
     unit: str = ""
@@ -136,14 +136,14 @@ def term_for(feature: Feature, values: Floats | None = None) -> Term:
         and not is_count
         and noun.isalpha()
         and noun not in _NOT_COUNTED
-        and _thins_out(known)
+        and _looks_like_a_count(known)
     ):
         noun += " count"
     return Term(noun or feature.name, unit, period, is_flag=is_flag, is_count=is_count)
 
 
-def _thins_out(values: Floats) -> bool:
-    """As the number of times that something happened does, and a score or a code does not."""
+def _looks_like_a_count(values: Floats) -> bool:
+    """Whether higher values are ever rarer, as in a count of events but not a score or a code."""
     if not 5 <= values.max() < 1_000 or values.min() > 1:
         return False
     counts = np.bincount(values.astype(int))[int(values.min()) :]

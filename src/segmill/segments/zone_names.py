@@ -23,9 +23,9 @@ CENTRAL = 0.4
 # A place is a zone's own if the zone holds this share of it, and it has this many locations there.
 OWN_SHARE, FEWEST_LOCATIONS = 0.6, 3
 WORLDWIDE_KM = 4_000
-"""Where locations lie this far from their middle, a compass point says nothing."""
+"""Where locations lie this far from their middle, compass directions are meaningless."""
 SLACK = 0.15
-"""How much of such a bound, or of a compass point, may be lost before last night's name is."""
+"""By how much a zone may miss such a bound, or a compass point, and keep last night's name."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def name_zones(
     largest_first = sorted(range(len(ids)), key=lambda label: (-namer.sizes[label], ids[label]))
     names = dict(chosen)
 
-    def give(label: int, options: Iterator[str]) -> None:
+    def take_first_free(label: int, options: Iterator[str]) -> None:
         taken = {name.casefold() for name in names.values()}
         if name := next((option for option in options if option.casefold() not in taken), None):
             names[label] = name
@@ -67,13 +67,13 @@ def name_zones(
         if label not in names and (name := earlier.get(label)):
             stem = name.removesuffix(f" (zone {ids[label]})")
             if not namer.sizes[label] or stem in namer.options(label, lenient=True):
-                give(label, iter([name]))
+                take_first_free(label, iter([name]))
     for label in largest_first:
         if label not in names:
             options = list(namer.options(label)) if namer.sizes[label] else ["Empty"]
             numbered = (f"{options[0]} (zone {number})" for number in count(ids[label]))
-            give(label, chain(options, numbered))
-    return [Naming(names[label], namer.whereabouts(label), "") for label in range(len(ids))]
+            take_first_free(label, chain(options, numbered))
+    return [Naming(names[label], namer.main_places(label), "") for label in range(len(ids))]
 
 
 class _Namer:
@@ -98,7 +98,7 @@ class _Namer:
                 self.columns.append(_Places(names, codes, counts.astype(float)))
 
     def options(self, label: int, lenient: bool = False) -> Iterator[str]:
-        """True names, the best first. Leniently, also those that were the best a while ago."""
+        """Names that are true of the zone, the best first. `lenient` adds those that nearly are."""
         enough, own_share = most(lenient) * self.sizes[label], OWN_SHARE - SLACK * lenient
         arrange = permutations if lenient else combinations
         for number in (1, 2):
@@ -159,14 +159,16 @@ class _Namer:
                 if reach <= (1 + slack) * usual:
                     yield f"Inner {COMPASS[near].lower()}"
 
-    def whereabouts(self, label: int) -> str:
-        """A sentence on the largest kind of place of which no one holds the whole zone."""
+    def main_places(self, label: int) -> str:
+        """A sentence on the zone's places, at the coarsest level where no one place holds it."""
         size, found = max(self.sizes[label], 1), ""
         for places in self.columns:
             if codes := places.commonest(label, 3):
                 shares = places.counts[label, codes] / size
-                told = zip(codes, shares, strict=True)
-                found = listed([f"{places.names[code]} ({percent(share)})" for code, share in told])
+                named = zip(codes, shares, strict=True)
+                found = listed(
+                    [f"{places.names[code]} ({percent(share)})" for code, share in named]
+                )
                 if shares[0] < most(lenient=True):
                     break
         return f"The main places: {found}." if found else ""

@@ -20,7 +20,7 @@ WIDEST_KM, BEYOND_SHARE = 50, 0.1
 
 @dataclass
 class Outlines:
-    """Each zone's reach, added up batch by batch."""
+    """Each zone's radius and convex hull, extended batch by batch."""
 
     centres: Floats
     radii: Floats
@@ -37,11 +37,13 @@ class Outlines:
             if (members := labels == label).any():
                 latitude, longitude = places[members].T
                 longitude = longitude - 360 * np.round((longitude - meridian) / 360)
-                self._reach(label, np.column_stack([longitude, latitude]), distances[members].max())
+                self._extend(
+                    label, np.column_stack([longitude, latitude]), distances[members].max()
+                )
 
     def add(self, other: Self) -> None:
         for label, corners in enumerate(other.corners):
-            self._reach(label, corners, other.radii[label])
+            self._extend(label, corners, other.radii[label])
 
     def zones(self, statistics: SegmentStatistics) -> list[Zone]:
         is_weighted = bool(statistics.selection.described)
@@ -59,7 +61,7 @@ class Outlines:
         places, labels, k = places[labels >= 0], labels[labels >= 0], len(self.centres)
         chords = np.linalg.norm(directions(places) - directions(self.centres)[labels], axis=1)
         beyond = np.bincount(labels[EARTH_RADIUS_KM * chords > WIDEST_KM], minlength=k)
-        # A radius leaves out wrongly geocoded strays, of which one can be a tenth of a small zone.
+        # A radius leaves out wrongly geocoded outliers. One alone can be a tenth of a small zone.
         are_many = beyond > BEYOND_SHARE * np.bincount(labels, minlength=k)
         return (are_many & (self.radii > WIDEST_KM)).tolist()
 
@@ -82,7 +84,7 @@ class Outlines:
         ]
         return {"type": "FeatureCollection", "features": features}
 
-    def _reach(self, label: int, points: Floats, radius: float) -> None:
+    def _extend(self, label: int, points: Floats, radius: float) -> None:
         self.radii[label] = max(self.radii[label], radius)
         self.corners[label] = _hull(np.vstack([self.corners[label], points]))
 

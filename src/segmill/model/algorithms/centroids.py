@@ -46,7 +46,7 @@ class Centroids:
         return Scores(labels, costs.astype(np.float32))
 
     def nearest(self, x: NDArray[Any], out: Nearest | None = None) -> Nearest:
-        """Each row's label, its cost and, if `out` has room, the second least cost plus offset."""
+        """Each row's label, its cost and, if `out` has room, the second lowest cost plus offset."""
         n, d = self._checked(x).shape
         results = out or (np.empty(n, np.int32), np.empty(n), np.empty(0))
         offsets = np.zeros(self.k) if self.offsets is None else self.offsets

@@ -1,7 +1,7 @@
 """The rule that chooses k for any algorithm with centres, and says why.
 
-Groups that the data show come first. Failing those, a further segment must pay for itself in the
-gap against one Gaussian. The silhouette is reported but decides nothing: it favours k = 2.
+Well-separated groups come first. Without them, k has the best gap statistic against one Gaussian,
+less a penalty for each segment. The silhouette is reported but decides nothing: it favours k = 2.
 """
 
 from collections.abc import Sequence
@@ -17,14 +17,14 @@ from segmill.runtime.arrays import Floats
 MEASURE = "gap"
 STABLE = 0.75
 UNSTABLE = 0.65
-"""Below this, a refit gives up the last model's k for a stable one."""
+"""Below this stability, a refit replaces the last model's k with a stable one."""
 MIN_ROWS, MIN_SHARE = 3, 0.02
-MOST_IN_A_GROUP = 0.6
-"""A group with a larger share may be worth slicing, however far it stands from the rest."""
+LARGEST_GROUP_SHARE = 0.6
+"""A group with a larger share may be worth dividing, even if it is well separated."""
 USABLE_K = range(4, 7)
 """How many slices of a continuum a marketer can tell apart and act on."""
 FORECAST_K = range(5, 7)
-"""Of those, the finest: each further segment explains more of the spend that follows."""
+"""The upper part of that range: each further segment explains more of the spend that follows."""
 TOP_ROWS, TOP_SHARE = 20, 0.005
 """With a forecast a segment may be this small, since the few best customers bring in so much."""
 
@@ -34,13 +34,13 @@ CONTINUUM = (
 )
 
 # Depths of a valley, in standard errors.
-HUMP, HINT, APART, FAR_APART = -1.0, 0.25, 2.0, 3.0
-# Differences in the gap, each about that share of the error.
-SEGMENT_PRICE, DOUBT_PRICE, NEAR_EQUAL, LARGE_GAP = 0.035, 0.07, 0.1, 0.45
+PEAK, SHALLOW_VALLEY, CLEAR_VALLEY, DEEP_VALLEY = -1.0, 0.25, 2.0, 3.0
+# Differences in the gap statistic. Each is about the same relative difference in the error.
+SEGMENT_PENALTY, VALLEY_PENALTY, NEAR_EQUAL, LARGE_GAP = 0.035, 0.07, 0.1, 0.45
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence:
+class Measurements:
     """What `measures` found for one k. Each array has a value per segment."""
 
     inertia: float
@@ -54,51 +54,51 @@ class Evidence:
     stability: Floats
     valleys: Floats
     features: int = 2
-    """How many columns the rows have. The fewer, the more a gap owes to chance."""
+    """How many columns the rows have. With few, a large gap is more often chance."""
 
     @property
     def k(self) -> int:
         return len(self.sizes)
 
     @property
-    def worth(self) -> float:
-        """The gap, less a price per segment that is higher among few rows and falls past ten."""
+    def penalized_gap(self) -> float:
+        """The penalty per segment is higher with few rows, and lower beyond ten segments."""
         segments = self.k if self.k <= 10 else 10 + 10 * np.log(self.k / 10)
         chance = 8 / (self.sizes.sum() * self.features)
-        return float(self.gap - (SEGMENT_PRICE + chance) * segments)
+        return float(self.gap - (SEGMENT_PENALTY + chance) * segments)
 
     @property
-    def doubt(self) -> float:
-        """A further price per segment if a valley is shallow: a flat group has no hump either."""
-        return DOUBT_PRICE * max(APART - float(self.valleys.min()), 0)
+    def valley_penalty(self) -> float:
+        """An extra penalty per segment if a valley is shallow, as it is inside a uniform group."""
+        return VALLEY_PENALTY * max(CLEAR_VALLEY - float(self.valleys.min()), 0)
 
     @property
-    def big_enough(self) -> bool:
-        """A group that stands apart may be of any share."""
-        sizeable = (self.shares >= min(MIN_SHARE, 0.2 / self.k)) | (self.valleys >= APART)
+    def is_big_enough(self) -> bool:
+        """A well-separated group may have any share."""
+        sizeable = (self.shares >= min(MIN_SHARE, 0.2 / self.k)) | (self.valleys >= CLEAR_VALLEY)
         return bool(sizeable.all() and self.sizes.min() >= MIN_ROWS)
 
     @property
-    def sound(self) -> bool:
-        return self.big_enough and bool(self.stability.min() >= STABLE)
+    def is_valid(self) -> bool:
+        return self.is_big_enough and bool(self.stability.min() >= STABLE)
 
     @property
-    def separate(self) -> bool:
-        return self.sound and bool(self.valleys.min() >= APART)
+    def is_separated(self) -> bool:
+        return self.is_valid and bool(self.valleys.min() >= CLEAR_VALLEY)
 
     @property
-    def clear(self) -> bool:
-        """Few rows make every valley uncertain, so a large gap may vouch for shallow ones."""
-        depth = np.minimum(self.valleys, 4 * APART).mean()
-        # What evenly spread rows reach: most along a line, and more by chance where they are few.
+    def has_clear_groups(self) -> bool:
+        """With few rows every valley is uncertain, so shallow ones count if the gap is large."""
+        depth = np.minimum(self.valleys, 4 * CLEAR_VALLEY).mean()
+        # The gap of uniform data. It is highest in one dimension, and higher with few rows.
         uniform_gap = (0.85 if self.features == 1 else 0.35) + 5 / self.sizes.mean()
-        vouched = self.sound and self.gap >= uniform_gap
-        return bool(depth >= (HINT if vouched else APART))
+        has_large_gap = self.is_valid and self.gap >= uniform_gap
+        return bool(depth >= (SHALLOW_VALLEY if has_large_gap else CLEAR_VALLEY))
 
 
 @dataclass(frozen=True)
-class Verdict:
-    trial: Evidence
+class Choice:
+    trial: Measurements
     candidates: tuple[Candidate, ...]
     reason: str
     clear_groups: bool
@@ -122,51 +122,52 @@ def possible_k(wanted: tuple[int, int], distinct_rows: int) -> range:
 
 
 def choose(
-    trials: Sequence[Evidence],
+    trials: Sequence[Measurements],
     previous_k: int | None = None,
-    grown: bool = False,
-    predicts: bool = False,
-) -> Verdict:
-    """`grown` says that a new group has appeared, so that the k to prefer is one more.
+    has_new_group: bool = False,
+    uses_forecast: bool = False,
+) -> Choice:
+    """Choose among the measured values of k, keeping `previous_k` unless another is clearly better.
 
-    `predicts` says that the segments are there to tell later spend apart.
+    With `has_new_group`, the k to keep is one more. With `uses_forecast`, the segments are meant to
+    differ in later spend.
     """
     trials = sorted(trials, key=lambda trial: trial.k)
-    finest = _finest(trials) if predicts else None
-    winner, reason = finest or _afresh(trials)
-    previous = next((trial for trial in trials if trial.k - grown == previous_k), None)
-    sound = [trial for trial in trials if trial.sound]
+    for_forecast = _choice_for_forecast(trials) if uses_forecast else None
+    winner, reason = for_forecast or _first_choice(trials)
+    previous = next((trial for trial in trials if trial.k - has_new_group == previous_k), None)
+    valid = [trial for trial in trials if trial.is_valid]
     if (
         previous
         and previous.stability.min() < UNSTABLE
-        and sound
+        and valid
         and winner.stability.min() < STABLE
     ):
-        winner = min(sound, key=lambda trial: (abs(trial.k - previous.k), -trial.worth))
+        winner = min(valid, key=lambda trial: (abs(trial.k - previous.k), -trial.penalized_gap))
         reason = f"k = {winner.k} is the nearest to the last model's k that is stable."
-    overturns = _overturns_for_a_forecast if finest else _overturns
+    replaces = _replaces_for_forecast if for_forecast else _replaces
     if len(trials) == 1:
         reason = f"k = {winner.k} is the only choice that the settings and the data allow."
-    elif previous and previous is not winner and not overturns(winner, previous):
+    elif previous and previous is not winner and not replaces(winner, previous):
         winner = previous
         reason = (
             f"k = {winner.k} makes room for a group that the last model did not know."
-            if grown
+            if has_new_group
             else f"k = {winner.k} is kept from the last model, as no other k is clearly better."
         )
-    clear = any(trial.clear for trial in trials if trial.k >= winner.k)
-    if not clear:
+    clear_groups = any(trial.has_clear_groups for trial in trials if trial.k >= winner.k)
+    if not clear_groups:
         reason += CONTINUUM
     if winner.stability.min() < STABLE:
         reason += " Some borders move when the rows are resampled."
     candidates = tuple(_candidate(trial, winner, reason) for trial in trials)
-    return Verdict(winner, candidates, reason, clear)
+    return Choice(winner, candidates, reason, clear_groups)
 
 
-def beside_two(chosen: Verdict, trials: Sequence[Evidence]) -> Verdict:
-    """Says that the data hold two plain groups, where the range of k begins above them."""
-    free = _afresh(sorted(trials, key=lambda trial: trial.k))[0]
-    if free.k > 2 or not free.separate:
+def note_two_groups(chosen: Choice, trials: Sequence[Measurements]) -> Choice:
+    """Tell the user if the data hold two separate groups but the range of k starts above 2."""
+    unrestricted = _first_choice(sorted(trials, key=lambda trial: trial.k))[0]
+    if unrestricted.k > 2 or not unrestricted.is_separated:
         return chosen
     reason = f"The data fall into 2 groups, and these {chosen.trial.k} segments divide them."
     advice = "To keep the data's 2 groups whole, set k = 2 under [model]."
@@ -174,19 +175,23 @@ def beside_two(chosen: Verdict, trials: Sequence[Evidence]) -> Verdict:
     return replace(chosen, candidates=candidates, reason=reason, advice=advice)
 
 
-def _afresh(trials: Sequence[Evidence]) -> tuple[Evidence, str]:
-    sound = [trial for trial in trials if trial.sound]
-    pool = sound or [trial for trial in trials if trial.big_enough] or trials[:1]
-    best = _worthiest(pool)
-    if separate := [trial for trial in pool if trial.separate]:
-        groups = separate[-1]
-        # Groups that touch show no valley, but neither is there a hump between them.
-        touching = [t for t in pool if t.k >= groups.k and t.valleys.min() > HUMP]
-        finer = max(touching, key=lambda t: t.worth - t.doubt * (t.k - groups.k))
-        # Two sides, such as the active and the dormant, often hide more within them.
-        is_near = best.worth - finer.worth < (NEAR_EQUAL if finer.k == 2 else LARGE_GAP)
-        # Slicing tight groups along a feature that is mere noise also lowers the error a lot.
-        is_divided = finer.k > 2 and finer.shares.max() <= MOST_IN_A_GROUP and not best.clear
+def _first_choice(trials: Sequence[Measurements]) -> tuple[Measurements, str]:
+    valid = [trial for trial in trials if trial.is_valid]
+    pool = valid or [trial for trial in trials if trial.is_big_enough] or trials[:1]
+    best = _best_penalized_gap(pool)
+    if separated := [trial for trial in pool if trial.is_separated]:
+        groups = separated[-1]
+        # Between groups that touch, the density has no valley, but no peak either.
+        touching = [t for t in pool if t.k >= groups.k and t.valleys.min() > PEAK]
+        finer = max(touching, key=lambda t: t.penalized_gap - t.valley_penalty * (t.k - groups.k))
+        # Two groups, such as active and dormant customers, often contain smaller ones.
+        is_near = best.penalized_gap - finer.penalized_gap < (
+            NEAR_EQUAL if finer.k == 2 else LARGE_GAP
+        )
+        # Splitting tight groups along a feature that is only noise also lowers the error a lot.
+        is_divided = (
+            finer.k > 2 and finer.shares.max() <= LARGEST_GROUP_SHARE and not best.has_clear_groups
+        )
         if is_near or is_divided:
             if finer is groups:
                 return groups, (
@@ -194,33 +199,34 @@ def _afresh(trials: Sequence[Evidence]) -> tuple[Evidence, str]:
                     "and each is found again when the rows are resampled."
                 )
             best = finer
-    if best.clear:
+    if best.has_clear_groups:
         return best, (
             f"k = {best.k} fits the groups best: fewer segments merge some of them, "
             "and more gain too little or do not hold up."
         )
-    sizeable = [trial for trial in trials if trial.big_enough] or pool
-    for group in (sound, sizeable):
+    sizeable = [trial for trial in trials if trial.is_big_enough] or pool
+    for group in (valid, sizeable):
         if usable := [trial for trial in group if trial.k in USABLE_K]:
-            best = _worthiest(usable)
+            best = _best_penalized_gap(usable)
             break
     return best, f"k = {best.k} is the best balance of detail and a number that a team can act on."
 
 
-def _finest(trials: Sequence[Evidence]) -> tuple[Evidence, str] | None:
-    """None if the data hold a usable number of plain groups, or too few rows for so many.
+def _choice_for_forecast(trials: Sequence[Measurements]) -> tuple[Measurements, str] | None:
+    """None if the data hold a usable number of separate groups, or too few rows for FORECAST_K.
 
     Fewer groups than that, such as those who spend nothing and the rest, still need dividing.
     """
     usable = [trial for trial in trials if trial.k in USABLE_K]
-    if not usable or _afresh(usable)[0].separate:
+    if not usable or _first_choice(usable)[0].is_separated:
         return None
     fine = [
         trial
         for trial in usable
         if trial.k in FORECAST_K
         and (
-            trial.big_enough or (trial.shares.min() >= TOP_SHARE and trial.sizes.min() >= TOP_ROWS)
+            trial.is_big_enough
+            or (trial.shares.min() >= TOP_SHARE and trial.sizes.min() >= TOP_ROWS)
         )
     ]
     if not fine:
@@ -229,42 +235,44 @@ def _finest(trials: Sequence[Evidence]) -> tuple[Evidence, str] | None:
     return winner, f"k = {winner.k} tells later spend apart with a number that a team can act on."
 
 
-def _overturns_for_a_forecast(winner: Evidence, previous: Evidence) -> bool:
+def _replaces_for_forecast(winner: Measurements, previous: Measurements) -> bool:
     has_failed = previous.sizes.min() < MIN_ROWS or previous.stability.min() < UNSTABLE
     return bool(winner.stability.min() >= STABLE and (has_failed or previous.k not in FORECAST_K))
 
 
-def _worthiest(trials: Sequence[Evidence]) -> Evidence:
-    return max(trials, key=lambda trial: trial.worth)
+def _best_penalized_gap(trials: Sequence[Measurements]) -> Measurements:
+    return max(trials, key=lambda trial: trial.penalized_gap)
 
 
-def _overturns(winner: Evidence, previous: Evidence) -> bool:
-    """Each bar is higher than for a fresh choice, so that k does not flap from night to night."""
-    if winner.sound and (previous.sizes.min() < MIN_ROWS or previous.stability.min() < UNSTABLE):
+def _replaces(winner: Measurements, previous: Measurements) -> bool:
+    """Thresholds are higher than for a first choice, so that k does not alternate nightly."""
+    if winner.is_valid and (previous.sizes.min() < MIN_ROWS or previous.stability.min() < UNSTABLE):
         return True
-    if winner.valleys.min() >= FAR_APART and (winner.k > previous.k or previous.valleys.min() < 0):
+    if winner.valleys.min() >= DEEP_VALLEY and (
+        winner.k > previous.k or previous.valleys.min() < 0
+    ):
         return True
-    # Groups that once called for many segments, such as a young shop's few days, may have faded.
-    has_faded = previous.k not in USABLE_K and not (previous.clear or previous.sound)
-    if has_faded and winner.sound and winner.k in USABLE_K:
+    # Groups that once needed many segments, such as a young shop's first days, may be gone.
+    has_faded = previous.k not in USABLE_K and not (previous.has_clear_groups or previous.is_valid)
+    if has_faded and winner.is_valid and winner.k in USABLE_K:
         return True
-    if winner.k < previous.k and previous.k in USABLE_K and not winner.clear:
+    if winner.k < previous.k and previous.k in USABLE_K and not winner.has_clear_groups:
         return False
-    return winner.worth - previous.worth > NEAR_EQUAL
+    return winner.penalized_gap - previous.penalized_gap > NEAR_EQUAL
 
 
-def _candidate(trial: Evidence, winner: Evidence, reason: str) -> Candidate:
+def _candidate(trial: Measurements, winner: Measurements, reason: str) -> Candidate:
     if trial is winner:
         why = reason
-    elif not trial.big_enough:
+    elif not trial.is_big_enough:
         why = f"Its smallest segment is too small ({trial.shares.min():.1%})."
-    elif not trial.sound:
+    elif not trial.is_valid:
         why = f"A segment does not survive resampling (overlap {trial.stability.min():.2f})."
-    elif winner.separate and trial.k < winner.k:
+    elif winner.is_separated and trial.k < winner.k:
         why = "It merges groups that stand apart."
-    elif winner.separate and not trial.separate:
+    elif winner.is_separated and not trial.is_separated:
         why = "It cuts through a group."
-    elif trial.worth > winner.worth:
+    elif trial.penalized_gap > winner.penalized_gap:
         why = f"It fits a little better, but not enough to be preferred to k = {winner.k}."
     elif trial.k < winner.k:
         why = f"It is coarser than k = {winner.k}, and fits less well."

@@ -11,14 +11,14 @@ from sklearn.neighbors import NearestNeighbors
 from segmill.errors import InputError
 from segmill.job import ModelSettings
 from segmill.model.algorithms import choice, measures, rfm, trials
-from segmill.model.algorithms.density import some_rows
+from segmill.model.algorithms.density import sample_rows
 from segmill.model.algorithms.interface import NOISE, Labels, Training
-from segmill.model.algorithms.misfit import are_categories, defeat_kmeans
+from segmill.model.algorithms.misfit import are_categories, kmeans_fails_on
 from segmill.model.algorithms.registry import algorithm
 
 ROWS, MEASURED_ROWS, NEIGHBOURS = 20_000, 3_000, 5
 FOR_NUMBERS = ("kmeans", "minibatch", "gmm", "kmedoids", "dbscan", "hdbscan", "spectral")
-# Adjusted Rand indices from which two answers are the same, and below which they really differ.
+# Two clusterings count as the same from the first adjusted Rand index, and differ below the second.
 SAME, DIFFERENT = 0.95, 0.8
 COMPACT = (
     "The groups are compact, so k-means finds them, and it is the simplest to explain and the "
@@ -27,7 +27,7 @@ COMPACT = (
 
 
 @dataclass(frozen=True)
-class Contender:
+class AlgorithmResult:
     """One algorithm's result. One that could not run has only its name and the `problem`."""
 
     algorithm: str
@@ -50,33 +50,33 @@ class Contender:
 
 @dataclass(frozen=True)
 class Comparison:
-    entries: tuple[Contender, ...]
+    entries: tuple[AlgorithmResult, ...]
     """The configured algorithm first. The recommended one is added if its k was not among them."""
-    recommended: Contender
+    recommended: AlgorithmResult
     reason: str
 
 
 @dataclass(frozen=True, eq=False)
 class _Run:
-    entry: Contender
+    entry: AlgorithmResult
     labels: Labels
 
 
 def compare(training: Training, settings: ModelSettings) -> Comparison:
     rng = np.random.default_rng(settings.seed)
-    rows = rng.permutation(some_rows(len(training.x), ROWS, rng))
+    rows = rng.permutation(sample_rows(len(training.x), ROWS, rng))
     weights = None if training.weights is None else training.weights[rows]
-    contest = _Contest(
+    runner = _Runner(
         replace(training, x=training.x[rows], weights=weights, previous=None), settings
     )
 
     names = [settings.algorithm, *FOR_NUMBERS]
     names += ["kmodes"] * bool(training.categories)
     names += ["rfm"] * set(rfm.ROLES).issubset(training.roles)
-    runs = {name: contest.run(name, settings.k) for name in dict.fromkeys(names)}
+    runs = {name: runner.run(name, settings.k) for name in dict.fromkeys(names)}
     if problem := runs["kmeans"].entry.problem:
         raise InputError(problem)
-    winner, reason = _recommend(contest, runs)
+    winner, reason = _recommend(runner, runs)
 
     shown = list(runs.values())
     if runs[winner.entry.algorithm].entry.k == winner.entry.k:
@@ -87,7 +87,7 @@ def compare(training: Training, settings: ModelSettings) -> Comparison:
     return Comparison(tuple(entries), entries[shown.index(winner)], reason)
 
 
-class _Contest:
+class _Runner:
     def __init__(self, training: Training, settings: ModelSettings) -> None:
         self.training, self.settings = training, settings
         self.x = training.x[:MEASURED_ROWS]
@@ -104,12 +104,12 @@ class _Contest:
             sweep = method.sweep(self.training, settings)
             scorer = method.fit(self.training, settings, sweep)
         except InputError as error:
-            return _Run(Contender(name, problem=str(error)), np.empty(0, np.int32))
+            return _Run(AlgorithmResult(name, problem=str(error)), np.empty(0, np.int32))
         seconds = time.perf_counter() - start
         everyone = scorer.assign(self.training.x).labels
         labels, sizes = everyone[:MEASURED_ROWS], np.bincount(everyone + 1)
         together = (labels[self._neighbours] == labels[:, None]) & (labels != NOISE)[:, None]
-        entry = Contender(
+        entry = AlgorithmResult(
             name,
             scorer.k,
             silhouette=trials.silhouette(self.x, labels),
@@ -123,14 +123,14 @@ class _Contest:
         return _Run(entry, labels)
 
 
-def _recommend(contest: _Contest, runs: dict[str, _Run]) -> tuple[_Run, str]:
+def _recommend(runner: _Runner, runs: dict[str, _Run]) -> tuple[_Run, str]:
     """The simplest algorithm that finds the groups which the data show."""
-    training, settings = contest.training, contest.settings
-    # The default range starts at 3, which is no reason to overlook two groups.
+    training, settings = runner.training, runner.settings
+    # The default range starts at 3, but two clear groups should be found too.
     wide = (2, settings.k[1]) if settings.k == ModelSettings().k else settings.k
 
     def widened(name: str) -> _Run:
-        run = runs[name] if wide == settings.k else contest.run(name, wide)
+        run = runs[name] if wide == settings.k else runner.run(name, wide)
         return run if run.entry.clear_groups else runs[name]
 
     numbers = training.x.shape[1] - sum(span.stop - span.start for span in training.categories)
@@ -143,18 +143,18 @@ def _recommend(contest: _Contest, runs: dict[str, _Run]) -> tuple[_Run, str]:
     kmeans = widened("kmeans")
 
     def shows_shapes(run: _Run) -> bool:
-        return run.entry.clear_groups and not are_categories(contest.x, run.labels)
+        return run.entry.clear_groups and not are_categories(runner.x, run.labels)
 
     by_density = [run for run in (runs["hdbscan"], runs["dbscan"]) if shows_shapes(run)]
     if by_gaps := by_density or [run for run in [widened("spectral")] if shows_shapes(run)]:
         groups = max(by_gaps, key=lambda run: run.labels.max())
-        if remedy := _remedy(contest, groups, kmeans):
+        if remedy := _algorithm_for(runner, groups, kmeans):
             return remedy
 
     gmm = widened("gmm")
-    if shows_shapes(gmm) and defeat_kmeans(contest.x, gmm.labels):
+    if shows_shapes(gmm) and kmeans_fails_on(runner.x, gmm.labels):
         k = int(gmm.labels.max()) + 1
-        if (_agreement(contest.run("kmeans", (k, k)), gmm) or 0) < DIFFERENT:
+        if (_agreement(runner.run("kmeans", (k, k)), gmm) or 0) < DIFFERENT:
             return gmm, (
                 f"The data hold {k} groups that touch and are stretched or unequal. "
                 "k-means draws its borders through them, and gmm between them."
@@ -167,21 +167,21 @@ def _recommend(contest: _Contest, runs: dict[str, _Run]) -> tuple[_Run, str]:
     )
 
 
-def _remedy(contest: _Contest, groups: _Run, kmeans: _Run) -> tuple[_Run, str] | None:
-    """What finds groups that have gaps between them, or None if k-means' own answer serves."""
+def _algorithm_for(runner: _Runner, groups: _Run, kmeans: _Run) -> tuple[_Run, str] | None:
+    """The simplest algorithm that finds these separated groups, or None if k-means will do."""
     k = int(groups.labels.max()) + 1
-    is_sound = kmeans.entry.clear_groups and (kmeans.entry.stability or 0) >= choice.STABLE
-    has_strays = not measures.contingency(kmeans.labels, groups.labels).any(axis=1).all()
-    if is_sound and not has_strays and not defeat_kmeans(contest.x, groups.labels):
+    is_valid = kmeans.entry.clear_groups and (kmeans.entry.stability or 0) >= choice.STABLE
+    has_outlier_segment = not measures.contingency(kmeans.labels, groups.labels).any(axis=1).all()
+    if is_valid and not has_outlier_segment and not kmeans_fails_on(runner.x, groups.labels):
         return None
-    if _finds(run := contest.run("kmeans", (k, k)), groups):
+    if _finds(run := runner.run("kmeans", (k, k)), groups):
         return run, COMPACT
-    if has_strays and _finds(run := contest.run("kmedoids", (k, k)), groups):
+    if has_outlier_segment and _finds(run := runner.run("kmedoids", (k, k)), groups):
         return run, (
             "k-means spends a segment on a few far rows. kmedoids is not pulled by them, "
             f"and finds the {k} groups."
         )
-    if _finds(run := contest.run("gmm", (k, k)), groups):
+    if _finds(run := runner.run("gmm", (k, k)), groups):
         return run, (
             f"The data hold {k} groups that are stretched or unequal, which k-means cuts "
             "through. gmm finds them, and gives every row a segment and a probability."

@@ -12,9 +12,9 @@ from segmill.model.algorithms.density import (
     Plateau,
     Reachability,
     clearest,
+    jittered,
     reachability,
     squared_distances,
-    without_steps,
 )
 from segmill.model.algorithms.exemplars import condense
 from segmill.model.algorithms.interface import NOISE, Labels, Matrix, Sweep, Training
@@ -23,7 +23,7 @@ from segmill.model.algorithms.trials import Trial, fit
 __all__ = ["fit", "sweep"]
 
 ROWS = 3000
-# At a given radius, memory goes with the pairs of neighbours.
+# At a given radius, memory grows with the number of pairs of neighbours.
 GIVEN_RADIUS_ROWS, MAX_PAIRS = 20_000, 20_000_000
 # A row whose neighbours are this many times farther than is usual in its group is noise.
 SPARSE = 4.0
@@ -32,7 +32,9 @@ SPARSE = 4.0
 @measures.one_blas_thread()
 def sweep(training: Training, settings: ModelSettings) -> Sweep:
     radius = settings.radius
-    rows = trials.sample(training, settings, _affordable(training.x, radius) if radius else ROWS)
+    rows = trials.sample(
+        training, settings, _rows_that_fit_memory(training.x, radius) if radius else ROWS
+    )
     count = len(rows.x)
     if settings.min_size:
         neighbours = smallest = max(2, round(settings.min_size * count / len(training.x)))
@@ -46,21 +48,21 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
         x, smallest, span, clear = rows.x, 1, None, True
         reason = f"The radius is set to {radius:g}."
     else:
-        x = without_steps(rows.x, rows.rng)
-        walk = reachability(x, neighbours)
-        plateaus = walk.plateaus(smallest)
+        x = jittered(rows.x, rows.rng)
+        ordering = reachability(x, neighbours)
+        plateaus = ordering.plateaus(smallest)
         chosen, reason = _choose(plateaus, settings, rows.previous_k)
         if settings.k[0] == settings.k[1] and not settings.min_size and not chosen.clear:
-            # A given k may count groups of a few rows. Better those than a large one cut in two.
+            # A given k may count groups of a few rows. Prefer those to splitting a large one.
             fine = reachability(x, choice.MIN_ROWS)
             tiny = [p for p in fine.plateaus(choice.MIN_ROWS) if p.k == settings.k[0]]
             if clearest(tiny):
-                walk, neighbours, smallest = fine, choice.MIN_ROWS, choice.MIN_ROWS
+                ordering, neighbours, smallest = fine, choice.MIN_ROWS, choice.MIN_ROWS
                 plateaus, (chosen, reason) = tiny, _choose(tiny, settings, None)
-        radius, span, clear = _radius(walk, chosen, smallest), chosen.span, chosen.clear
+        radius, span, clear = _radius(ordering, chosen, smallest), chosen.span, chosen.clear
         reason += f" The radius is {radius:.3g}."
         longest = {plateau.k: plateau for plateau in sorted(plateaus, key=lambda p: p.span)}
-        others = [Trial(walk.groups(p.high, smallest), p.span) for p in longest.values()]
+        others = [Trial(ordering.groups(p.high, smallest), p.span) for p in longest.values()]
 
     labels, core = _dbscan(x, radius, neighbours, smallest)
     if not 0 <= labels.max() < MAX_K:
@@ -105,11 +107,11 @@ def _choose(
     return chosen, "No gaps divide the data as asked. k-means can slice them."
 
 
-def _radius(walk: Reachability, plateau: Plateau, smallest: int) -> float:
-    """Wide enough for the sparsest group's fringe. Any wider would only take in noise."""
-    groups = walk.groups(plateau.high, smallest)
-    usual = max(np.median(walk.cores[groups == group]) for group in range(plateau.k))
-    # Nudged because DBSCAN rounds distances in its own way.
+def _radius(ordering: Reachability, plateau: Plateau, smallest: int) -> float:
+    """Wide enough for the edge of the sparsest group. A wider radius would only add noise."""
+    groups = ordering.groups(plateau.high, smallest)
+    usual = max(np.median(ordering.cores[groups == group]) for group in range(plateau.k))
+    # Raised slightly, because DBSCAN rounds distances in its own way.
     return float(np.clip(SPARSE * usual, plateau.low, plateau.high) * (1 + 1e-6))
 
 
@@ -123,6 +125,6 @@ def _dbscan(
     return trials.renumbered(np.where(is_large, model.labels_, NOISE)), core & is_large
 
 
-def _affordable(x: Matrix, radius: float) -> int:
+def _rows_that_fit_memory(x: Matrix, radius: float) -> int:
     share = np.mean(squared_distances(x[:: len(x) // 1000 + 1]) <= np.float64(radius) * radius)
     return min(GIVEN_RADIUS_ROWS, int(np.sqrt(MAX_PAIRS / share)))

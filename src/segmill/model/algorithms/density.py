@@ -1,4 +1,4 @@
-"""The dense groups in a few thousand rows, at every radius at once. RequiredColumns only numpy."""
+"""The dense groups in a few thousand rows, at every radius at once. It needs only numpy."""
 
 from dataclasses import dataclass
 from itertools import groupby
@@ -16,7 +16,7 @@ CLEAR_SPAN = 1.25
 
 @dataclass(frozen=True)
 class Plateau:
-    """A run of radii that all give k groups."""
+    """A range of radii that all give k groups."""
 
     k: int
     low: float
@@ -35,7 +35,7 @@ class Plateau:
 
 @dataclass(frozen=True)
 class Reachability:
-    """Rows in the order of Prim's walk, in which every group at every radius is one stretch."""
+    """Rows in the order of Prim's algorithm, in which a group's rows are adjacent at any radius."""
 
     order: NDArray[np.intp]
     steps: NDArray[np.float64]
@@ -45,11 +45,11 @@ class Reachability:
 
     def groups(self, radius: float, min_size: int) -> Labels:
         """DBSCAN's core points at this radius."""
-        stretch = np.cumsum(self.steps > radius) - 1
+        run_number = np.cumsum(self.steps > radius) - 1
         dense = self.cores[self.order] <= radius
-        large = np.bincount(stretch, dense) >= min_size
-        labels = np.empty(len(stretch), np.int32)
-        labels[self.order] = np.where(large, np.cumsum(large) - 1, NOISE)[stretch]
+        large = np.bincount(run_number, dense) >= min_size
+        labels = np.empty(len(run_number), np.int32)
+        labels[self.order] = np.where(large, np.cumsum(large) - 1, NOISE)[run_number]
         return labels
 
     def plateaus(self, min_size: int) -> list[Plateau]:
@@ -68,7 +68,7 @@ class Reachability:
 
 
 def reachability(x: Matrix, neighbours: int) -> Reachability:
-    """Takes time and memory in the square of the rows. A row is its own first neighbour."""
+    """Time and memory are quadratic in the rows. A row is its own first neighbour."""
     squares = squared_distances(x)
     nth = min(neighbours, len(x)) - 1
     cores = np.partition(squares, nth, axis=1)[:, nth].copy()
@@ -85,7 +85,7 @@ def reachability(x: Matrix, neighbours: int) -> Reachability:
 
 
 def squared_distances(x: Matrix) -> Matrix:
-    """Between all rows. Blocks of float64 keep near rows apart however far out they are."""
+    """Between all rows. Computed in float64 blocks, to stay precise far from the origin."""
     wide = x.astype(np.float64)
     norms = np.einsum("ij,ij->i", wide, wide)
     squares = np.empty((len(x), len(x)), np.float32)
@@ -100,15 +100,15 @@ def squared_distances(x: Matrix) -> Matrix:
 
 
 def clearest(plateaus: list[Plateau]) -> Plateau | None:
-    """The finest grouping that is clear, and not fleeting beside the longest-lived."""
+    """The clear plateau with the most groups, unless it is much shorter than the longest."""
     clear = [plateau for plateau in plateaus if plateau.clear]
     longest = max((plateau.span for plateau in clear), default=1)
     lasting = [plateau for plateau in clear if plateau.span >= min(longest**0.5, 1.6)]
     return max(lasting, key=lambda plateau: (plateau.k, plateau.span), default=None)
 
 
-def without_steps(x: Matrix, rng: np.random.Generator) -> Matrix:
-    """Spread counts and ratings over their steps, whose stripes would pass for groups."""
+def jittered(x: Matrix, rng: np.random.Generator) -> Matrix:
+    """Add uniform noise to discrete columns, whose repeated values would look like groups."""
     smooth = x.copy()
     for column in smooth.T:
         values, which = np.unique(column, return_inverse=True)
@@ -122,6 +122,6 @@ def without_steps(x: Matrix, rng: np.random.Generator) -> Matrix:
     return smooth
 
 
-def some_rows(count: int, limit: int, rng: np.random.Generator) -> NDArray[np.intp]:
+def sample_rows(count: int, limit: int, rng: np.random.Generator) -> NDArray[np.intp]:
     """At most `limit` of `count` row numbers, in order."""
     return np.sort(rng.choice(count, limit, replace=False)) if count > limit else np.arange(count)

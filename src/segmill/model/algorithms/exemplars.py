@@ -60,7 +60,7 @@ class Exemplars:
 def condense(
     x: Matrix, labels: Labels, radii: Floats | None = None, core: NDArray[np.bool_] | None = None
 ) -> Exemplars:
-    """Few of the shuffled rows that give nearly all of them their labels.
+    """Condensed nearest neighbours: a few of the shuffled rows that label nearly all correctly.
 
     With `radii`, one for each label, rows beyond that distance from any `core` row are noise.
     """
@@ -77,14 +77,14 @@ def condense(
     scores = Exemplars(x[kept], labels[kept], centres, None).assign(x)
     reach = []
     for label, rows in enumerate(members):
-        # Fewer points cover less, so they reach farther: until the group has its size again.
+        # Fewer points cover less, so the reach is widened until the group has its former size.
         nearby = np.sort(scores.distances[scores.labels == label])
         reach.append(max(radii[label], nearby[: len(rows)].max(initial=0)))
     return Exemplars(x[kept], labels[kept], centres, reach)
 
 
 def _representatives(x: Matrix, labels: Labels, pool: NDArray[np.intp]) -> NDArray[np.intp]:
-    """Add, round by round, the rows that get a wrong label, and the worst served in each cell."""
+    """Add, round by round, the rows that get a wrong label, and the farthest row in each cell."""
     points, wanted = x[pool], labels[pool]
     kept = np.union1d(np.unique(wanted, return_index=True)[1], np.arange(MAX_POINTS // 10))
     for _ in range(ROUNDS):

@@ -25,8 +25,8 @@ class Gaussians:
             whiteners = np.linalg.inv(np.linalg.cholesky(covariances))
             row, band = np.ogrid[: centres.shape[1], : centres.shape[1]]
             self._bands = np.ascontiguousarray(whiteners[:, row, row - band])
-        handicaps = -2 * (np.log(shares) + np.log(self._bands[:, :, 0]).sum(axis=1))
-        self._handicaps = handicaps - handicaps.min()
+        offsets = -2 * (np.log(shares) + np.log(self._bands[:, :, 0]).sum(axis=1))
+        self._offsets = offsets - offsets.min()
 
     @property
     def k(self) -> int:
@@ -36,11 +36,11 @@ class Gaussians:
         """The likeliest label, and the Mahalanobis distance to its centre."""
         labels = np.empty(len(x), np.int32)
         distances, probabilities = np.empty((2, len(x)), np.float32)
-        _assign(x, self.centres, self._bands, self._handicaps, labels, distances, probabilities)
+        _assign(x, self.centres, self._bands, self._offsets, labels, distances, probabilities)
         return Scores(labels, distances, probabilities)
 
     def distances(self, x: Matrix) -> Floats:
-        return np.sqrt(_costs(x, self.centres, self._bands, self._handicaps).T)
+        return np.sqrt(_costs(x, self.centres, self._bands, self._offsets).T)
 
     def to_data(self) -> dict[str, Any]:
         return {
@@ -56,25 +56,25 @@ class Gaussians:
 
 
 @kernel
-def _costs(x: Matrix, centres: Floats, bands: Floats, handicaps: Floats) -> Floats:
+def _costs(x: Matrix, centres: Floats, bands: Floats, offsets: Floats) -> Floats:
     """Minus twice the log of each label's density, up to a constant, with a row per label."""
     rows, width = x.shape
     costs = np.empty((len(centres), rows))
     columns = np.ascontiguousarray(x.T)
-    centred, white = np.empty((width, rows)), np.empty(rows)
+    centred, whitened = np.empty((width, rows)), np.empty(rows)
     for label in range(len(centres)):
-        costs[label] = handicaps[label]
+        costs[label] = offsets[label]
         for i in range(width):
             centre = centres[label, i]
             for row in range(rows):
                 centred[i, row] = columns[i, row] - centre
-                white[row] = 0
+                whitened[row] = 0
             for band in range(min(bands.shape[2], i + 1)):
                 factor, column = bands[label, i, band], centred[i - band]
                 for row in range(rows):
-                    white[row] += factor * column[row]
+                    whitened[row] += factor * column[row]
             for row in range(rows):
-                costs[label, row] += white[row] * white[row]
+                costs[label, row] += whitened[row] * whitened[row]
     return costs
 
 
@@ -83,13 +83,13 @@ def _assign(
     x: Matrix,
     centres: Floats,
     bands: Floats,
-    handicaps: Floats,
+    offsets: Floats,
     labels: NDArray[np.int32],
     distances: NDArray[np.float32],
     probabilities: NDArray[np.float32],
 ) -> None:
     for start in range(0, len(x), TILE):
-        costs = _costs(x[start : start + TILE], centres, bands, handicaps)
+        costs = _costs(x[start : start + TILE], centres, bands, offsets)
         for row in range(costs.shape[1]):
             best, odds = 0, 1.0
             for label in range(1, len(centres)):
@@ -101,5 +101,5 @@ def _assign(
                 if label != best and excess < 40:
                     odds += np.exp(-0.5 * excess)
             labels[start + row] = best
-            distances[start + row] = np.sqrt(costs[best, row] - handicaps[best])
+            distances[start + row] = np.sqrt(costs[best, row] - offsets[best])
             probabilities[start + row] = 1 / odds

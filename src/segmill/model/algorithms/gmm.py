@@ -9,7 +9,7 @@ from sklearn.mixture import GaussianMixture
 
 from segmill.job import ModelSettings
 from segmill.model.algorithms import choice, measures, trials
-from segmill.model.algorithms.density import reachability, without_steps
+from segmill.model.algorithms.density import jittered, reachability
 from segmill.model.algorithms.gaussians import Gaussians
 from segmill.model.algorithms.interface import NOISE, Labels, Matrix, Sweep, Training
 from segmill.model.algorithms.kmeans.lloyd import Points, means
@@ -21,24 +21,24 @@ __all__ = ["fit", "sweep"]
 
 ROWS = 10_000
 RESAMPLE_ROWS = 1500
-# With more columns a full covariance has more numbers than a segment can pin down.
+# With more columns a full covariance has too many parameters to estimate from a segment.
 FULL_COVARIANCE_COLUMNS = 30
 # The least variance, as a share of a column's own, so that no group collapses onto one value.
-FLOOR = 1e-3
-# Per row, in the units of BIC: what a new answer must gain to replace the old one.
-GAIN = 0.1
+VARIANCE_FLOOR = 1e-3
+# Per row, in the units of BIC: what a new fit must gain to replace the old one.
+LEAST_GAIN = 0.1
 DENSITY_ROWS = 1000
 
 
 @measures.one_blas_thread()
 def sweep(training: Training, settings: ModelSettings) -> Sweep:
     rows = trials.sample(training, settings, ROWS)
-    smooth = without_steps(rows.x, rows.rng)
-    shapes = _dense_groups(smooth)
-    found = [_trial(rows, smooth, shapes.get(k), k) for k in rows.ks]
-    winner, reason = trials.best(found, rows, "BIC", slack=GAIN * len(smooth))
+    smooth = jittered(rows.x, rows.rng)
+    dense_groups = _dense_groups(smooth)
+    found = [_trial(rows, smooth, dense_groups.get(k), k) for k in rows.ks]
+    winner, reason = trials.best(found, rows, "BIC", slack=LEAST_GAIN * len(smooth))
     assert winner.scorer
-    clear = winner.k > 1 and winner.is_stable and _stand_apart(smooth, winner.labels)
+    clear = winner.k > 1 and winner.is_stable and _are_separated(smooth, winner.labels)
     return trials.conclude(
         training,
         rows,
@@ -51,20 +51,20 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
     )
 
 
-def _trial(rows: trials.Sample, smooth: Matrix, shapes: Labels | None, k: int) -> Trial:
+def _trial(rows: trials.Sample, smooth: Matrix, dense_groups: Labels | None, k: int) -> Trial:
     def from_kmeans(x: Matrix) -> tuple[float, Gaussians]:
         return _mixture(x, search(Points(x), min(k, len(x)), rows.rng, 2).labels)
 
     fits = [from_kmeans(smooth)]
-    if shapes is not None:
-        # From k-means' cut across long, parallel groups, EM never finds its way to them.
-        fits.append(_mixture(smooth, shapes))
+    if dense_groups is not None:
+        # k-means cuts across long, parallel groups, and EM does not recover from that start.
+        fits.append(_mixture(smooth, dense_groups))
     bic, scorer = min(fits, key=lambda each: each[0])
     if (old := rows.start(k)) is not None:
         continued = _mixture(smooth, old)
-        if continued[0] <= bic + GAIN * len(smooth):
+        if continued[0] <= bic + LEAST_GAIN * len(smooth):
             bic, scorer = continued
-    # A Gaussian can lie beneath the others everywhere.
+    # A component may be the likeliest for no row.
     used = np.unique(scorer.assign(rows.x).labels)
     shares = scorer.shares[used] / scorer.shares[used].sum()
     scorer = Gaussians(shares, scorer.centres[used], scorer.covariances[used])
@@ -92,7 +92,7 @@ def _mixture(x: Matrix, start: Labels) -> tuple[float, Gaussians]:
     model = GaussianMixture(
         len(groups),
         covariance_type="full" if is_full else "diag",
-        reg_covar=FLOOR,
+        reg_covar=VARIANCE_FLOOR,
         weights_init=sizes / sizes.sum(),
         means_init=[group.mean(axis=0) for group in groups],
         precisions_init=[_precision(group, is_full) for group in groups],
@@ -109,25 +109,30 @@ def _mixture(x: Matrix, start: Labels) -> tuple[float, Gaussians]:
 def _dense_groups(x: Matrix) -> dict[int, Labels]:
     """For each k that some radius gives, labels for a few rows and NOISE for the rest."""
     few = x[:DENSITY_ROWS]
-    walk, smallest = reachability(few, neighbours=8), max(len(few) // 20, 5)
+    ordering, smallest = reachability(few, neighbours=8), max(len(few) // 20, 5)
     rest = np.full(len(x) - len(few), NOISE, np.int32)
-    plateaus = sorted(walk.plateaus(smallest), key=lambda plateau: plateau.covered)
-    return {p.k: np.r_[walk.groups(p.high, smallest), rest] for p in plateaus if p.covered >= 0.5}
+    plateaus = sorted(ordering.plateaus(smallest), key=lambda plateau: plateau.covered)
+    return {
+        p.k: np.r_[ordering.groups(p.high, smallest), rest] for p in plateaus if p.covered >= 0.5
+    }
 
 
-def _stand_apart(x: Matrix, labels: Labels) -> bool:
-    """Whether valleys divide the groups once their common stretch is undone.
+def _are_separated(x: Matrix, labels: Labels) -> bool:
+    """Whether density valleys divide the groups, after whitening by their pooled covariance.
 
-    BIC cannot tell: it also rewards the Gaussians that merely trace one skewed group.
+    BIC cannot tell: it also rewards the Gaussians that only approximate one skewed group.
     """
     within = np.atleast_2d(np.cov((x - means(x, labels)[labels]).T, bias=True))
     variances, axes = np.linalg.eigh(within)
-    round_ = x @ axes / np.sqrt(np.maximum(variances, FLOOR * x.var(axis=0).mean()))
-    return bool(np.median(measures.valleys(round_, labels, means(round_, labels))) >= choice.APART)
+    whitened = x @ axes / np.sqrt(np.maximum(variances, VARIANCE_FLOOR * x.var(axis=0).mean()))
+    return bool(
+        np.median(measures.valleys(whitened, labels, means(whitened, labels)))
+        >= choice.CLEAR_VALLEY
+    )
 
 
 def _precision(group: Floats, is_full: bool) -> Floats:
     if not is_full:
-        return 1 / (group.var(axis=0) + FLOOR)
-    covariance = np.cov(group.T, bias=True) + FLOOR * np.eye(group.shape[1])
+        return 1 / (group.var(axis=0) + VARIANCE_FLOOR)
+    covariance = np.cov(group.T, bias=True) + VARIANCE_FLOOR * np.eye(group.shape[1])
     return np.asarray(np.linalg.inv(covariance), np.float64)

@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 from segmill.job import ModelSettings
 from segmill.limits import MAX_K
 from segmill.model.algorithms import choice, measures, trials
-from segmill.model.algorithms.density import without_steps
+from segmill.model.algorithms.density import jittered
 from segmill.model.algorithms.exemplars import condense
 from segmill.model.algorithms.interface import NOISE, Labels, Matrix, Sweep, Training
 from segmill.model.algorithms.trials import Trial, fit
@@ -34,7 +34,7 @@ class _Attempt(NamedTuple):
 @measures.one_blas_thread()
 def sweep(training: Training, settings: ModelSettings) -> Sweep:
     rows = trials.sample(training, settings, ROWS)
-    x, count = without_steps(rows.x, rows.rng), len(rows.x)
+    x, count = jittered(rows.x, rows.rng), len(rows.x)
     low, high = trials.wanted_range(settings)
     neighbours = min(NEIGHBOURS, max(count // 10, 2), count)
     shares = (settings.min_size / len(training.x),) if settings.min_size else SHARES
@@ -44,7 +44,7 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
     def agreement(trial: Trial) -> float:
         return 1 if rows.previous is None else adjusted_rand_score(rows.previous, trial.labels)
 
-    def merit(trial: Trial) -> tuple[int, float]:
+    def rank(trial: Trial) -> tuple[int, float]:
         miss = max(low - trial.k, trial.k - high, 0) if 1 < trial.k <= MAX_K else MAX_K
         return -miss, (trial.score or 0) + agreement(trial)
 
@@ -58,10 +58,10 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
             break
         trial = _trial(rows, x, attempt)
         found[trial] = attempt
-        is_settled = min(agreement(trial), trial.score or 0) >= CLEAR_SCORE
-        if low <= trial.k <= high and is_settled:
+        is_good_enough = min(agreement(trial), trial.score or 0) >= CLEAR_SCORE
+        if low <= trial.k <= high and is_good_enough:
             break
-    winner = max(found, key=merit)
+    winner = max(found, key=rank)
 
     size = round(found[winner].size * len(training.x) / count)
     reason = f"Segments of at least {size:,} sampled rows cover the most rows stably."
@@ -69,12 +69,12 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
         reason = "No gaps divide the data. k-means can slice them."
     elif not low <= winner.k <= high:
         reason = f"No size of segment gives the k asked for. The nearest is {winner.k}."
-    # A segment reaches as far as its sparsest member's neighbours.
+    # A segment's radius is the distance from its sparsest members to their neighbours.
     cores = NearestNeighbors(n_neighbors=neighbours).fit(x).kneighbors(x)[0][:, -1]
     radii = np.array(
         [np.quantile(cores[winner.labels == label], 0.99) for label in range(winner.k)]
     )
-    by_k = {trial.k: trial for trial in sorted(found, key=merit)} | {winner.k: winner}
+    by_k = {trial.k: trial for trial in sorted(found, key=rank)} | {winner.k: winner}
     clear = winner.k > 1 and winner.is_stable and (winner.score or 0) >= CLEAR_SCORE
     return trials.conclude(
         training,

@@ -26,7 +26,7 @@ class Training:
     """What each column means, where known: `recency`, `frequency`, `spend`, …"""
     weights: NDArray[np.float64] | None = None
     previous: Labels | None = None
-    """On a refit, each row's label under the old model: the start, and the k to prefer."""
+    """On a refit, each row's label under the old model. It gives a start, and the k to prefer."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Candidate:
     """The least stable segment's mean Jaccard overlap under resampling."""
     smallest_share: float
     score: float | None = None
-    """The measure that the choice rests on, which `Sweep.measure` names."""
+    """The value of the measure that chooses k, which `Sweep.measure` names."""
     chosen: bool = False
     why: str = ""
 
@@ -81,9 +81,9 @@ class Sweep:
     candidates: tuple[Candidate, ...]
     measure: str
     reason: str
-    """Why the chosen k won, in a sentence or two for people."""
+    """Why this k was chosen, in a sentence or two for the user."""
     clear_groups: bool
-    """Whether the rows thin out between the segments."""
+    """Whether the density of rows drops between the segments."""
     labels: Labels = field(repr=False)
     """Each training row's label under the chosen candidate, from which the fit starts."""
     stability: tuple[float, ...] = ()
@@ -96,7 +96,7 @@ class Algorithm(Protocol):
     """A module with these two functions."""
 
     def sweep(self, training: Training, settings: ModelSettings) -> Sweep:
-        """Choose k, or whatever stands in for it."""
+        """Choose k, or the parameter that decides it, such as DBSCAN's radius."""
 
     def fit(self, training: Training, settings: ModelSettings, sweep: Sweep) -> Scorer:
         """Fit the chosen candidate. No label is empty on the training rows."""

@@ -1,4 +1,4 @@
-"""k-medoids by FasterPAM: every centre is a real customer, and a few far ones cannot pull it."""
+"""k-medoids by FasterPAM: every centre is a real customer, and outliers do not move it."""
 
 import kmedoids
 import numpy as np
@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 from segmill.job import ModelSettings
 from segmill.model.algorithms import choice, measures, trials
 from segmill.model.algorithms.centroids import Centroids
-from segmill.model.algorithms.density import without_steps
+from segmill.model.algorithms.density import jittered
 from segmill.model.algorithms.interface import Labels, Matrix, Sweep, Training
 from segmill.model.algorithms.kmeans.algorithm import NEAR_TIE
 from segmill.model.algorithms.kmeans.lloyd import Points, means
@@ -26,10 +26,10 @@ RESAMPLE_ROWS = 800
 def sweep(training: Training, settings: ModelSettings) -> Sweep:
     rows = trials.sample(training, settings, ROWS)
     metric = "cityblock" if settings.metric == "manhattan" else "euclidean"
-    apart = cdist(rows.x, rows.x, metric).astype(np.float32)
+    pairwise = cdist(rows.x, rows.x, metric).astype(np.float32)
     scorers, measured = {}, []
     for k in rows.ks:
-        scorer, trial = _trial(rows, apart, k, settings)
+        scorer, trial = _trial(rows, pairwise, k, settings)
         scorers[trial.k] = scorer
         measured.append(trial)
     chosen = choice.choose(measured, rows.previous_k)
@@ -46,8 +46,8 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
 
 
 def _trial(
-    rows: trials.Sample, apart: Matrix, k: int, settings: ModelSettings
-) -> tuple[Centroids, choice.Evidence]:
+    rows: trials.Sample, pairwise: Matrix, k: int, settings: ModelSettings
+) -> tuple[Centroids, choice.Measurements]:
     def swap(distances: Matrix, start: NDArray[np.intp]) -> kmedoids.KMedoidsResult:
         # Its parallel version sums in no fixed order.
         return kmedoids.fasterpam(distances, start, n_cpu=1)
@@ -55,10 +55,10 @@ def _trial(
     def fresh(distances: Matrix) -> kmedoids.KMedoidsResult:
         return swap(distances, rows.rng.permutation(len(distances))[:k])
 
-    best = min((fresh(apart) for _ in range(RESTARTS)), key=lambda result: result.loss)
+    best = min((fresh(pairwise) for _ in range(RESTARTS)), key=lambda result: result.loss)
     if (old := rows.start(k)) is not None:
-        totals = [np.where(old == label, apart @ (old == label), np.inf) for label in range(k)]
-        continued = swap(apart, np.argmin(totals, axis=1))
+        totals = [np.where(old == label, pairwise @ (old == label), np.inf) for label in range(k)]
+        continued = swap(pairwise, np.argmin(totals, axis=1))
         best = continued if continued.loss * (1 - NEAR_TIE) <= best.loss else best
     medoids = np.unique(rows.x[best.medoids], axis=0)
     scorer = Centroids(medoids, settings.metric)
@@ -66,13 +66,13 @@ def _trial(
 
     def refit(drawn: NDArray[np.intp]) -> Labels:
         few = drawn[: max(RESAMPLE_ROWS, 3 * k)]
-        centres = rows.x[few[fresh(apart[np.ix_(few, few)]).medoids]]
+        centres = rows.x[few[fresh(pairwise[np.ix_(few, few)]).medoids]]
         return Centroids(centres, settings.metric).assign(rows.x[drawn]).labels
 
     centres, sizes = means(rows.x, labels), np.bincount(labels)
     error = float(np.square(rows.x - centres[labels]).sum() / len(labels))
     gaussian = Points(measures.one_gaussian(rows.x, rows.rng, len(labels)))
-    return scorer, choice.Evidence(
+    return scorer, choice.Measurements(
         inertia=float(np.square(rows.x - medoids[labels]).sum() / len(labels)),
         silhouette=trials.silhouette(rows.x, labels),
         davies_bouldin=measures.davies_bouldin(rows.x, labels),
@@ -80,5 +80,5 @@ def _trial(
         sizes=sizes,
         shares=sizes / len(labels),
         stability=trials.stability(labels, refit, rows.rng),
-        valleys=measures.valleys(without_steps(rows.x, rows.rng), labels, scorer.centres),
+        valleys=measures.valleys(jittered(rows.x, rows.rng), labels, scorer.centres),
     )

@@ -46,7 +46,7 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
 
 def _trial(rows: trials.Sample, categories: tuple[slice, ...], k: int) -> Trial:
     x, tiles = rows.x, Points(rows.x)
-    # Modes get stuck far sooner than means do, so k-means' answer is the most useful start.
+    # k-modes stops in a local optimum far sooner than k-means, whose result is the best start.
     starts = [search(tiles, k, rows.rng).labels]
     starts += [tiles.costs(plus_plus(tiles, k, rows.rng))[0] for _ in range(RESTARTS)]
     cost, scorer = min((_descend(x, start, categories, k) for start in starts), key=lambda r: r[0])
@@ -73,15 +73,15 @@ def _descend(
         for levels, height in zip(categories, heights, strict=True):
             shares = centres[:, levels]
             shares[:] = height * np.eye(shares.shape[1])[shares.argmax(axis=1)]
-        scorer, labels, costs = _filled(x, centres, k)
+        scorer, labels, costs = _without_empty_clusters(x, centres, k)
         cost, before = float(costs.sum()), cost
         if cost >= before * (1 - 1e-4):
             break
     return cost, scorer
 
 
-def _filled(x: Matrix, centres: Floats, k: int) -> tuple[Centroids, Labels, Floats]:
-    """Two groups can share a mode. The row that is worst served then replaces the idle one."""
+def _without_empty_clusters(x: Matrix, centres: Floats, k: int) -> tuple[Centroids, Labels, Floats]:
+    """Two groups can share a mode. The farthest row then replaces the unused centre."""
     while True:
         labels, costs = Centroids(centres).nearest(x)[:2]
         centres = centres[np.bincount(labels, minlength=len(centres)) > 0]

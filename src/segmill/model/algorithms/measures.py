@@ -15,12 +15,12 @@ from segmill.runtime.arrays import Floats
 Array = NDArray[Any]
 
 _PAIRS_AT_ONCE = 100_000
-_NEIGHBOURS, _TUBE, _THIN = 2, 0.8, 0.8
+_NEIGHBOURS, _CYLINDER_SHARE, _VALLEY_RATIO = 2, 0.8, 0.8
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """On small products BLAS's threads only spin, and on a busy machine they cost tenfold."""
+    """Threads gain nothing on small products, and are ten times slower on a busy machine."""
     with threadpool_limits(1, "blas"):
         yield
 
@@ -110,17 +110,17 @@ def one_gaussian(
 
 
 def gap(error: float, gaussian_error: float) -> float:
-    """How much better, in logs, the data cluster than `one_gaussian` does under the same fit."""
+    """The gap statistic: the log of the error on `one_gaussian` over the error on the data."""
     tiny = 1e-12 * gaussian_error or 1.0
     return float(np.log((gaussian_error + tiny) / (error + tiny)))
 
 
 def valleys(x: Array, labels: Labels, centres: Floats) -> Floats:
-    """For each centre, how surely the rows thin out on the way to each of its nearest neighbours.
+    """For each centre, the depth of the shallowest density valley towards its nearest neighbours.
 
-    Rows are counted along a tube from one centre to the other. Within a single group, whether
-    bell-shaped, flat or skewed, no stretch holds fewer than both ends. The result is the shortfall
-    of the emptiest stretch against `_THIN` of the emptier end, in standard errors.
+    Rows are counted in five bins along a cylinder from one centre to the other. Within a single
+    group, whether bell-shaped, flat or skewed, no bin holds fewer than both ends. The depth is how
+    far the emptiest bin falls below `_VALLEY_RATIO` of the emptier end, in standard errors.
     """
     origin = centres.mean(axis=0)
     x, centres = x - origin, centres - origin
@@ -137,13 +137,15 @@ def valleys(x: Array, labels: Labels, centres: Floats) -> Floats:
             return -np.inf
         along = (products[b] - products[a] - centres[a] @ (centres[b] - centres[a])) / length
         across = squares - 2 * products[a] + centres[a] @ centres[a] - along**2
-        # Each row draws its own centre nearer, which with many features fakes a valley.
+        # A centre is biased towards its own rows, which with many features makes a false valley.
         along += across / length * (in_a / in_a.sum() - in_b / in_b.sum())
-        inside = across <= np.sort(across[pair])[int(_TUBE * pair.sum())] + 1e-6 * length**2
-        stretch = np.clip(along[inside] * (4 / length) + 1.5, 0, 6).astype(np.intp)
-        counts = np.bincount(stretch, minlength=7)[1:6]
+        inside = (
+            across <= np.sort(across[pair])[int(_CYLINDER_SHARE * pair.sum())] + 1e-6 * length**2
+        )
+        bins = np.clip(along[inside] * (4 / length) + 1.5, 0, 6).astype(np.intp)
+        counts = np.bincount(bins, minlength=7)[1:6]
         end, middle = min(counts[0], counts[-1]), counts[1:-1].min()
-        return float((_THIN * end - middle) / np.sqrt(_THIN * max(end + middle, 1)))
+        return float((_VALLEY_RATIO * end - middle) / np.sqrt(_VALLEY_RATIO * max(end + middle, 1)))
 
     return np.array(
         [min(valley(min(a, b), max(a, b)) for b in near) for a, near in enumerate(neighbours)]

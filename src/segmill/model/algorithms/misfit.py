@@ -1,8 +1,8 @@
-"""A quick sign that k-means cut through shapes that it cannot see."""
+"""A quick test of whether k-means has cut through groups that are not round."""
 
 import numpy as np
 
-from segmill.model.algorithms.density import clearest, reachability, some_rows, without_steps
+from segmill.model.algorithms.density import clearest, jittered, reachability, sample_rows
 from segmill.model.algorithms.interface import NOISE, Labels, Matrix
 
 ROWS = 700
@@ -10,23 +10,23 @@ MISPLACED = 0.05
 
 
 def fits_badly(x: Matrix, labels: Labels) -> str | None:
-    """What is wrong with k-means' labels, in a sentence, or None if nothing shows."""
+    """What is wrong with k-means' labels, in a sentence, or None if nothing is found."""
     rng = np.random.default_rng(0)
-    rows = some_rows(len(x), ROWS, rng)
+    rows = sample_rows(len(x), ROWS, rng)
     if len(rows) < 100:
         return None
     x, labels, smallest = x[rows], labels[rows], len(rows) // 14
-    walk = reachability(without_steps(x, rng), neighbours=8)
-    plateau = clearest(walk.plateaus(smallest))
+    ordering = reachability(jittered(x, rng), neighbours=8)
+    plateau = clearest(ordering.plateaus(smallest))
     if plateau is None:
         return None
-    groups = walk.groups(plateau.high, smallest)
+    groups = ordering.groups(plateau.high, smallest)
     dense = groups != NOISE
     overlap = np.zeros((labels.max() + 1, groups.max() + 1))
     np.add.at(overlap, (labels[dense], groups[dense]), 1)
     is_cut = overlap.max(axis=0).sum() < (1 - MISPLACED) * dense.sum()
-    # Round groups are cut too when k is high, but then another algorithm is not the remedy.
-    if not is_cut or are_categories(x, groups) or not defeat_kmeans(x, groups):
+    # Round groups are cut too when k is high, but then another algorithm would not help.
+    if not is_cut or are_categories(x, groups) or not kmeans_fails_on(x, groups):
         return None
     return (
         f"The data hold {groups.max() + 1} separate groups that are not round, "
@@ -40,7 +40,7 @@ def are_categories(x: Matrix, groups: Labels) -> bool:
     return bool((np.any(is_flat, axis=0) & ~np.all(is_flat, axis=0)).any())
 
 
-def defeat_kmeans(x: Matrix, groups: Labels) -> bool:
+def kmeans_fails_on(x: Matrix, groups: Labels) -> bool:
     """Whether k-means loses these groups even when it starts from them."""
     points, groups = x[groups != NOISE].astype(np.float64), groups[groups != NOISE]
     numbers = np.arange(groups.max() + 1)[:, None]

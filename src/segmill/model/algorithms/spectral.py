@@ -1,4 +1,4 @@
-"""Spectral clustering: cut the graph of near neighbours where it is thinnest."""
+"""Spectral clustering: cut the nearest-neighbour graph where its edges are weakest."""
 
 import warnings
 
@@ -11,7 +11,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from segmill.job import ModelSettings
 from segmill.model.algorithms import measures, trials
-from segmill.model.algorithms.density import without_steps
+from segmill.model.algorithms.density import jittered
 from segmill.model.algorithms.exemplars import condense
 from segmill.model.algorithms.interface import Labels, Matrix, Sweep, Training
 from segmill.model.algorithms.kmeans.lloyd import Points, means
@@ -23,17 +23,17 @@ __all__ = ["fit", "sweep"]
 
 ROWS = 2000
 NEIGHBOURS = 20
-# Below this an eigenvalue is as good as zero: a cut that crosses next to no edge.
+# Below this an eigenvalue counts as zero: its cut crosses almost no edge.
 NEGLIGIBLE = 1e-4
 CLEAR_EIGENGAP = 3.0
 # On a refit, another cut must lower the error by this share to replace the old one.
-GAIN = 0.05
+LEAST_GAIN = 0.05
 
 
 @measures.one_blas_thread()
 def sweep(training: Training, settings: ModelSettings) -> Sweep:
     rows = trials.sample(training, settings, ROWS)
-    smooth, ks = without_steps(rows.x, rows.rng), rows.ks
+    smooth, ks = jittered(rows.x, rows.rng), rows.ks
     values, vectors = _spectrum(smooth, ks[-1] + 1, settings.seed)
     # Every k is judged on the same resamples, whose spectra are the costly part.
     seed, resampled = rows.rng.integers(2**32), {}
@@ -76,7 +76,7 @@ def _spectrum(x: Matrix, count: int, seed: int) -> tuple[Floats, Floats]:
         # ARPACK cannot find every eigenvector.
         vectors = eigh(laplacian.toarray(), np.diag(laplacian.diagonal()))[1]
     else:
-        # It warns of a graph that falls apart, which is the best case here.
+        # It warns of a disconnected graph, which is the best case here.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             vectors = spectral_embedding(
                 graph, n_components=count, drop_first=False, random_state=seed
@@ -87,7 +87,7 @@ def _spectrum(x: Matrix, count: int, seed: int) -> tuple[Floats, Floats]:
 
 
 def _graph(x: Floats) -> csr_matrix:
-    """An edge weakens with its length against the spacing at its ends."""
+    """An edge's weight falls with its length, relative to the spacing of rows at its ends."""
     count = min(NEIGHBOURS, max(len(x) // 10, 2), len(x) - 1)
     lengths, others = NearestNeighbors(n_neighbors=count).fit(x).kneighbors()
     spacing = lengths[:, count // 2] + 1e-30
@@ -106,5 +106,5 @@ def _cut(vectors: Floats, k: int, rng: np.random.Generator, old: Labels | None =
     best = search(tiles, min(k, len(vectors)), rng)
     if old is not None:
         continued = descend(tiles, means(directions, old))
-        best = continued if continued.inertia * (1 - GAIN) <= best.inertia else best
+        best = continued if continued.inertia * (1 - LEAST_GAIN) <= best.inertia else best
     return trials.renumbered(best.labels)

@@ -1,4 +1,4 @@
-"""What the algorithms share whose sweep fits every candidate in full, on a subsample."""
+"""Shared code for the algorithms whose sweep fully fits every candidate on a subsample."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from segmill.job import ModelSettings
 from segmill.limits import MAX_K
 from segmill.model.algorithms import choice, measures
-from segmill.model.algorithms.density import some_rows
+from segmill.model.algorithms.density import sample_rows
 from segmill.model.algorithms.interface import (
     NOISE,
     Candidate,
@@ -30,7 +30,7 @@ MOST_KS = 12
 
 @dataclass(frozen=True)
 class Sample:
-    """The rows that an algorithm can afford, in random order so that any part is fair."""
+    """As many rows as an algorithm can handle, shuffled so that any slice is a random sample."""
 
     x: Matrix
     previous: Labels | None
@@ -96,7 +96,7 @@ def fit(training: Training, settings: ModelSettings, sweep: Sweep) -> Scorer:
 
 def sample(training: Training, settings: ModelSettings, limit: int) -> Sample:
     rng = np.random.default_rng(settings.seed)
-    rows = rng.permutation(some_rows(len(training.x), limit, rng))
+    rows = rng.permutation(sample_rows(len(training.x), limit, rng))
     wanted = settings.k[1]
     distinct = len(np.unique(training.x[rows[: 8 * wanted]], axis=0))
     if distinct < wanted:
@@ -116,7 +116,7 @@ def renumbered(labels: NDArray[np.integer]) -> Labels:
 def stability(
     labels: Labels, refit: Callable[[NDArray[np.intp]], Labels], rng: np.random.Generator
 ) -> Floats:
-    """`refit` gets each drawn row once, since a repeated row would pass for a dense spot."""
+    """`refit` gets each drawn row once, since a repeated row would look like high density."""
 
     def without_repeats(drawn: NDArray[np.intp]) -> Labels:
         rows, which = np.unique(drawn, return_inverse=True)
@@ -126,23 +126,31 @@ def stability(
 
 
 def best(trials: Sequence[Trial], rows: Sample, measure: str, slack: float) -> tuple[Trial, str]:
-    """The sound trial with the highest score, and why. The old k stays if within `slack` of it."""
+    """The large, stable trial with the highest score, and why.
+
+    The old k stays if within `slack` of it.
+    """
     if len(trials) == 1:
         return trials[0], f"k = {trials[0].k} is the only candidate."
     large = [trial for trial in trials if trial.is_large]
-    sound = [trial for trial in large if trial.is_stable]
-    pool = sound or large or trials
+    valid = [trial for trial in large if trial.is_stable]
+    pool = valid or large or trials
     winner = max(pool, key=lambda trial: trial.score or 0)
     for trial in trials:
-        # A lower bar than for a fresh choice, so that k does not flap from night to night.
-        holds = trial.stability is None or trial.stability.min() >= choice.UNSTABLE
+        # A lower threshold than for a first choice, so that k does not alternate nightly.
+        is_stable_enough = trial.stability is None or trial.stability.min() >= choice.UNSTABLE
         is_near = (trial.score or 0) >= (winner.score or 0) - slack
-        if trial.k == rows.previous_k and trial is not winner and is_near and (holds or not sound):
+        if (
+            trial.k == rows.previous_k
+            and trial is not winner
+            and is_near
+            and (is_stable_enough or not valid)
+        ):
             return (
                 trial,
                 f"k = {trial.k} is kept from the last model: its {measure} is near the best.",
             )
-    among = " of those whose segments are all large and stable" if sound else ""
+    among = " of those whose segments are all large and stable" if valid else ""
     return winner, f"k = {winner.k} has the best {measure}{among}."
 
 
@@ -197,5 +205,5 @@ def conclude(
 
 
 def wanted_range(settings: ModelSettings) -> tuple[int, int]:
-    """For algorithms that find k themselves: the default range is no reason to miss two rings."""
+    """For algorithms that find k themselves: any k, unless the job sets its own range."""
     return (2, MAX_K) if settings.k == ModelSettings().k else settings.k

@@ -10,9 +10,9 @@ from segmill.errors import InputError
 from segmill.job import ModelSettings
 from segmill.limits import MAX_K
 from segmill.model.algorithms import choice, measures, trials
-from segmill.model.algorithms.balancing import Plan, balance, even_split
+from segmill.model.algorithms.balancing import BalancedZones, balance, even_split
 from segmill.model.algorithms.centroids import Centroids
-from segmill.model.algorithms.density import some_rows
+from segmill.model.algorithms.density import sample_rows
 from segmill.model.algorithms.interface import Labels, Matrix, Scorer, Sweep, Training
 from segmill.model.algorithms.kmeans import algorithm as kmeans
 from segmill.model.algorithms.kmeans.lloyd import Points, means
@@ -28,30 +28,30 @@ SEARCH_ADDRESSES = 10_000
 ROUNDS = 40
 ATTEMPTS = 6
 # On a refit, other zones must lower the error by this share to replace the old ones.
-GAIN = 0.1
-# Zones stand apart if few addresses are nearly as close to a second centre as to their own.
+LEAST_GAIN = 0.1
+# Zones are well separated if few addresses are nearly as close to a second centre as to their own.
 NEAR_BORDER, FEW_ON_BORDER = 0.8, 0.02
 
 
 def sweep(training: Training, settings: ModelSettings) -> Sweep:
-    loaded = _loaded(training)
-    free = _as_places(loaded, kmeans.sweep(loaded, settings))
+    loaded = _with_load(training)
+    unconstrained = _adapted_to_zones(loaded, kmeans.sweep(loaded, settings))
     if settings.balance or settings.max_load:
-        scorer, candidates = _constrained(loaded, settings, free)
+        scorer, candidates = _constrained(loaded, settings, unconstrained)
     else:
-        scorer, candidates = kmeans.fit(loaded, settings, free), free
+        scorer, candidates = kmeans.fit(loaded, settings, unconstrained), unconstrained
     labels = scorer.assign(training.x).labels
     return trials.FittedSweep(**{**vars(candidates), "labels": labels, "scorer": scorer})
 
 
-def _as_places(training: Training, swept: Sweep) -> Sweep:
-    """Zones divide the ground whether or not it is empty between them, so that is not a finding.
+def _adapted_to_zones(training: Training, swept: Sweep) -> Sweep:
+    """Drop the remark on a continuum, which is normal for zones, and judge their separation anew.
 
-    Towns scattered over a region hide the valleys that k-means looks for, though no town is cut.
+    Among scattered towns the valley test of k-means fails, even if no border cuts a town.
     """
-    few = some_rows(len(training.x), SEARCH_ADDRESSES, np.random.default_rng(0))
+    sampled = sample_rows(len(training.x), SEARCH_ADDRESSES, np.random.default_rng(0))
     zones = Centroids(means(training.x, swept.labels, training.weights))
-    distances = np.sort(zones.distances(training.x[few]), axis=1)
+    distances = np.sort(zones.distances(training.x[sampled]), axis=1)
     on_border = np.mean(distances[:, 0] > NEAR_BORDER * distances[:, min(1, zones.k - 1)])
     reason = swept.reason.replace(choice.CONTINUUM, "")
     return replace(
@@ -62,7 +62,7 @@ def _as_places(training: Training, swept: Sweep) -> Sweep:
     )
 
 
-def _loaded(training: Training) -> Training:
+def _with_load(training: Training) -> Training:
     """An address without load moves no centre. It gets its zone when it is scored."""
     if training.weights is None:
         return training
@@ -73,11 +73,13 @@ def _loaded(training: Training) -> Training:
     return replace(training, x=training.x[rows], weights=training.weights[rows], previous=previous)
 
 
-def _constrained(training: Training, settings: ModelSettings, free: Sweep) -> tuple[Scorer, Sweep]:
+def _constrained(
+    training: Training, settings: ModelSettings, unconstrained: Sweep
+) -> tuple[Scorer, Sweep]:
     x, address = np.unique(training.x, axis=0, return_inverse=True)
     loads = np.bincount(address, training.weights).astype(np.float64)
     rows = trials.sample(training, settings, SEARCH_ADDRESSES)
-    preferred = next(candidate.k for candidate in free.candidates if candidate.chosen)
+    preferred = next(candidate.k for candidate in unconstrained.candidates if candidate.chosen)
     cap = settings.max_load or np.inf
     if loads.max() > cap:
         raise InputError(
@@ -91,34 +93,34 @@ def _constrained(training: Training, settings: ModelSettings, free: Sweep) -> tu
     if settings.balance:
         ks = [k for k in ks if loads.max() <= (1 + TOLERANCES[-1]) * loads.sum() / k]
     for k in ks[:ATTEMPTS] + ks[ATTEMPTS:][-1:]:
-        if zones := _zones(x, loads, k, settings, rows):
-            return zones, _describe(training, rows, zones, settings, free)
-    raise _impossible(x, loads, settings, rows, max(fewest, most + 1))
+        if zones := _find_zones(x, loads, k, settings, rows):
+            return zones, _describe(training, rows, zones, settings, unconstrained)
+    raise _infeasible_error(x, loads, settings, rows, max(fewest, most + 1))
 
 
-def _zones(
+def _find_zones(
     x: Matrix, loads: Floats, k: int, settings: ModelSettings, rows: trials.Sample
 ) -> Centroids | None:
-    """Zones that keep the job's limits, if any are found."""
-    few = some_rows(len(x), SEARCH_ADDRESSES, rows.rng)
-    points, weights = x[few], loads[few] * (loads.sum() / loads[few].sum())
+    """Zones within the job's limits on load, if any are found."""
+    sampled = sample_rows(len(x), SEARCH_ADDRESSES, rows.rng)
+    points, weights = x[sampled], loads[sampled] * (loads.sum() / loads[sampled].sum())
     centres = [search(Points(points, weights), k, rows.rng).centres]
     centres += [even_split(points, weights, k, rows.rng) for _ in range(np.clip(100 // k, 1, 7))]
     starts, old = [Centroids(each) for each in centres], rows.start(k)
     for tolerance in TOLERANCES if settings.balance else TOLERANCES[:1]:
         bounds = _bounds(loads.sum() / k, settings, tolerance)
-        plans = [balance(points, weights, start, bounds, ROUNDS) for start in starts]
-        plans.sort(key=Plan.rank)
-        starts = [plan.zones for plan in plans[: len(plans) // 2]]
+        results = [balance(points, weights, start, bounds, ROUNDS) for start in starts]
+        results.sort(key=BalancedZones.rank)
+        starts = [result.zones for result in results[: len(results) // 2]]
         if old is not None:
             continued = balance(points, weights, Centroids(means(rows.x, old)), bounds, ROUNDS)
-            if continued.error * (1 - GAIN) <= plans[0].error:
-                plans.insert(0, continued)
-        for plan in plans[:2]:
-            if len(few) < len(x):
-                plan = balance(x, loads, plan.zones, bounds, ROUNDS // 8)
-            if not plan.excess:
-                return plan.zones
+            if continued.error * (1 - LEAST_GAIN) <= results[0].error:
+                results.insert(0, continued)
+        for result in results[:2]:
+            if len(sampled) < len(x):
+                result = balance(x, loads, result.zones, bounds, ROUNDS // 8)
+            if not result.excess:
+                return result.zones
     return None
 
 
@@ -130,12 +132,16 @@ def _bounds(mean: float, settings: ModelSettings, tolerance: float) -> tuple[flo
 
 
 def _describe(
-    training: Training, rows: trials.Sample, zones: Centroids, settings: ModelSettings, free: Sweep
+    training: Training,
+    rows: trials.Sample,
+    zones: Centroids,
+    settings: ModelSettings,
+    unconstrained: Sweep,
 ) -> Sweep:
-    """The sweep of free zones, with the constrained ones in their k's place."""
+    """The unconstrained sweep, with the constrained zones as the candidate for their k."""
     weights = np.ones(len(training.x)) if training.weights is None else training.weights
-    few = rows.rng.permutation(some_rows(len(weights), SEARCH_ADDRESSES, rows.rng))
-    x, shares = training.x[few], weights[few] * (weights.sum() / weights[few].sum())
+    sampled = rows.rng.permutation(sample_rows(len(weights), SEARCH_ADDRESSES, rows.rng))
+    x, shares = training.x[sampled], weights[sampled] * (weights.sum() / weights[sampled].sum())
     labels = zones.assign(x).labels
     bounds = _bounds(weights.sum() / zones.k, settings, TOLERANCES[-1])
 
@@ -157,24 +163,24 @@ def _describe(
         [winner],
         winner,
         zones,
-        measure=free.measure,
+        measure=unconstrained.measure,
         reason=reason,
-        clear_groups=free.clear_groups,
+        clear_groups=unconstrained.clear_groups,
     )
-    passed = "does not keep the limits on load"
+    why_not = "does not keep the limits on load"
     others = [
-        replace(candidate, chosen=False, why=passed) if candidate.chosen else candidate
-        for candidate in free.candidates
+        replace(candidate, chosen=False, why=why_not) if candidate.chosen else candidate
+        for candidate in unconstrained.candidates
         if candidate.k != zones.k
     ]
     candidates = sorted([replace(own.candidates[0], k=zones.k), *others], key=lambda each: each.k)
     return replace(own, candidates=tuple(candidates))
 
 
-def _impossible(
+def _infeasible_error(
     x: Matrix, loads: Floats, settings: ModelSettings, rows: trials.Sample, beyond: int
 ) -> InputError:
-    """Names a k only after finding zones with it."""
+    """The message suggests another k only if zones were found with it."""
     if settings.max_load and loads.sum() / settings.max_load > 0.8 * settings.k[1]:
         problem = f"{settings.k[1]} zones cannot keep every load within max_load."
         ks = [ceil(beyond * 1.06**step) for step in range(ATTEMPTS)]
@@ -188,6 +194,6 @@ def _impossible(
         ks = [int(below * 0.7**step) for step in range(ATTEMPTS)]
         otherwise = "Change k, balance or max_load under [model]."
     for k in dict.fromkeys(ks):
-        if 2 <= k <= min(MAX_K, len(x)) and _zones(x, loads, k, settings, rows):
+        if 2 <= k <= min(MAX_K, len(x)) and _find_zones(x, loads, k, settings, rows):
             return InputError(f"{problem} k = {k} under [model] would do.")
     return InputError(f"{problem} {otherwise}")

@@ -9,7 +9,7 @@ import numpy as np
 from segmill.job import ModelSettings
 from segmill.model.algorithms import choice, measures
 from segmill.model.algorithms.centroids import Centroids
-from segmill.model.algorithms.density import without_steps
+from segmill.model.algorithms.density import jittered
 from segmill.model.algorithms.interface import Labels, Matrix, Sweep, Training
 from segmill.model.algorithms.kmeans.kernels import Array
 from segmill.model.algorithms.kmeans.lloyd import Points, Solution, finish, lloyd, means, plus_plus
@@ -29,14 +29,14 @@ POLISH_ROWS, POLISH_ROWS_PER_SEGMENT = 30_000, 100
 SILHOUETTE_ROWS, GAUSSIAN_ROWS, RESAMPLES = 1_500, 3_000, 8
 EVERY_K, FURTHER_K = 10, 6
 """A wide range is tried at its first values and a few beyond, then ever nearer the winner."""
-NEAR_TIE, UPHEAVAL = 0.02, 0.3
+NEAR_TIE, MOVE_PENALTY = 0.02, 0.3
 """The share of the error that a fresh solution must save to replace the previous one, and what any
-solution must save for each share of the customers that it would move."""
+solution must save in proportion to the share of customers that it would move."""
 STAGES = 1, 2, 4, 8, 300
-OUTGROWN = 0.05
+NEW_GROUP_ERROR = 0.05
 """The share by which the old centres' error must exceed the best to suggest a new group."""
-SETTLED = 1e-3
-"""A refit stops at moves this small: creeping further gains nothing and moves customers."""
+REFIT_TOLERANCE = 1e-3
+"""A refit stops at moves this small: more iterations gain nothing and move customers."""
 
 
 @measures.one_blas_thread()
@@ -52,23 +52,25 @@ def sweep(training: Training, settings: ModelSettings) -> Sweep:
 
     trials = _Trials(rows, order, distinct, previous, settings.seed)
     # A range of the job's own is searched as for any other features.
-    predicts = "expected_spend" in training.roles and settings.k == ModelSettings().k
+    uses_forecast = "expected_spend" in training.roles and settings.k == ModelSettings().k
     further = np.geomspace(ks[:EVERY_K][-1], ks[-1], FURTHER_K + 1).round().astype(int).tolist()
     untried = {*ks[:EVERY_K], *further, *(k for k in ks if previous_k in (k, k - 1))}
     while untried:
         trials.run(untried)
-        chosen = choice.choose(trials.measured, previous_k, trials.show_a_new_group(), predicts)
+        chosen = choice.choose(
+            trials.measured, previous_k, trials.show_a_new_group(), uses_forecast
+        )
         spans = (span for span in pairwise(sorted(trials.solutions)) if chosen.trial.k in span)
         untried = {sum(span) // 2 for span in spans} - trials.solutions.keys()
 
     if not chosen.clear_groups and ks[0] > 2 and len(ks) > 1:
         trials.run([2])
-        chosen = choice.beside_two(chosen, trials.measured)
+        chosen = choice.note_two_groups(chosen, trials.measured)
 
     k, sampled = chosen.trial.k, trials.solutions[chosen.trial.k]
     best = _converge(rows, sampled.centres, rng)
     if previous is not None and training.previous is not None and previous_k == k:
-        best = _best_value(training.previous, _creeping(rows, previous), best)
+        best = _best_with_move_penalty(training.previous, _stages_from(rows, previous), best)
     # Converging can renumber segments, so each takes the stability of the one it overlaps most.
     matches = measures.contingency(trials.label(k, best), sampled.labels, (k, k)).argmax(axis=1)
     stability = tuple(chosen.trial.stability[matches].tolist())
@@ -97,9 +99,9 @@ class _Trials:
     ) -> None:
         self._rows, self._order, self._distinct = rows, order, distinct
         self._previous, self._seed = previous, seed
-        self._smoothed: dict[bytes, Matrix] = {}
+        self._jittered_rows: dict[bytes, Matrix] = {}
         self.solutions: dict[int, Solution] = {}
-        self.measured: list[choice.Evidence] = []
+        self.measured: list[choice.Measurements] = []
 
     def run(self, ks: Iterable[int]) -> None:
         ks = sorted(ks, reverse=True)
@@ -125,11 +127,11 @@ class _Trials:
         drawn = self._sample(k + 1)
         labels, costs, _ = Centroids(self._previous).nearest(self._rows.x[drawn])
         error = np.average(costs, weights=self._rows.weights[drawn])
-        if not more.big_enough or error <= same.inertia * (1 + OUTGROWN):
+        if not more.is_big_enough or error <= same.inertia * (1 + NEW_GROUP_ERROR):
             return False
         table = measures.contingency(self.solutions[k + 1].labels, labels, (k + 1, k))
         is_new = measures.jaccard(table).max(axis=1) < choice.STABLE
-        return bool((is_new & (more.valleys >= choice.FAR_APART)).any())
+        return bool((is_new & (more.valleys >= choice.DEEP_VALLEY)).any())
 
     def label(self, k: int, of_all_rows: Solution) -> Labels:
         return of_all_rows.labels[self._sample(k)]
@@ -140,22 +142,22 @@ class _Trials:
             return head
         return np.append(head, self._distinct)
 
-    def _smooth(self, drawn: Array) -> Matrix:
-        """The space between two counts is no valley."""
-        if (key := drawn.tobytes()) not in self._smoothed:
+    def _jittered(self, drawn: Array) -> Matrix:
+        """Without jitter, the space between two whole numbers would look like a valley."""
+        if (key := drawn.tobytes()) not in self._jittered_rows:
             rng = np.random.default_rng(self._seed)
-            self._smoothed[key] = without_steps(self._rows.x[drawn], rng)
-        return self._smoothed[key]
+            self._jittered_rows[key] = jittered(self._rows.x[drawn], rng)
+        return self._jittered_rows[key]
 
-    def _try(self, k: int, threads: int) -> tuple[Solution, choice.Evidence]:
+    def _try(self, k: int, threads: int) -> tuple[Solution, choice.Measurements]:
         rng, drawn = np.random.default_rng([self._seed, k]), self._sample(k)
         rows = Points(self._rows.x[drawn], self._rows.weights[drawn], threads)
         best = search(rows, k, rng)
         if self._previous is not None and len(self._previous) == k:
             continued = descend(rows, self._previous)
-            best = _best_value(continued.labels, [continued], best)
+            best = _best_with_move_penalty(continued.labels, [continued], best)
         total = float(rows.weights.sum())
-        return best, choice.Evidence(
+        return best, choice.Measurements(
             inertia=best.inertia / total,
             silhouette=None,
             davies_bouldin=measures.davies_bouldin(rows.x, best.labels),
@@ -163,7 +165,7 @@ class _Trials:
             sizes=np.bincount(best.labels, minlength=k),
             shares=np.bincount(best.labels, rows.weights, k) / total,
             stability=_stability(rows, best, rng),
-            valleys=measures.valleys(self._smooth(drawn), best.labels, best.centres),
+            valleys=measures.valleys(self._jittered(drawn), best.labels, best.centres),
             features=rows.x.shape[1],
         )
 
@@ -179,27 +181,32 @@ def _distinct(x: Matrix, order: Array, enough: int) -> Array:
     return found
 
 
-def _creeping(rows: Points, centres: Floats) -> list[Solution]:
-    """Stages on Lloyd's way from the old centres. On a continuum it can wander far for little."""
+def _stages_from(rows: Points, centres: Floats) -> list[Solution]:
+    """Solutions after more and more of Lloyd's iterations from the old centres.
+
+    On a continuum the centres can move far for a small gain, so an early one may be best.
+    """
     stages = [finish(rows, centres.copy())]
     for iterations in STAGES:
-        stages.append(lloyd(rows, stages[-1].centres, iterations, SETTLED * rows.variance))
+        stages.append(lloyd(rows, stages[-1].centres, iterations, REFIT_TOLERANCE * rows.variance))
     return stages
 
 
-def _best_value(old: Labels, continued: Sequence[Solution], fresh: Solution) -> Solution:
-    """The lowest error, once each solution has paid for the customers that it would move."""
+def _best_with_move_penalty(
+    old: Labels, continued: Sequence[Solution], fresh: Solution
+) -> Solution:
+    """The solution with the lowest error, after a penalty for the customers that it would move."""
 
     def cost(solution: Solution) -> float:
         overlap = measures.contingency(old, solution.labels)
         moved = 1 - min(overlap.max(axis=axis).sum() for axis in (0, 1)) / overlap.sum()
-        return solution.inertia * np.exp(UPHEAVAL * moved + NEAR_TIE * (solution is fresh))
+        return solution.inertia * np.exp(MOVE_PENALTY * moved + NEAR_TIE * (solution is fresh))
 
     return min([*continued, fresh], key=cost)
 
 
 def _converge(rows: Points, centres: Floats, rng: np.random.Generator) -> Solution:
-    """A small sample cannot rank near-equal optima, so breathe again on a larger one."""
+    """A small sample cannot rank near-equal optima, so repeat the search on a larger one."""
     if len(rows.x) > SWEEP_ROWS:
         size = max(POLISH_ROWS, POLISH_ROWS_PER_SEGMENT * len(centres))
         larger = sample(rows, size, rng) if len(rows.x) > size else rows
@@ -209,22 +216,24 @@ def _converge(rows: Points, centres: Floats, rng: np.random.Generator) -> Soluti
 
 def _stability(rows: Points, best: Solution, rng: np.random.Generator) -> Floats:
     k = len(best.centres)
-    ample = affordable_runs(rows, k) >= 2 * RESAMPLES
+    can_restart = affordable_runs(rows, k) >= 2 * RESAMPLES
 
     def refit(drawn: Array) -> Labels:
         resample = rows.reweighted(rows.weights * np.bincount(drawn, minlength=len(rows.x)))
-        # A fresh start alone would measure its own bad luck, and the old one alone finds no rival.
-        starts = [best.centres, plus_plus(resample, k, rng)] if ample else [best.centres]
+        # A random start alone may end in a poor optimum; the old one alone never finds another.
+        starts = [best.centres, plus_plus(resample, k, rng)] if can_restart else [best.centres]
         return lowest(descend(resample, start) for start in starts).labels[drawn]
 
-    return measures.stability(best.labels, refit, rng, RESAMPLES if ample else 3)
+    return measures.stability(best.labels, refit, rng, RESAMPLES if can_restart else 3)
 
 
 def _gaussian_error(rows: Points, k: int, rng: np.random.Generator) -> float:
-    """Few rows cluster well by chance, so they are compared with as few, several times over."""
+    """Few rows cluster well by chance, so the reference has as few, and is drawn several times."""
     size = min(len(rows.x), max(GAUSSIAN_ROWS, SWEEP_ROWS_PER_SEGMENT * k))
     errors = []
     for _ in range(np.clip(GAUSSIAN_ROWS // size, 1, RESAMPLES)):
-        null = Points(measures.one_gaussian(rows.x, rng, size, rows.weights), threads=rows.threads)
-        errors.append(descend(null, plus_plus(null, k, rng)).inertia / size)
+        reference = Points(
+            measures.one_gaussian(rows.x, rng, size, rows.weights), threads=rows.threads
+        )
+        errors.append(descend(reference, plus_plus(reference, k, rng)).inertia / size)
     return float(np.mean(errors))

@@ -1,8 +1,8 @@
 """The compiled loops. Each releases the GIL, and none allocates, which keeps compiling short.
 
 Rows are copied into float32 tiles of shape (features, TILE), so that one vector holds one feature
-of many rows. Tiles only screen: near-ties and all sums are worked out in float64 from the rows
-themselves, so rounding never decides a label.
+of many rows. Tiles only find the rows that may change label. Near-ties and all sums are worked out
+in float64 from the rows themselves, so rounding never decides a label.
 """
 
 import math
@@ -66,11 +66,11 @@ def fill_tiles(x: Array, origin: Array, tiles: Array, reach: Array, lanes: Array
 def reassign(rows: Any, state: Any, scratch: Any, first: int, last: int) -> None:
     """Move the rows of some blocks to their nearest centres, and keep each block's sums in step.
 
-    The screen ranks centres two at a time by |c|²/2 - x·c, so `terms` ends in a far centre.
+    Centres are ranked two at a time by |c|²/2 - x·c, so `terms` is padded with a far centre.
     """
     x, weights, origin, tiles, reach, edges = rows
     centres, labels, sums = state
-    terms, lanes, suspects = scratch
+    terms, lanes, to_move = scratch
     n, (k, d) = len(x), centres.shape
     shortest, longest = math.inf, 0.0
     for c in range(k):
@@ -103,8 +103,8 @@ def reassign(rows: Any, state: Any, scratch: Any, first: int, last: int) -> None
             # A centre further out than this is nearest to no row of the tile.
             length = 2 * reach[t] + shortest
             length = length if length < longest else longest
-            doubt = (d + 4) * _EPSILON * length * (length / 2 + reach[t]) + _UNDERFLOW
-            tied = at_most_bits(subtract(second, best), splat(np.float32(doubt)))
+            rounding_error = (d + 4) * _EPSILON * length * (length / 2 + reach[t]) + _UNDERFLOW
+            tied = at_most_bits(subtract(second, best), splat(np.float32(rounding_error)))
             pending = tied | differing_bits(nearest, load(labels, t * TILE))
             store(lanes, 0, nearest)
             while pending:
@@ -113,13 +113,13 @@ def reassign(rows: Any, state: Any, scratch: Any, first: int, last: int) -> None
                 row = t * TILE + i
                 prefetch(x, row * d)
                 prefetch(x, row * d + d - 1)
-                suspects[found, 0] = row
-                suspects[found, 1] = -1 if tied >> i & 1 else np.intp(lanes[i])
+                to_move[found, 0] = row
+                to_move[found, 1] = -1 if tied >> i & 1 else np.intp(lanes[i])
                 found += row < n
             if found < BATCH and t + 1 < edges[block + 1]:
                 continue
             for s in range(found):
-                at, new = np.uintp(suspects[s, 0]), suspects[s, 1]
+                at, new = np.uintp(to_move[s, 0]), to_move[s, 1]
                 if new < 0:
                     new, least = 0, math.inf
                     for c in range(k):
@@ -149,7 +149,7 @@ def reassign(rows: Any, state: Any, scratch: Any, first: int, last: int) -> None
 def iterate(rows: Any, state: Any, scratch: Any, steps: int, tolerance: float) -> tuple[int, bool]:
     """Move centres to their means and rows to their centres, in turn, ending on the centres.
 
-    Returns the steps taken and whether the centres have settled. Stops at an empty cluster.
+    Returns the steps taken and whether the centres have converged. Stops at an empty cluster.
     """
     centres, _, sums = state
     blocks, (k, d) = len(sums), centres.shape

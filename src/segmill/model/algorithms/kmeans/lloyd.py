@@ -45,14 +45,14 @@ class Points:
             rows = self.x[self._span(first, last)]
             kernels.fill_tiles(rows, self.origin, self.tiles[tiles], self.reach[tiles], lanes)
 
-        with _Team(self, k=16) as team:
-            team.share(fill)
+        with _Threads(self, k=16) as pool:
+            pool.run(fill)
 
     def reweighted(self, weights: Floats) -> Self:
         """The same tiles under other weights: a resample that copies no row."""
-        twin = copy(self)
-        twin.weights = weights
-        return twin
+        copied = copy(self)
+        copied.weights = weights
+        return copied
 
     @cached_property
     def variance(self) -> float:
@@ -69,8 +69,8 @@ class Points:
             span = self._span(first, last)
             scorer.nearest(self.x[span], out=(labels[span], costs[span], seconds[span]))
 
-        with _Team(self, k=16 + 4 * scorer.k) as team:
-            team.share(measure)
+        with _Threads(self, k=16 + 4 * scorer.k) as pool:
+            pool.run(measure)
         return labels, costs, seconds
 
     def _span(self, first: int, last: int) -> slice:
@@ -118,13 +118,13 @@ def lloyd(rows: Points, start: Array, max_iter: int = 300, tolerance: float = 0.
     def reassign(first: int, last: int) -> None:
         kernels.reassign(layout, state, scratch(), first, last)
 
-    iterations, settled = 0, False
-    with _Team(rows, k) as team:
-        while iterations < max_iter and not settled:
-            team.share(reassign)
-            _refill(rows, *state)
-            steps = max_iter - iterations if team.size == 1 else 1
-            steps, settled = kernels.iterate(layout, state, scratch(), steps, tolerance)
+    iterations, converged = 0, False
+    with _Threads(rows, k) as pool:
+        while iterations < max_iter and not converged:
+            pool.run(reassign)
+            _fill_empty_clusters(rows, *state)
+            steps = max_iter - iterations if pool.size == 1 else 1
+            steps, converged = kernels.iterate(layout, state, scratch(), steps, tolerance)
             iterations += steps
     return finish(rows, centres, iterations)
 
@@ -138,7 +138,7 @@ def means(x: Array, labels: Labels, weights: Floats | None = None) -> Floats:
     return sums[totals > 0] / totals[totals > 0, None]
 
 
-def _refill(rows: Points, centres: Floats, labels: Array, sums: Floats) -> None:
+def _fill_empty_clusters(rows: Points, centres: Floats, labels: Array, sums: Floats) -> None:
     """Give each empty cluster the row that is farthest from its own centre."""
     counts = sums[:, : len(centres), COUNT].sum(axis=0)
     if counts.all():
@@ -171,13 +171,13 @@ def finish(rows: Points, centres: Floats, iterations: int = 0) -> Solution:
         centres[totals.argmin()] = rows.x[(costs * rows.weights).argmax()]
 
 
-class _Team:
+class _Threads:
     """As many threads as one pass over the rows is worth, the caller's among them."""
 
     def __init__(self, rows: Points, k: int) -> None:
         blocks, (n, d) = len(rows.edges) - 1, rows.x.shape
         self.size = max(1, min(rows.threads, blocks, n * (k + 2) * (d + 4) // WORK_PER_THREAD))
-        self._shares = list(pairwise(blocks * i // self.size for i in range(self.size + 1)))
+        self._shards = list(pairwise(blocks * i // self.size for i in range(self.size + 1)))
         self._pool = ThreadPoolExecutor(self.size - 1) if self.size > 1 else None
 
     def __enter__(self) -> Self:
@@ -187,9 +187,9 @@ class _Team:
         if self._pool:
             self._pool.shutdown()
 
-    def share(self, work: Callable[[int, int], None]) -> None:
+    def run(self, work: Callable[[int, int], None]) -> None:
         """Run `work(first, last)` over all the blocks."""
-        own, *others = self._shares
+        own, *others = self._shards
         waiting = [self._pool.submit(work, *blocks) for blocks in others] if self._pool else []
         work(*own)
         for future in waiting:

@@ -9,7 +9,7 @@ from segmill.model.algorithms.kmeans.lloyd import Points, Solution, lloyd, plus_
 from segmill.runtime.arrays import Floats
 
 TOLERANCE = 1e-4
-"""Of the variance for a run's last move, and of the error for a breath's gain."""
+"""Relative to the variance for a run's last move, and to the error for a breathing step's gain."""
 RESTARTS, DEPTH = 3, 5
 EFFORT = 8_000_000_000
 
