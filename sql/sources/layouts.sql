@@ -1,5 +1,5 @@
--- One row per distinct schema among Parquet files, with a file that has it.
-select min(file_name), any_value(columns), any_value(int96), any_value(wide_decimals)
+-- One row per distinct schema among Parquet files, with the files that have it.
+select list(file_name), md5(layout::varchar), any_value(columns), any_value(int96), any_value(wide_decimals)
 from (
     select
         file_name,

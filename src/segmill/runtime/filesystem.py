@@ -3,9 +3,11 @@
 A path in a bucket is a `UPath`, which behaves as a `Path` does in all that we ask of it.
 """
 
+import os
+import posixpath
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -18,6 +20,7 @@ _OPTIONS: dict[str, Any] = {
 }
 _CLIENT_LIBRARIES = ("botocore", "aiobotocore", "aiohttp")
 _BUSY = (500, 502, 503, 504)
+_FEW_REQUESTS = 10
 _in_use = False
 
 
@@ -82,9 +85,23 @@ def make_folder(folder: Path) -> None:
 
 
 def files_in(folder: Path) -> list[Path]:
+    return list(map(path if is_remote(folder) else Path, paths_in(folder)))
+
+
+def paths_in(folder: Path | str) -> Iterator[str]:
+    """`files_in` as text, which is several times faster for thousands of files."""
     if is_remote(folder):
-        return [path(f"s3://{key}") for key in use_s3().find(str(folder))]
-    return [file for file in folder.rglob("*") if file.is_file()]
+        yield from (f"s3://{key}" for key in use_s3().find(str(folder)))
+        return
+    with (
+        suppress(FileNotFoundError, NotADirectoryError, PermissionError),
+        os.scandir(folder) as found,
+    ):
+        for entry in found:
+            if entry.is_dir(follow_symlinks=False):
+                yield from paths_in(entry.path)
+            elif entry.is_file():
+                yield entry.path
 
 
 def remove(folder: Path) -> None:
@@ -99,9 +116,20 @@ def stamp(file: Path | str) -> tuple[object, ...] | None:
     try:
         if is_remote(file):
             return (use_s3().info(str(file))["ETag"],)
-        return (facts := Path(file).stat()).st_size, facts.st_mtime_ns
+        return (facts := os.stat(file)).st_size, facts.st_mtime_ns  # noqa: PTH116
     except FileNotFoundError:
         return None
+
+
+def stamps(files: Sequence[str]) -> list[tuple[object, ...] | None]:
+    """For many files in a bucket, one listing takes the place of a request for each."""
+    if len(files) <= _FEW_REQUESTS or not all(map(is_remote, files)):
+        return list(map(stamp, files))
+    keys = [file.removeprefix("s3://") for file in files]
+    if not (folder := posixpath.commonpath(keys)):
+        return list(map(stamp, files))
+    found = use_s3().find(folder, detail=True)
+    return [(found[key]["ETag"],) if key in found else None for key in keys]
 
 
 def reply(error: BaseException) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -15,20 +15,20 @@ from segmill.runtime.arrays import EPOCH, Floats, from_numpy, to_numpy, whole
 from segmill.runtime.ids import has_id, id_keys
 from segmill.runtime.partitions import footer_of
 from segmill.runtime.sorted_ids import sortable
-from segmill.sources import expressions
+from segmill.sources import expressions, subsets
 from segmill.sources.table import SourceTable
 
 Result = TypeVar("Result")
 Records = NDArray[np.void]
 
-SLICE_ROWS, SLICE_FILES = 1_000_000, 200
+SLICE_ROWS = 1_000_000
 NEVER = 2**31 - 1
 """The day of a line without a date. Days are counted from 1970."""
+_EPOCH, _LAST = EPOCH.toordinal(), date.max.toordinal()
 NO_ORDER = -(2**63)
 DISCOUNTED, LEFT_WINDOW = 1, 2
 LINE = np.dtype([("order", "i8"), ("amount", "f8"), ("day", "i4"), ("flags", "u1")])
 """A line without its customer, packed so that sorting moves it in one piece."""
-_VIRTUAL_COLUMNS = {"file_index", "file_row_number"}
 
 
 def day_number(day: date) -> int:
@@ -36,7 +36,7 @@ def day_number(day: date) -> int:
 
 
 def day_of(number: int) -> date:
-    return EPOCH + timedelta(int(number))
+    return date.fromordinal(min(max(int(number) + _EPOCH, 1), _LAST))
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def parts_of(table: SourceTable, file: int) -> list[Part]:
 
 
 def into_slices(table: SourceTable, parts: Iterable[Part]) -> list[Slice]:
-    most_files = 1 if _hides_virtual_columns(table) else SLICE_FILES
+    most_files = subsets.files_per_query(table)
     slices: list[list[Part]] = []
     room = -1
     for part in parts:
@@ -162,17 +162,12 @@ def _map_queries(
 
 
 def _query(table: SourceTable, parts: Slice, days: tuple[int, int] | None) -> str:
-    options = {"union_by_name": not table.uniform, "hive_partitioning": table.partitioned}
-    options |= {"hive_types_autocast": False} if table.partitioned else {}
-    are_orders = table.amount is not None
+    are_orders, first = table.amount is not None, parts[0]
+    rows = None if first.is_whole else range(first.start, first.stop)
     return database.render(
         "orders/slice",
-        files=database.parquet([table.files[part.file] for part in parts], **options),
+        relation=subsets.relation_of(table, [table.files[part.file] for part in parts], rows),
         several=len(parts) > 1,
-        rows=None if parts[0].is_whole else parts[0],
-        by_offset=_hides_virtual_columns(table),
-        types=None if table.is_plain else table.types,
-        condition=table.condition,
         day=expressions.day(table),
         days=days and tuple(map(day_of, days)),
         entity=expressions.customer(table) if are_orders else "0::bigint",
@@ -198,8 +193,4 @@ def _as_arrays(rows: pa.Table) -> tuple[NDArray[np.int32], Lines]:
         id_keys(columns["order"], NO_ORDER) if "order" in columns else np.full(len(day), NO_ORDER)
     )
     amount, flags = numbers("amount", np.float64, np.nan), numbers("discounted", np.uint8)
-    return numbers("part", np.int32), Lines(sortable(columns["entity"]), day, order, amount, flags)
-
-
-def _hides_virtual_columns(table: SourceTable) -> bool:
-    return not _VIRTUAL_COLUMNS.isdisjoint(column.lower() for column in table.types)
+    return numbers("file", np.int32), Lines(sortable(columns["entity"]), day, order, amount, flags)

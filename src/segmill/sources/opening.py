@@ -128,7 +128,9 @@ def _typed(request: Request, raw: Raw, needed: RequiredColumns) -> Raw:
 def _source_table(
     request: Request, raw: Raw, needed: RequiredColumns, scratch: Path
 ) -> SourceTable:
-    if not request.connection.execute(f"select 1 from {raw.relation} limit 1").fetchall():
+    first = database.parquet(raw.files[:1])
+    queries = (f"select 1 from {relation} limit 1" for relation in (first, raw.relation))
+    if not any(request.connection.execute(query).fetchall() for query in queries):
         raise InputError(f"{raw.label}: there are no rows.")
     found = raw.files
     if filesystem.is_remote(scratch) and not filesystem.is_remote(found[0]):

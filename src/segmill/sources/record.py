@@ -3,8 +3,10 @@
 A file whose path, size and time or ETag are in an earlier record is not read again.
 """
 
+import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from hashlib import sha256
 from itertools import chain
@@ -19,6 +21,7 @@ from numpy.typing import NDArray
 from segmill.runtime import filesystem, machine
 from segmill.runtime.arrays import from_numpy, strings, to_numpy, whole
 from segmill.runtime.ids import has_id, id_keys
+from segmill.sources import inventory
 from segmill.sources.lines import (
     NEVER,
     Lines,
@@ -61,6 +64,10 @@ class Record:
     """Each file's path and stamp."""
     entries: Records
     """In the order of the files. A part in which no row counts has one entry, of no lines."""
+    others: tuple["Record", ...] = ()
+    """The same files read by other settings, where opening the source takes that too."""
+    answers: inventory.Answers = field(default_factory=dict)
+    """What else was found out about the files."""
 
     @classmethod
     def load(cls, file: Path) -> Self | None:
@@ -68,24 +75,44 @@ class Record:
         try:
             with filesystem.for_arrow(file) as source:
                 opened = pq.ParquetFile(source, page_checksum_verification=True)
-                table = opened.read(use_threads=False)
-            entries = np.zeros(len(table), ENTRY)
-            for name in _FIELDS:
-                entries[name] = to_numpy(table[name])
-            firsts = table.take(from_numpy(np.unique(entries["file"], return_index=True)[1]))
-            files = zip(firsts["path"].to_pylist(), firsts["stamp"].to_pylist(), strict=True)
-            return cls(firsts["reading"][0].as_py(), tuple(files), entries)
-        except (OSError, KeyError, pa.ArrowException):
+                groups = range(opened.num_row_groups)
+                tables = [opened.read_row_group(group, use_threads=False) for group in groups]
+            own, *others = map(cls._of_table, tables)
+            answers = inventory.parse(
+                zlib.decompress(b64decode(opened.metadata.metadata[b"answers"]))
+            )
+            return replace(own, others=tuple(others), answers=answers)
+        except (OSError, KeyError, ValueError, zlib.error, pa.ArrowException):
             return None
 
     def save(self, file: Path) -> None:
+        """One row group for each reading."""
+        tables = [record._as_table() for record in (self, *self.others)]
+        options = {"compression": "zstd", "write_page_checksum": True, "store_schema": False}
+        with (
+            filesystem.for_arrow(file, "wb") as sink,
+            pq.ParquetWriter(sink, tables[0].schema, **options) as writer,
+        ):
+            for table in tables:
+                writer.write_table(table, len(table))
+            answers = b64encode(zlib.compress(inventory.dump(self.answers), 1))
+            writer.add_key_value_metadata({"answers": answers})
+
+    @classmethod
+    def _of_table(cls, table: pa.Table) -> Self:
+        entries = np.zeros(len(table), ENTRY)
+        for name in _FIELDS:
+            entries[name] = to_numpy(table[name])
+        firsts = table.take(from_numpy(np.unique(entries["file"], return_index=True)[1]))
+        files = zip(firsts["path"].to_pylist(), firsts["stamp"].to_pylist(), strict=True)
+        return cls(firsts["reading"][0].as_py(), tuple(files), entries)
+
+    def _as_table(self) -> pa.Table:
         paths, stamps = zip(*self.files, strict=True)
         texts = {"path": paths, "stamp": stamps, "reading": [self.reading] * len(paths)}
         numbers = from_numpy(self.entries["file"])
         columns = {name: whole(strings(text).take(numbers)) for name, text in texts.items()}
-        columns |= {name: from_numpy(self.entries[name]) for name in _FIELDS}
-        with filesystem.for_arrow(file, "wb") as sink:
-            pq.write_table(pa.table(columns), sink, compression="zstd", write_page_checksum=True)
+        return pa.table(columns | {name: from_numpy(self.entries[name]) for name in _FIELDS})
 
     def order_entries(self, through: int) -> Records:
         """The entries that features depend on."""
@@ -99,15 +126,16 @@ def reading_of(table: SourceTable) -> str:
 
 def update_record(
     table: SourceTable,
-    stamps: Sequence[object],
+    stamps: Sequence[str],
     known: Record | None,
     scratch: Path,
     shuffle_above: float = np.inf,
 ) -> tuple[Record, Shuffled | None]:
     """Without a usable record, a source of many rows is shuffled by customer in the same pass."""
-    files = tuple(zip(table.files, map(str, stamps), strict=True))
+    files = tuple(zip(table.files, stamps, strict=True))
     reading, kept = reading_of(table), np.zeros(0, ENTRY)
-    if known and known.reading == reading:
+    readings = {each.reading: each for each in (known, *known.others)} if known else {}
+    if known := readings.get(reading):
         numbers = {file: number for number, file in enumerate(files)}
         kept = known.entries.copy()
         kept["file"] = np.array([numbers.get(file, -1) for file in known.files])[kept["file"]]

@@ -1,6 +1,7 @@
 """A source, opened and counted by day, from which any night's features can be extracted."""
 
 import math
+import re
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -14,7 +15,7 @@ from segmill.errors import InputError, TooEarlyError
 from segmill.job import Job, Source
 from segmill.runtime import filesystem
 from segmill.runtime.database import literal
-from segmill.sources import expressions
+from segmill.sources import expressions, inventory
 from segmill.sources.daily import DailyStatistics, daily_statistics
 from segmill.sources.joins import JoinedTable, open_joins
 from segmill.sources.lines import day_number
@@ -26,6 +27,12 @@ from segmill.sources.true_dates import last_true_day, with_true_dates
 
 SMALL_SOURCE_LINES = 2_000_000
 """Up to this many lines are added up anew each night, and need no checkpoint."""
+_NOT_IN_THE_FILE = re.compile(
+    r"\(\s*(select|from|with)\b|\b(current_(date|\w*time\w*)|localtime\w*)\b"
+    r"|\b(now|today|age|random|\w*uuid\w*|get_current_\w+|transaction_timestamp)\s*\(",
+    re.IGNORECASE,
+)
+"""SQL by which the rows of a file can count differently although the file is unchanged."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +44,7 @@ class OpenedSource:
     """Empty for a source without dates."""
     last_day: date | None = None
     """The last day with a row that is not in the future."""
-    stamp: tuple[object, ...] = ()
+    stamp: tuple[str, ...] = ()
     record: Record | None = field(default=None, repr=False)
     """For a source with dates."""
     shuffled: Shuffled | None = field(default=None, repr=False)
@@ -45,7 +52,9 @@ class OpenedSource:
 
     def with_table(self, table: SourceTable, scratch: Path, known: Record | None = None) -> Self:
         """The source over other rows. Files that are in a `known` record are not read."""
-        source = type(self)(self.settings, table, self.joined, stamp=_stamp(table))
+        source = type(self)(
+            self.settings, table, self.joined, stamp=tuple(inventory.stamps(table.files))
+        )
         if "time" not in table.mapped:
             return source
         large = SMALL_SOURCE_LINES if table.amount else math.inf
@@ -57,10 +66,15 @@ class OpenedSource:
     def rows_on(self, days: Collection[date]) -> SourceTable:
         """The rows of some days, over only the files that hold them."""
         assert self.record
-        numbers = list(map(day_number, days))
-        is_wanted = np.isin(self.record.entries["day"], numbers)
-        condition = f"{expressions.day(self.table)} in {literal(sorted(days))}" if days else "false"
-        return self._rows_of(is_wanted, condition)
+        day, is_wanted = (
+            expressions.day(self.table),
+            np.isin(self.record.entries["day"], list(map(day_number, days))),
+        )
+        if not days:
+            return self._rows_of(is_wanted, "false")
+        # DuckDB skips row groups by a range, and not by a list.
+        span = f"{day} between {literal(min(days))} and {literal(max(days))}"
+        return self._rows_of(is_wanted, f"{span} and {day} in {literal(sorted(days))}")
 
     def rows_between(self, first: date, last: date) -> SourceTable:
         assert self.record
@@ -72,12 +86,10 @@ class OpenedSource:
         assert self.record
         table, numbers = self.table, np.unique(self.record.entries["file"][entries])
         files = tuple(table.files[number] for number in numbers) or table.files[:1]
-        return replace(
-            table,
-            # Other files give the same types only when all of them are read together.
-            files=files if table.is_plain else table.files,
-            condition=f"({table.condition}) and {condition}" if table.condition else condition,
-        )
+        if table.condition:
+            condition = f"({table.condition}) and {condition}"
+        # Other files give the same types only when all of them are read together.
+        return replace(table, files=files if table.is_plain else table.files, condition=condition)
 
     def through(self, as_of: date) -> list[DailyStatistics]:
         """The days on which customers have rows, up to a night."""
@@ -92,7 +104,7 @@ class OpenedSource:
 
     def has_changed(self) -> bool:
         """Parquet is read in place and in several passes, so a loader can write between them."""
-        return _stamp(self.table) != self.stamp
+        return tuple(map(str, filesystem.stamps(self.table.files))) != self.stamp
 
     def default_night(self) -> date:
         if self.days and self.last_day is None:
@@ -109,11 +121,14 @@ class OpenedSource:
 def open_source(
     job: Job, scratch: Path, as_of: date | None, known: Record | None = None
 ) -> OpenedSource:
-    table = open_rows(job, scratch, as_of)
-    joined = open_joins(job, table, scratch, as_of)
-    source = OpenedSource(job.source, table, joined).with_table(table, scratch, known)
-    return with_true_dates(source, job, scratch, known)
-
-
-def _stamp(table: SourceTable) -> tuple[object, ...]:
-    return tuple(map(filesystem.stamp, table.files))
+    if _NOT_IN_THE_FILE.search(repr(job.source.model_dump(exclude={"path", "query", "join"}))):
+        known = None
+    with inventory.taking(known.answers if known else {}) as taken:
+        table = open_rows(job, scratch, as_of)
+        joined = open_joins(job, table, scratch, as_of)
+        whole = OpenedSource(job.source, table, joined).with_table(table, scratch, known)
+        source = with_true_dates(whole, job, scratch, known)
+    if not (source.record and whole.record):
+        return source
+    others = () if source.record is whole.record else (whole.record,)
+    return replace(source, record=replace(source.record, answers=taken.answers, others=others))

@@ -2,19 +2,23 @@
 
 import glob
 import hashlib
+import os
+import posixpath
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from segmill.errors import InputError, suggestion
-from segmill.runtime import filesystem
+from segmill.runtime import filesystem, machine
+from segmill.sources import inventory
 
 Format = Literal["parquet", "duckdb", "workbook", "text", "delta", "iceberg"]
 
 _PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 SUFFIXES = (*_PARQUET_SUFFIXES, ".csv", ".tsv", ".tab", ".psv", ".gz", ".xlsx")
+_SEPARATOR = re.compile(f"[/{re.escape(os.sep)}]")
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
     b"%PDF-": "a PDF document",
@@ -43,22 +47,26 @@ def listing(path: Path, store: Path) -> tuple[list[Path], list[Path]]:
     if path.is_file() or lake_format(path):
         return [path], []
     root = root_of(path)
-    own, depth = store not in (root, *root.parents), len(root.parts)
-    found, skipped = set(), set()
-    for file, is_named in _listed(root, "/".join(path.parts[depth:]) or "."):
-        if (own and file.is_relative_to(store)) or file.suffix == ".toml":
+    own = () if store in (root, *root.parents) else (os.path.join(store, ""),)  # noqa: PTH118
+    found, skipped, start = set(), set(), len(str(root))
+    # As text, since a folder may hold tens of thousands of files.
+    for file, is_named in _listed(root, "/".join(path.parts[len(root.parts) :]) or "."):
+        parts = _SEPARATOR.split(file[start:])
+        if file.startswith(own) or (suffix := posixpath.splitext(parts[-1])[1]) == ".toml":
             continue
-        has_suffix = file.suffix.lower() in SUFFIXES
-        if _is_aside(file.parts[depth:]):
+        has_suffix = suffix.lower() in SUFFIXES
+        if _is_aside(parts):
             skipped |= {file} if has_suffix else set()
-        elif is_named or has_suffix or _is_bare_parquet(file):
+        elif is_named or has_suffix or _is_bare_parquet(filesystem.path(file)):
             found.add(file)
         else:
             skipped.add(file)
+    as_path = filesystem.path if filesystem.is_remote(root) else Path
+    others = [as_path(file) for file in sorted(skipped - found, key=_SEPARATOR.split)]
     if found:
-        return sorted(found), sorted(skipped - found)
+        return [as_path(file) for file in sorted(found, key=_SEPARATOR.split)], others
     if path.is_dir():
-        example = f", only others such as {min(skipped).name}" if skipped else ""
+        example = f", only others such as {others[0].name}" if others else ""
         raise InputError(f"{path}: the folder holds no Parquet, CSV or xlsx file{example}.")
     if filesystem.is_remote(path):
         raise InputError(f"{path}: no such file, or no right to read it.")
@@ -72,17 +80,18 @@ def root_of(path: Path) -> Path:
     return next(f for f in (path, *path.parents) if f.is_dir() or f == f.parent)
 
 
-def _listed(root: Path, pattern: str) -> Iterator[tuple[Path, bool]]:
+def _listed(root: Path, pattern: str) -> Iterator[tuple[str, bool]]:
     """Each file, and whether the pattern matches it rather than a folder that it is in."""
-    if filesystem.is_remote(root):
-        matches = list(root.glob(pattern)) if pattern != "." else [root]
+    if pattern == ".":
+        matches = {str(root): False}
+    elif filesystem.is_remote(root):
+        found = filesystem.use_s3().glob(f"{str(root).rstrip('/')}/{pattern}", detail=True)
+        matches = {f"s3://{key}": facts["type"] == "file" for key, facts in found.items()}
     else:
-        matches = [root / name for name in glob.glob(pattern, root_dir=root, recursive=True)]  # noqa: PTH207
-    for match in matches:
-        if match.is_file():
-            yield match, True
-        else:
-            yield from ((file, False) for file in filesystem.files_in(match))
+        names = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207
+        matches = {str(match): match.is_file() for match in map(root.joinpath, names)}
+    for name, is_file in matches.items():
+        yield from [(name, True)] if is_file else ((f, False) for f in filesystem.paths_in(name))
 
 
 def _is_bare_parquet(file: Path) -> bool:
@@ -112,7 +121,8 @@ def iceberg_metadata(folder: Path) -> list[Path]:
 
 def refuse_part_of_a_table(files: Iterable[Path]) -> None:
     """A lake table keeps the files that it has replaced, so their rows would count twice."""
-    folders = {above for file in files for above in file.parents if "=" not in above.name}
+    one_per_folder = {os.path.dirname(str(file)): file for file in files}.values()  # noqa: PTH120
+    folders = {above for file in one_per_folder for above in file.parents if "=" not in above.name}
     for folder in sorted(folders):
         if kind := lake_format(folder):
             raise InputError(
@@ -125,6 +135,15 @@ def refuse_part_of_a_table(files: Iterable[Path]) -> None:
                     f"{folder} is a Hudi table, whose files also hold deleted and replaced rows. "
                     "Export it as Parquet, or read it through [source.database]."
                 )
+
+
+def formats_of(files: Sequence[Path]) -> list[Format]:
+    def ask(new: list[str]) -> list[Format]:
+        return list(machine.in_parallel(format_of, map(filesystem.path, new)))
+
+    if len(files) == 1:
+        return [format_of(files[0])]  # It may be a lake table's folder, which has no stamp.
+    return inventory.recall("format", list(map(str, files)), ask)
 
 
 def format_of(file: Path) -> Format:
@@ -171,8 +190,9 @@ def stem(file: Path) -> str:
 
 def stamp(files: Iterable[Path]) -> str:
     """Changes when a file is added, removed or written."""
-    facts = [(str(file), filesystem.stamp(file)) for file in files]
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+    paths = list(map(str, files))
+    facts = ", ".join(f"({p!r}, {s})" for p, s in zip(paths, inventory.stamps(paths), strict=True))
+    return hashlib.sha256(f"[{facts}]".encode()).hexdigest()[:16]
 
 
 def digest(file: str) -> str:

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 
 from segmill.errors import InputError
 from segmill.runtime import database, filesystem
 from segmill.runtime.database import Connection
+from segmill.sources import inventory
 from segmill.sources.readers import batches, duckdb_file
 from segmill.sources.readers.raw import Files, Raw, Request, blaming
 from segmill.sources.required_columns import Meaning, RequiredColumns
@@ -28,7 +29,9 @@ class _Layout(NamedTuple):
 
 def read(request: Request, found: Files) -> Raw:
     connection, label, depth = request.connection, found.label, len(found.root.parts)
-    keys, *others = {keys_of(PurePath(*file.parts[depth:-1])) for file in found.paths}
+    keys, *others = {
+        keys_of(PurePath(*inner)) for inner in {f.parts[depth:-1] for f in found.paths}
+    }
     if others:
         raise InputError(f"{label}: its files do not all lie in the same key=value folders.")
     raw = raw_of(connection, found.paths, label, partitioned=bool(keys))
@@ -59,8 +62,9 @@ def raw_of(
     layouts = _layouts(connection, files)
     uniform = len(layouts) <= 1
     relation = database.parquet(files, union_by_name=not uniform, hive_partitioning=partitioned)
+    typical = database.parquet(files[:1]) if uniform and not partitioned else relation
     with blaming(label, _DAMAGED):
-        types = database.column_types(connection, relation)
+        types = database.column_types(connection, typical)
     anywhere = {name for layout in layouts for name in layout.columns}
     lacking = {
         column: Path(layout.file).name
@@ -82,19 +86,26 @@ def raw_of(
 
 
 def _layouts(connection: Connection, files: Sequence[Path]) -> list[_Layout]:
-    def layouts_of(some: Sequence[Path]) -> list[_Layout]:
-        query = database.render(
-            "sources/layouts", files=database.unglobbed(some), most_digits=batches.MOST_DIGITS
-        )
-        return [_Layout(*row) for row in connection.execute(query).fetchall()]
+    def query(some: Sequence[str]) -> str:
+        listed = database.unglobbed(some)
+        return database.render("sources/layouts", files=listed, most_digits=batches.MOST_DIGITS)
 
-    try:
-        return layouts_of(files)
-    except duckdb.Error:
-        for file in files:
-            with blaming(file.name, _DAMAGED):
-                layouts_of([file])
-        raise
+    def ask(new: list[str]) -> list[Any]:
+        try:
+            rows = connection.execute(query(new)).fetchall()
+        except duckdb.Error:
+            for file in new:
+                with blaming(Path(file).name, _DAMAGED):
+                    connection.execute(query([file])).fetchall()
+            raise
+        by_file = {file: layout for some, *layout in rows for file in some}
+        return [by_file[file] for file in new]
+
+    paths, layouts = list(map(str, files)), dict[str, _Layout]()
+    for file, (key, *layout) in zip(paths, inventory.recall(query([]), paths, ask), strict=True):
+        if key not in layouts:
+            layouts[key] = _Layout(file, *layout)
+    return list(layouts.values())
 
 
 def _with_keys(raw: Raw, keys: Sequence[str], root: Path) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 from segmill.errors import InputError
@@ -25,9 +26,9 @@ def find(request: Request, path: str) -> Files:
     place = filesystem.path(request.locate(path))
     paths, skipped = files.listing(place, filesystem.path(request.store))
     label = paths[0].name if len(paths) == 1 else Path(path).name or path
-    formats = {file: files.format_of(file) for file in paths}
-    files.refuse_part_of_a_table(file for file, kind in formats.items() if kind == "parquet")
-    if filesystem.is_remote(place) and not _READ_IN_A_BUCKET.issuperset(formats.values()):
+    formats = files.formats_of(paths)
+    files.refuse_part_of_a_table(compress(paths, (kind == "parquet" for kind in formats)))
+    if filesystem.is_remote(place) and not _READ_IN_A_BUCKET.issuperset(formats):
         paths = [_copy(file, scratch_file(request.scratch, "") / file.name) for file in paths]
     notes: tuple[str, ...] = ()
     if skipped:
@@ -38,7 +39,8 @@ def find(request: Request, path: str) -> Files:
 
 
 def read(request: Request, found: Files) -> Raw:
-    examples = {READERS[files.format_of(file)]: file.name for file in found.paths}
+    by_format = dict(zip(files.formats_of(found.paths), found.paths, strict=True))
+    examples = {READERS[kind]: file.name for kind, file in by_format.items()}
     if len(examples) > 1:
         raise InputError(
             f"{found.label}: these files cannot be read as one table, such as "
