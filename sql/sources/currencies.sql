@@ -1,12 +1,13 @@
--- One row per currency that rows up to the night have, the commonest first.
+-- One row per group and currency that rows up to the night have.
 select
-    upper(trim({{ currency }}::varchar)),
+    upper(trim({{ currency }}::varchar)) as code,
     count(*),
     min({{ day }}),
-    count({{ amount }}) as "with an amount",
-    count(nullif({{ amount }}, 0)) as "with an amount other than 0"
+    count({{ amount }}) = 0 as "has no amounts",
+    count(nullif({{ amount }}, 0)) > 0 and row_number() over (
+        partition by {{ group }} order by count(nullif({{ amount }}, 0)) desc, code
+    ) > 1 as "is not the group's commonest"
 from {{ relation }}
 where trim({{ currency }}::varchar) <> '' and {{ day }} <= {{ as_of | literal }}
-group by 1
-order by 2 desc, 1
-limit 20
+group by {{ group }}, code
+order by code

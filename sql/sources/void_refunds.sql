@@ -13,8 +13,11 @@ with numbered as (
 ),
 
 lines as (
-    -- A line without an order id is a document by itself.
-    select *, coalesce(order_id, 'row ' || position) as document
+    -- A line is a document by itself if it has no order id, or if some of its order counts.
+    select
+        *,
+        order_id is not null and bool_or(amount > 0 and not left_out) over (partition by customer, order_id) as counts_in_part,
+        coalesce(case when not counts_in_part then order_id end, 'row ' || position) as document
     from numbered
     where customer in (select {{ customer }} from {{ relation }} where {{ amount }} < 0)
         and customer in (select {{ customer }} from {{ relation }} where {{ left_out }})
@@ -24,7 +27,8 @@ documents as (
     select
         customer,
         document,
-        min(parent) filter (amount < 0) as parent,
+        min(order_id) as order_id,
+        min(coalesce(parent, case when counts_in_part then order_id end)) filter (amount < 0) as parent,
         min(day) as day,
         round(sum(amount), 2) as total,
         bool_and(left_out) as left_out,
@@ -34,9 +38,9 @@ documents as (
     group by customer, document
 ),
 
--- A refund that names no order goes with a cancelled order of the same customer and total.
+-- Other refunds go with a cancelled document of the same customer and total, in any order that they name.
 unrefunded as (
-    select customer, total, day, row_number() over (partition by customer, total order by day) as turn
+    select customer, order_id, total, day, row_number() over (partition by customer, total order by day) as turn
     from documents as sale
     where sale_left_out and cancelled and total > 0
         and not exists (from documents where customer = sale.customer and parent = sale.document)
@@ -49,8 +53,11 @@ unlinked as (
         total,
         row_number() over (partition by customer, total order by left_out desc, day, document) as turn
     from documents as refund
-    where total < 0 and parent is null and not sale_left_out
-        and exists (from unrefunded where customer = refund.customer and total = -refund.total and day <= refund.day)
+    where total < 0 and not sale_left_out and exists (
+        from unrefunded
+        where customer = refund.customer and total = -refund.total and day <= refund.day
+            and (refund.parent is null or order_id = refund.parent)
+    )
 ),
 
 paired as (

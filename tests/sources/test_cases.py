@@ -69,10 +69,22 @@ def test_a_currency_that_comes_later_is_not_added_to_the_first(initialized):
     assert "SEK" in refusal
 
 
+def test_dates_that_a_spreadsheet_swapped_are_refused(initialized):
+    refusal = " ".join(initialized("dates-swapped-by-spreadsheet.csv").refusal().split())
+    assert "132 of 335 dates" in refusal
+    assert "the 20th of a month, years before the rest" in refusal
+
+
 def test_the_day_ends_where_the_offsets_say(initialized):
     run = initialized("offset-ignored-for-the-day.csv").run()
     assert (run["as_of"], run["customers"], run["totals"]["orders"]) == ("2026-12-20", 60, 335)
     assert round(run["totals"]["spend"], 2) == 23592.22
+
+
+def test_ages_in_an_old_table_count_from_its_end(initialized):
+    run = initialized("old-customer-table.csv").run()
+    assert run["as_of"] == "2021-05-30"
+    assert not all("lapsed" in segment["segment_name"].lower() for segment in run["segments"])
 
 
 def test_a_placeholder_in_a_customer_table_is_an_empty_date(initialized):
@@ -82,7 +94,18 @@ def test_a_placeholder_in_a_customer_table_is_an_empty_date(initialized):
     assert project.query(query)[0][0] <= (date(2027, 1, 4) - date(2025, 7, 7)).days
 
 
+def test_orders_dated_1970_have_no_date(initialized):
+    project = initialized("placeholder-1970.csv")
+    assert any("14 lines without a date" in note for note in project.run()["notes"])
+    assert project.query("select rows from reconciliation where reason = 'no date'") == [(14,)]
+    assert project.table("features").tenure_days.max() <= 350
+
+
 def test_one_id_with_a_third_of_the_orders_is_pointed_out(initialized):
     notes = " ".join(initialized("shared-email.csv").run()["notes"])
     assert "One id has 112 of the 335 orders (33%)" in notes
     assert "myshop" not in notes
+
+
+def test_a_mistyped_year_does_not_become_the_night(initialized):
+    assert initialized("stray-late-date.csv").run()["as_of"] == "2025-12-20"

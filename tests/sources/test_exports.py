@@ -112,7 +112,7 @@ def test_a_few_equal_lines_add_up(spend):
     assert spend("#1,ann,2026-01-01,10,a " * 3, amount="Amount") == {"ann": 30}
 
 
-def test_copies_that_begin_after_the_first_rows_are_not_added_up(spend):
-    lines = [f"#{n},ann,2026-01-01,{n},a" for n in (*range(10_050), 7, 8, 9)]
-    with pytest.raises(InputError, match="or key"):
-        spend(" ".join(lines), amount="Amount")
+def test_copies_that_begin_after_the_first_rows_are_pointed_out(opened):
+    lines = "".join(f"{n},ann,2026-01-01,{n}\n" for n in (*range(10_050), 7, 8, 9))
+    rows = opened(f"no,who,day,amount\n{lines}", id="who", time="day", order="no", amount="amount")
+    assert "3 orders have several rows" in rows.notes[0]

@@ -324,3 +324,13 @@ def test_a_state_that_is_a_place_is_no_status(spend, job):
     lines = "ann,2026-01-05,1,New York\nann,2026-01-06,2,Texas\nann,2026-01-07,4,Ohio\n"
     assert spend(f"Customer,Date,Total,State\n{lines}") == {"ann": 7}
     assert not job().source.exclude
+
+
+@pytest.mark.parametrize(("degrees_apart", "by"), [(20, "Town"), (0.1, None)])
+def test_distant_cities_get_their_own_zones(init, job, degrees_apart, by):
+    norths = [10 + n % 2 * degrees_apart + n % 7 / 100 for n in range(60)]
+    lines = (
+        f"{n},{'AB'[n % 3 > 0]},{'XY'[n % 2]},{at},{n % 5 / 100}\n" for n, at in enumerate(norths)
+    )
+    init("id,Size,Town,lat,lon\n" + "".join(lines))
+    assert job().by == by

@@ -87,6 +87,10 @@ def test_two_edits_in_one_version_are_noted_and_many_are_refused(table):
         ("1,ann,@1,30,x, 1,ann,@2,-20,, 1,ann,@3,-10,,", 100),
         ("1,ann,@1,30,x, 2,ann,@1,30,, 8,ann,@2,-30,, 9,ann,@3,-30,,", 100),
         ("1,ann,@1,30,failed, 2,ann,@1,30,, 9,ann,@2,-30,,", 100),
+        ("1,ann,@1,10,, 1,ann,@1,20,x, 1,ann,@2,-20,,", 110),
+        ("1,ann,@1,10,, 1,ann,@1,20,x, 9,ann,@2,-20,,", 110),
+        ("1,ann,@1,10,, 1,ann,@1,20,x, 1,ann,@2,-10,,", 100),
+        ("1,ann,@1,10,x, 2,ann,@1,50,, 2,ann,@1,-10,,", 140),
         ("1,ann,@1,30,, 9,,@2,-12,,1", 118),
         ("1,ann,@1,30,x, 8,,@2,-12,,1 9,,@2,-18,,1", 100),
         ("1,ann,@1,30,x, 2,ann,@1,30,, 9,,@2,-30,,2", 100),
@@ -182,3 +186,12 @@ def test_the_first_orders_of_a_new_season_are_no_mistyped_year():
     season = {day: rows for day, rows in seasons.items() if day.year == 2024}
     assert dates.true_span(season | {date(2025, 12, 1): 1}, date(2025, 12, 2))[1].year == 2025
     assert dates.true_span(season | {date(2025, 12, 1): 1}, date(2026, 6, 1))[1].year == 2024
+
+
+def test_each_group_may_have_its_own_currency(tmp_path):
+    rows = pd.DataFrame(
+        {"customer_id": range(80), "ordered_at": date(2026, 1, 1), "amount": range(1, 81)}
+    ).assign(country=["SE", "US"] * 40, currency=["SEK", "USD"] * 40)
+    project = Project(tmp_path).orders(rows, model={"k": 2})
+    assert "another currency" in project.refusal()
+    assert project.set(by="country").cli("run").status == 0

@@ -43,7 +43,7 @@ def _all_rows(job: Job, scratch: Path, as_of: date | None, also: Collection[str]
         space = Workspace(
             connection, scratch, tuple(c for c in needed.meanings if c in table.types)
         )
-        return rows_that_count(space, table, needed.rules, job.source, request.as_of)
+        return rows_that_count(space, table, needed.rules, job, request.as_of)
 
 
 def open_table(

@@ -9,6 +9,7 @@ from segmill.errors import InputError
 from segmill.features.selection import require_features, select_features
 from segmill.job import Job, parse_job
 from segmill.runtime import database
+from segmill.sources.init.areas import choose_by
 from segmill.sources.init.job_file import as_toml
 from segmill.sources.init.mapping import choose_mapping
 from segmill.sources.init.place import name_and_store
@@ -58,6 +59,7 @@ def write_job(source_path: Path, job_file: Path) -> list[str]:
         survey = Survey(connection, table)
         proposal = choose_mapping(survey)
         kind, *mapping = proposal.settings
+        by = choose_by(survey) if kind.value == "locations" else []
         choices = [kind, *place, *mapping, *_timezone(survey, bare, mapping, scratch)]
         if source.suffix != ".xlsx":
             choices = _with_query(choices)
@@ -76,7 +78,7 @@ def write_job(source_path: Path, job_file: Path) -> list[str]:
         except InputError as error:
             to_do.append(f"{error} {error.private}".strip())
 
-    top = name_and_store(source, folder)
+    top = name_and_store(source, folder) + by
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with job_file.open("x", encoding="utf-8") as stream:

@@ -3,7 +3,7 @@
 from datetime import date
 
 from segmill.errors import InputError
-from segmill.job import Source
+from segmill.job import Job
 from segmill.sources.parsing.conversion import is_numeric
 from segmill.sources.readers.raw import blaming
 from segmill.sources.rows.currency import require_one_currency
@@ -17,7 +17,7 @@ from segmill.sources.table import SourceTable
 
 
 def rows_that_count(
-    space: Workspace, table: SourceTable, rules: RowRules, source: Source, as_of: date
+    space: Workspace, table: SourceTable, rules: RowRules, job: Job, as_of: date
 ) -> SourceTable:
     """Versions come first: where the latest is deleted, an earlier one must not count."""
     exclusions = rules.exclusions
@@ -29,7 +29,7 @@ def rows_that_count(
         if rules.key:
             table = latest_versions(space, table, rules)
         if table.amount:
-            table = one_total_per_order(space, table, rules, source.amount_per)
+            table = one_total_per_order(space, table, rules, job.source.amount_per)
     with blaming(table.label, "where, exclude or cancelled cannot be worked out"):
         if table.amount:
             table, refunds = match_refunds(space, table, rules)
@@ -39,5 +39,5 @@ def rows_that_count(
             reasons = ", ".join(dict.fromkeys(part.reason for part in table.left_out))
             raise InputError(f"{table.label}: every row is left out ({reasons}).")
     if rules.currency:
-        require_one_currency(space, table, rules.currency, as_of)
+        require_one_currency(space, table, rules.currency, as_of, job.by)
     return table

@@ -43,8 +43,7 @@ def one_total_per_order(
         not (varied or equal or table.distinct) and space.is_copy(table) and "order" in roles
     )
     if is_unseen and column_may_repeat(table, table.mapped["order"], space.scratch):
-        # The first rows have one line to an order, and later ones do not.
-        *_, varied, equal, totals = layout(None)
+        table = _with_copies_noted(table, *layout(None)[3:5])
     blank = _blank_as_above(space, table, roles) if gaps else ()
     if blank or partial or priced_once > varied + equal:
         table = _filled_down(space, table, rules, blank, figures)
@@ -68,6 +67,17 @@ def one_total_per_order(
         if equal <= _MOSTLY * varied or not _is_order_total(name, varied, totals, table.label):
             return table
     return _counted_once(space, table, roles)
+
+
+def _with_copies_noted(table: SourceTable, varied: int, equal: int) -> SourceTable:
+    """The first rows have one line to an order. If later ones repeat, a check holds the night."""
+    if equal <= _MOSTLY * varied:
+        return table
+    note = (
+        f"{table.label}: {equal:,} orders have several rows with one amount, unlike the first "
+        "orders. They all count. If they are copies, set key under [source]."
+    )
+    return replace(table, notes=(*table.notes, note))
 
 
 def _blank_as_above(space: Workspace, table: SourceTable, roles: dict[str, str]) -> tuple[str, ...]:
