@@ -248,3 +248,11 @@ def test_a_rule_on_the_forecast_holds_in_explain_assign_and_the_backtest(project
     assert pd.read_csv(tmp_path / "o.csv", index_col=0).segment_name.to_dict() == names
     assert len(run["usefulness"]["outcomes"]) == len(run["segments"])
     assert run["usefulness"]["contenders"][0]["groups"] == len(run["segments"])
+
+
+def test_the_largest_accounts_are_not_expected_to_spend_a_years_worth_in_a_quarter(public_data):
+    lines = pd.read_parquet(public_data / "orders" / "online_retail.parquet")
+    mapping = {"id": "CustomerID", "time": "InvoiceDate", "order": "InvoiceNo"}
+    made = segmill.segment(lines, amount="Quantity * UnitPrice", k=4, **mapping).features
+    largest = made[made.tenure_days > 300].nlargest(10, "spend")
+    assert largest.expected_spend.sum() < 0.7 * largest.spend.sum()

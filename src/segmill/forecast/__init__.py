@@ -1,1 +1,1 @@
-"""Each customer's chance of a purchase and expected spend, learnt from the shop's own history."""
+"""Each customer's chance of a purchase and expected spend, learned from the shop's own history."""

@@ -37,7 +37,9 @@ def train(training: TrainingSet, anchor: int) -> Forecaster:
     # A few wholesalers would otherwise decide the coefficients for everyone, and so would one
     # mistyped amount.
     large = float(np.quantile(latest.inputs[SIZE], 1 - LARGE_SHARE))
-    most = _spend_limit(latest.spend)
+    good = float(np.quantile(latest.spend[latest.spend > 0], 0.9))
+    # The most that one outcome counts for, which in a small shop is not much of everyone's.
+    most = float(np.clip(0.05 * np.minimum(latest.spend, 10 * good).sum(), 3 * good, 50 * good))
     purchases, spends = [], []
     for each in training.cutoffs:
         weights = np.exp(np.minimum(large - each.inputs[SIZE], 0), dtype=np.float64)
@@ -54,16 +56,10 @@ def train(training: TrainingSet, anchor: int) -> Forecaster:
         anchor=day_of(anchor),
         horizon_days=training.horizon_days,
         shop=training.shop,
-        spend_limit=float(f"{most * training.shop.typical_order:.1g}"),
+        good_spend=round(good, 1),
         purchase=_regression(training, purchases, "logistic", anchor),
         spend=_regression(training, spends, "poisson", anchor),
     )
-
-
-def _spend_limit(spend: Floats) -> float:
-    """Far above a good customer's spend, but in a small shop not much of everyone's."""
-    good = float(np.quantile(spend[spend > 0], 0.9))
-    return float(np.clip(0.05 * np.minimum(spend, 10 * good).sum(), 3 * good, 50 * good))
 
 
 @dataclass(frozen=True)
