@@ -108,7 +108,7 @@ async def catch_up(client: PrefectClient, deployment_id: UUID) -> None:
         due, parameters = _due(last), last.parameters
     else:
         return
-    # With this key a run that brings the machine down is tried once more, not at every restart.
+    # With this key a run that crashes the machine is tried once more, not at every restart.
     key = f"catch-up {deployment_id} {due.astimezone(UTC).isoformat()}"
     await client.create_flow_run_from_deployment(
         deployment_id,
@@ -156,7 +156,7 @@ def _due(run: FlowRun) -> datetime:
 
 
 async def _last_due(deployment: DeploymentResponse, known: datetime) -> datetime:
-    """The last time that the schedule named, given an earlier one."""
+    """The latest scheduled time that has passed, given an earlier one."""
     from prefect.server.schemas.schedules import CronSchedule
 
     cron = CronSchedule.model_validate(deployment.schedules[0].schedule.model_dump())

@@ -51,7 +51,7 @@ def next_model(
     if not why:
         return merge_segments(snapshot, wanted)
     model = match_ids(fit_model(snapshot.without_ruled(), job.model, active), snapshot, wanted)
-    # A night that is computed again from the same data keeps its model, version and all.
+    # A night that is computed again from the same data keeps its model and its version.
     if (
         (same := baseline.replaced_model)
         and same.scores_like(model)

@@ -1,6 +1,6 @@
 """Gives backfilled nights the ids of the later night that they lead up to.
 
-A backfill behind a published night fits models of its own, since it may see nothing later. Only
+A backfill before a published night fits its own models, since it must not use later data. Only
 at its end is it known which of its segments are that night's. If their ids differ, its nights are
 written again under the later ids.
 """
@@ -27,7 +27,7 @@ from segmill.tasks.extract import extract_features, read_source, take_snapshot
 
 @contextmanager
 def matching_later_ids(job: Job) -> Iterator[None]:
-    """Goes round a backfill."""
+    """Wraps a backfill, and renumbers its nights when it ends."""
     before = Store.of(job).manifest()
     yield
     with workspace(job) as scratch:
@@ -97,7 +97,7 @@ def _new_ids(
     stretch: Sequence[Entry],
     later: Sequence[Entry],
 ) -> dict[int, int]:
-    """Only ids that begin in the stretch can change, and those of rules and merges never do."""
+    """Only ids first used in these nights can change. The ids of rules and merges never do."""
     last = store.model(stretch[-1])
     fixed = (
         store.segment_ids(earlier)

@@ -1,4 +1,4 @@
-"""What both Prefect flows do around their work: a name, a log, a count of nights and an ending."""
+"""Shared by both Prefect flows: the run's name, its log, its progress and its final state."""
 
 import logging
 import time
@@ -24,7 +24,7 @@ UPDATE_SECONDS = 2.0
 
 
 def job_name() -> str:
-    """Also of a job file that is not valid, so that its failed run can be found."""
+    """It works for an invalid job file too, so that its failed run can be found."""
     return Alerter.of_file(Path(flow_run.parameters["job_file"])).job
 
 
@@ -55,7 +55,7 @@ def forwarding_log() -> Iterator[None]:
 
 
 def failed(error: SegmillError | OSError) -> State[Any]:
-    """A flow returns this. Prefect would write a raised error to disk, private part and all."""
+    """A flow returns this. Prefect would write a raised error to disk, with its private text."""
     get_run_logger().error("%s", error)
     name = "Held" if isinstance(error, HeldError) else "Failed"
     return Failed(name=name, message=str(error), data=error)

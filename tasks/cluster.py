@@ -1,4 +1,4 @@
-"""Lends a run a Dask cluster, on which each partition of a step is one task."""
+"""Gives a run a Dask cluster, on which each partition of a step is one task."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator

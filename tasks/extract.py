@@ -1,4 +1,4 @@
-"""From the source to a snapshot, and whether it can be trusted."""
+"""From the source to a snapshot, and the checks on the source."""
 
 from datetime import date
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Keeps the published nights one line, after nights were filled in, redone or taken back."""
+"""Recomputes the changes between nights, after a night was backfilled, rerun or rolled back."""
 
 from dataclasses import replace
 
@@ -19,7 +19,10 @@ from segmill.store.writer import Writer
 
 
 def refresh_history(job: Job) -> None:
-    """Compare each night with the one that is now before it. The catalog is right meanwhile."""
+    """Compare each night with the one that is now before it.
+
+    Until then, the catalog computes the changes.
+    """
     store = Store.of(job := job.for_group(None))
     with one_catalog(job):
         for part in [*map(job.for_group, store.groups())] or [job]:

@@ -69,7 +69,7 @@ def _run_as_task(
         failed = [c for c in _checks_in(result) if not c.passed and c.name not in earlier]
         return Failed(name="Held", message=" ".join(c.message for c in failed)) if failed else None
 
-    # Prefect would otherwise walk, and copy, every value inside the arguments.
+    # Prefect would otherwise traverse and copy every value inside the arguments.
     state = as_task(run, with_group(name), retried)(
         *map(opaque, args),
         **{key: opaque(value) for key, value in kwargs.items()},
@@ -77,7 +77,7 @@ def _run_as_task(
     )
     if not results:
         state.result()  # raises the step's error
-    # Left to itself, Prefect would draw edges from this task for every field of its result, even
+    # By default Prefect would draw edges from this task for every field of its result, even
     # one that an earlier task made. It would also not go on to write a held night.
     link_state_to_task_run_result(Completed(state_details=state.state_details), opaque(results[0]))
     return results.pop()

@@ -26,7 +26,7 @@ class SegmillError(Exception):
         self.private = private
 
     def make_suggestion_private(self) -> None:
-        """A `suggestion` may quote a file's header, which is a customer's row if it was lost."""
+        """A `suggestion` may quote a header, which in a file without one is a customer's row."""
         if found := re.search(r' (Did you mean "|Choose from: )', message := str(self)):
             self.args = (message[: found.start()],)
             self.private = f"{message[found.start() + 1 :]}\n{self.private}".strip()
@@ -43,7 +43,7 @@ class NotFoundError(InputError):
 
 
 class TooEarlyError(InputError):
-    """A night with too few customers to segment, which a backfill passes over."""
+    """A night with too few customers to segment, which a backfill skips."""
 
 
 class DamageError(InputError):
@@ -62,14 +62,14 @@ class TransientError(SegmillError):
 
 
 class HeldError(SegmillError):
-    """A night was computed, but a check keeps it from readers."""
+    """A night was computed, but a failed check stops it from being published."""
 
     exit_status = 3
 
     def __init__(self, run: "Run") -> None:
         super().__init__(
             f"The night of {run.as_of} is held. {run.held_because} Readers still see the last "
-            "good night. Mend the feed and run again, or release this run with "
+            "good night. Fix the source and run again, or release this run with "
             f"`segmill publish {run.run_id}`."
         )
         self.run = run

@@ -120,7 +120,7 @@ def segment(frame: Any, *, as_of: date | str | None = None, **settings: Any) -> 
         try:
             night = cast(Run, run({**job, "store": str(store.root)}, as_of))
         except HeldError as held:
-            # Checks guard a store's readers, and here there are none.
+            # Checks protect a store's readers, and this temporary store has none.
             night = held.run
         files = store.folder(entry := store.entry(night.run_id))
 

@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     finally:
         if argv is None:
-            # Spares the collector a last walk over those objects at exit.
+            # Stops the garbage collector from scanning those objects again at exit.
             gc.freeze()
     return 0
 
@@ -72,7 +72,7 @@ def parser() -> argparse.ArgumentParser:
 
     def command(name: str, summary: str, *shared: str) -> Callable[..., object]:
         one = commands.add_parser(name, help=summary, description=summary, epilog=EXIT_STATUS)
-        # Without a default of its own, it leaves standing a -c that came before the command.
+        # It has no default, so that it does not override a -c given before the command.
         one.add_argument("-c", "--config", default=argparse.SUPPRESS, action=_Config, **_CONFIG)
         if name not in _FOR_WHOLE_JOBS:
             one.add_argument("--group", metavar="NAME", help="only this group, if the job has by")
@@ -177,10 +177,10 @@ def _own_the_process() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Our threads already fill the cores, and BLAS's own would spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # As quick as Arrow's default allocator, and a tenth less at the peak. Not every build has it.
+    # As quick as Arrow's default allocator, with 10% less peak memory. Not every build has it.
     if (sys.platform, platform.machine()) == ("linux", "x86_64"):
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc")
-    # Importing the libraries makes a million lasting objects, which the collector would rescan.
+    # Importing the libraries makes a million long-lived objects, which the collector would rescan.
     gc.set_threshold(200_000)
 
 

@@ -1,4 +1,4 @@
-"""How commands talk: results on standard output, progress on standard error."""
+"""Terminal output: results on standard output, progress on standard error."""
 
 import json
 import logging
@@ -44,7 +44,7 @@ def show_json(value: Any) -> None:
 
 @contextmanager
 def progress() -> Iterator[None]:
-    """Milestones as lines; and, on a terminal, a spinner that tells the current step."""
+    """Milestones as lines; and, on a terminal, a spinner with the current step."""
     console = Console(stderr=True, highlight=False)
     with console.status("") if console.is_terminal else nullcontext() as spinner:
 

@@ -1,4 +1,4 @@
-"""Tells a job's webhook about every run that ends badly, or publishes with a warning."""
+"""Tells a job's webhook about every run that fails, is held, or publishes with a warning."""
 
 import json
 import os
@@ -93,7 +93,7 @@ class Alerter:
 
 @contextmanager
 def alerting(job: Job) -> Iterator[None]:
-    """Alerts on a bad ending of the block. Nested blocks leave that to the outermost."""
+    """Sends an alert if the block raises. Nested blocks leave that to the outermost."""
     if _warnings.get(None) is not None:
         yield
         return

@@ -120,7 +120,7 @@ def _bring_up_to_date(
         erased = erase_delivered(
             target.cursor, connection, target.name, target.ours, forgotten, _MARK
         )
-    # The added nights too, whose rows are there already if somebody has emptied the ledger.
+    # Include the added nights: their rows exist already if someone emptied `delivered_nights`.
     changed = {*removed, *((night.group, night.run.as_of) for night in added)}
     target.forget(None if replace else changed)
 

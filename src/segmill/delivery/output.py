@@ -1,4 +1,4 @@
-"""Writes batches of rows to one CSV, xlsx or Parquet file, whole or not at all."""
+"""Writes batches of rows to one CSV, xlsx or Parquet file, atomically."""
 
 import csv
 import io
@@ -23,7 +23,8 @@ from segmill.limits import MAX_SHEET_ROWS
 from segmill.runtime.arrays import strings, to_numpy, whole
 from segmill.sources.readers import files
 
-# What a spreadsheet would run. A signed number, or a telephone number, can do no harm.
+# Text that a spreadsheet would run as a formula. A signed number, or a telephone number, can do no
+# harm.
 _FORMULA = r"^(\s*[=@]|[\t\r]|\s*[+-].*[^\d ().\n-]|\s*[+-].*\n)"
 # Beyond 15 digits a spreadsheet rounds a number.
 _EXACT_IN_A_CELL = 10**15
@@ -58,10 +59,10 @@ class Output:
         """There must be at least one table, if only an empty one. `rows` is their total."""
         self.require_room(rows)
         rest, suffix = iter(tables), self.path.suffix.lower()
-        first, draft = next(rest), self.scratch / f"draft{suffix}"
+        first, temporary = next(rest), self.scratch / f"output{suffix}"
         writers = {".csv": self._csv, ".xlsx": self._xlsx, ".parquet": self._parquet}
-        writers[suffix](draft, first.schema, chain([first], rest))
-        draft.replace(self.path)
+        writers[suffix](temporary, first.schema, chain([first], rest))
+        temporary.replace(self.path)
 
     def _parquet(self, file: Path, schema: pa.Schema, tables: Iterator[pa.Table]) -> None:
         repeating = [name for name in schema.names if name not in ("entity_id", "distance")]

@@ -21,7 +21,7 @@ LONGEST_NAME_BYTES = 63
 
 
 def with_category_shares(extraction: Extraction) -> Extraction:
-    """The same extraction, with the word replaced by one SQL feature for each main category."""
+    """The same extraction, with "categories" replaced by one SQL feature for each main category."""
     spec, table = extraction.spec, extraction.source.table
     use = spec.settings.use or ()
     # A feature of the job's own, or a joined column, may have the same name.
@@ -59,7 +59,7 @@ def _sales(extraction: Extraction) -> tuple[dict[str, list[str]], dict[str, floa
 
 
 def _choose(shares: Mapping[str, float], earlier: Sequence[str]) -> Sequence[str]:
-    """Another choice means a refit, so the model's stands until a large category is missing."""
+    """Changing categories forces a refit, so the model's are kept unless a large one is missing."""
     ranked = sorted(shares, key=lambda name: -shares[name])
     largest_other = next((shares[name] for name in ranked if name not in earlier), 0)
     if earlier and largest_other < max(NEWCOMER_SHARE, 2 * min(shares.get(n, 0) for n in earlier)):
@@ -79,7 +79,7 @@ def _feature_name(category: str) -> str:
 def _share(table: SourceTable, spellings: list[str]) -> str:
     amount, category = expressions.amount(table), expressions.key(table, "category")
     sold = f"{amount} > 0 and isfinite({amount}) and {category} is not null"
-    # A job's SQL has the night put in place of $as_of, which a category's name must not.
+    # $as_of in a job's SQL is replaced by the night. That must not happen in a category's name.
     texts = database.literal(sorted(spellings)).replace("$", "' || chr(36) || '")
     own = (
         f"case when list_contains({texts}::varchar[], {category}::varchar) then {amount} else 0 end"

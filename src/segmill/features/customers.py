@@ -1,4 +1,4 @@
-"""A table of customers: the rows that hold on one night, and which columns are features."""
+"""A table of customers: the rows that are valid on one night, and which columns are features."""
 
 from collections.abc import Iterator
 
@@ -51,7 +51,7 @@ def _files(extraction: Extraction) -> list[str]:
 
 
 def _notes(extraction: Extraction) -> Iterator[str]:
-    """What a table of dated snapshots holds that the night leaves out."""
+    """Notes on the rows of a table of dated snapshots that this night leaves out."""
     source, table = extraction.source, extraction.source.table
     if not source.days and source.last_day == extraction.as_of:
         yield f"The table's dates end on {source.last_day}, so ages count from that day."

@@ -22,7 +22,7 @@ class Feature:
 
 @dataclass(frozen=True)
 class Selection:
-    """What becomes of a table's columns."""
+    """Which of a table's columns are used, only described, or left out."""
 
     used: tuple[Feature, ...]
     """What the model learns from."""

@@ -1,4 +1,4 @@
-"""The job's rules, which place customers before the model does."""
+"""The job's rules, which assign customers to segments before the model does."""
 
 import threading
 from collections.abc import Collection, Sequence
@@ -28,9 +28,9 @@ class Rule:
     where: str
     id: int = 0
     label: int = 0
-    """That of the segment under which its members are published."""
+    """The label of the segment under which its members are published."""
     columns: tuple[str, ...] = ()
-    """Those that it read when the model was made."""
+    """The columns that it read when the model was made."""
 
     @property
     def setting(self) -> str:

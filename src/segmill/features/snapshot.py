@@ -74,7 +74,7 @@ class Sample:
         return feature_values(self.rows, features, self.clock)
 
     def without_ruled(self) -> Self:
-        """The customers whom no rule places, from whom the model learns."""
+        """The customers who match no rule. The model is fitted on these."""
         if not self.spec.rules:
             return self
         is_free = first_rule(self.spec.rules, self.rows, self.clock) == NO_RULE
@@ -84,7 +84,7 @@ class Sample:
         return replace(self, rows=self.rows.filter(from_numpy(is_free)), customers=customers)
 
     def digest(self) -> str:
-        """Equal on two nights if the sampled customers' values are. Dates do not age in it."""
+        """A hash of the sampled values. It uses dates, not their ages, so it ignores the night."""
         values = feature_values(self.rows, self.selection.used, Clock())
         return f"{self.customers:x}-{hash_rows(values).sum():x}"
 
@@ -138,7 +138,7 @@ def _with_reference_spelling(features: FeatureTable) -> FeatureTable:
     """A header that changes its case or spacing is still the model's feature."""
     reference = features.extraction.spec.reference
     columns = schema_of(features.files[0]).names if reference else []
-    # A feature that the job itself respells is a new one.
+    # If the job file itself changes a feature's spelling, that is a new feature.
     renames = [
         f"{database.name(found)} as {database.name(column)}"
         for column in {feature.column for feature in reference}

@@ -15,7 +15,7 @@ from segmill.sources.source import OpenedSource
 
 
 class DerivedColumns(Protocol):
-    """Features that follow from a customer's totals. It is called from several threads."""
+    """Features computed from a customer's totals. It is called from several threads."""
 
     @property
     def names(self) -> tuple[str, ...]: ...
@@ -73,7 +73,7 @@ class Extraction:
 
 
 class Plan(Protocol):
-    """Where the orders behind the features are: the history of a night, or a sample of it."""
+    """A way to compute features from orders: from a night's history, or from a sample of it."""
 
     def compute(self, extraction: Extraction) -> list[str]:
         """Files with one row per customer, each sorted by id."""

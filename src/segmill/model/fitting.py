@@ -129,7 +129,7 @@ def labels_under(model: Model | None, sample: Sample) -> Labels | None:
     try:
         return np.maximum(model.score_table(sample.rows, sample.clock).labels, -1)
     except InputError:
-        # A column that the job has stopped using is free to go, or to hold something else.
+        # A column that the job no longer uses may be missing, or hold something else.
         return None
 
 
@@ -149,7 +149,7 @@ def sampled_weights(sample: Sample) -> Floats:
 
 
 def _sample_load(max_load: float, weights: Floats, share: float) -> float:
-    """The most that a zone may hold of a sample, with room for four standard errors of sampling."""
+    """The highest load that a zone may have in the sample, allowing for four standard errors."""
     load = max_load * share
     error = (load * (1 - share) * np.square(weights).sum() / weights.sum()) ** 0.5
     return max(load - 4 * float(error), load / 2)

@@ -1,4 +1,4 @@
-"""Makes a fit the next model, whose segments keep the ids of those that they continue."""
+"""Turns a fit into the next model. Each segment keeps the id of the one that it continues."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -154,7 +154,8 @@ def _finish(
         relabelled = float(np.mean(before != after))
     parent = old.version if old else None
     if old and old.first_night == sample.as_of:
-        # This run replaces the one that recorded the old model's lineage, so it keeps both.
+        # This run replaces the one that recorded the old model's lineage, so it includes that
+        # lineage.
         lineage, relabelled = old.lineage + lineage, min(old.relabelled + relabelled, 1)
         parent = old.parent
     return replace(model, lineage=lineage, relabelled=relabelled, parent=parent, since=sample.as_of)

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     import pandas
 
 NOWHERE = -2
-"""The label of a location that is not on the map. Its segment is null."""
+"""The label of a location without valid coordinates. Its segment is null."""
 NOISE_ID, NOISE_NAME = -1, "No segment (noise)"
 
 
@@ -45,9 +45,9 @@ class Segment:
 class Cluster:
     id: int
     label: int
-    """That of the segment under which it is published."""
+    """The label of the segment under which it is published."""
     follows: int | None = None
-    """The cluster that it came from, whose merge it stays in."""
+    """The earlier cluster that it came from. If that one was merged, so is this one."""
     stability: float | None = None
 
 
@@ -88,7 +88,7 @@ class Model:
     trained_on: dict[str, Distribution]
     lineage: tuple[LineageLink, ...] = field(default=())
     relabelled: float = 0.0
-    """The share of customers whose segment this model changed, their features being equal."""
+    """The share of customers whom it assigns differently from the old model, on equal features."""
     clusters: tuple[Cluster, ...] = ()
     """Empty if there are no rules or merges, since each cluster is then a segment."""
     rules: tuple[Rule, ...] = ()
@@ -96,9 +96,9 @@ class Model:
     parent: int | None = None
     """The version at which `lineage` starts."""
     since: date | None = None
-    """Its first night, which a change of merges makes later than its fit."""
+    """Its first night. After a change of merges, this is later than the night of its fit."""
     forecast: Forecast | None = None
-    """For orders. The model's file has that of the fit, and a run that of its own night."""
+    """For orders. The model's file has the forecast of its fit, and each run has its own."""
 
     def __post_init__(self) -> None:
         self.settings.setdefault("rules", [])
@@ -115,7 +115,7 @@ class Model:
 
     @property
     def columns_read(self) -> list[str]:
-        """By the features and the rules."""
+        """The columns that the features and the rules read."""
         ruled = (column for rule in self.rules for column in rule.columns)
         return list(dict.fromkeys([*(feature.column for feature in self.features), *ruled]))
 
@@ -179,7 +179,7 @@ class Model:
         return self.score(values, rules=first_rule(self.rules, table, clock))
 
     def distances(self, x: Matrix) -> Floats:
-        """From each row to each segment's nearest cluster. A rule's is out of reach."""
+        """From each row to each segment's nearest cluster. A rule's segment is never nearest."""
         to_clusters = self.scorer.distances(x)
         table = np.full((len(x), len(self.segments)), np.inf)
         for cluster, column in zip(self.all_clusters, to_clusters.T, strict=True):
@@ -210,7 +210,7 @@ class Model:
         if self.rules and rules is not None:
             is_ruled = rules != NO_RULE
             labels[is_ruled] = np.array([rule.label for rule in self.rules])[rules[is_ruled]]
-            # They are far from the fit because they were kept out of it.
+            # Customers who match a rule were left out of the fit, so their distance means nothing.
             is_outlier = is_outlier & ~is_ruled
         for label, segment in enumerate(self.segments):
             if segment.centre:

@@ -1,4 +1,4 @@
-"""Between Arrow and NumPy.
+"""Conversions between Arrow and NumPy.
 
 `pyarrow.array` and `Array.to_numpy` import pandas, which takes as long as segmenting a small shop.
 These go through buffers instead.

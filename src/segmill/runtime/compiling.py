@@ -38,7 +38,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def prepare_in_background() -> None:
-    """numba sets up its compiler before the first kernel. Let it, while DuckDB reads the source."""
+    """Start numba's one-time setup in a thread, so that it runs while DuckDB reads the source."""
     threading.Thread(target=_nothing, name="numba set-up").start()
 
 

@@ -49,7 +49,7 @@ def connect(spill: Path | None = None, timezone: str = "UTC") -> Iterator[Connec
 def kept_warm(spill: Path) -> Iterator[None]:
     """Makes `warm` connections share one database, and so reuse its memory.
 
-    Fetching that memory anew from the system costs a backfill a sixth of its time.
+    Allocating that memory again for each query costs a backfill a sixth of its time.
     """
     with connect(spill) as connection:
         token = _warm.set(connection)
@@ -95,7 +95,10 @@ def unglobbed(files: Iterable[object]) -> list[str]:
 
 
 def _has_backslash(path: str) -> bool:
-    """DuckDB splits a pattern there. It then matches nothing, and tries the path as it stands."""
+    """DuckDB splits a glob pattern at a backslash.
+
+    It then matches nothing, and tries the path as it stands.
+    """
     return "\\" in path and os.sep == "/" and not filesystem.is_remote(path)
 
 

@@ -1,6 +1,6 @@
 """Paths that may be on this machine or in S3-compatible storage.
 
-A path in a bucket is a `UPath`, which behaves as a `Path` does in all that we ask of it.
+A path in a bucket is a `UPath`, which supports every `Path` method that we use.
 """
 
 import os
@@ -14,7 +14,7 @@ from typing import IO, Any, cast
 from segmill.errors import InputError, TransientError
 
 _OPTIONS: dict[str, Any] = {
-    # Other processes write to the same bucket, so no listing stays true.
+    # Other processes write to the same bucket, so a cached listing may be stale.
     "use_listings_cache": False,
     "default_block_size": 8 * 2**20,
 }
@@ -133,7 +133,7 @@ def stamps(files: Sequence[str]) -> list[tuple[object, ...] | None]:
 
 
 def reply(error: BaseException) -> dict[str, Any]:
-    """The server's answer behind an error. s3fs turns every refusal into an OSError."""
+    """The server's response that caused an error. s3fs turns every refusal into an OSError."""
     answer = getattr(error.__cause__, "response", None)
     return answer if isinstance(answer, dict) else {}
 

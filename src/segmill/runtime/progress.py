@@ -1,4 +1,4 @@
-"""Tells whoever is watching what a run is doing, and how long each step took."""
+"""Reports what a run is doing, and how long each step took."""
 
 import logging
 import time

@@ -73,7 +73,7 @@ class Assignments:
 
     @property
     def sizes(self) -> dict[int | None, int]:
-        """By segment id: the segments, then noise, then locations that are nowhere."""
+        """By segment id: the segments, then noise, then locations without valid coordinates."""
         *sizes, unlabelled = self.counts.accumulator.sizes.tolist()
         ids, nowhere = [s.id for s in self.staged.model.segments], self.counts.nowhere
         return dict(zip(ids, sizes, strict=True)) | {NOISE_ID: unlabelled - nowhere, None: nowhere}
@@ -153,7 +153,7 @@ def _writer(sink: str | IO[bytes], first: pa.Table, partitions: int) -> pq.Parqu
         write_statistics=["entity_id", "as_of", "segment_id"],
         compression={"entity_id": "snappy", "distance": "none"},
         write_batch_size=16_384,
-        # Ids in the source's order may have no useful range, so a large table says which it holds.
+        # Unsorted ids have no useful minimum and maximum, so a large table gets Bloom filters.
         bloom_filter_options={"entity_id": {"ndv": max(len(first), 1), "fpp": 0.02}}
         if partitions > 1
         else None,

@@ -1,4 +1,4 @@
-"""What each segment buys: the rows of `segment_categories`, and a sentence on the telling ones."""
+"""What each segment buys: the rows of `segment_categories`, and a sentence on distinctive ones."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,10 +11,10 @@ from segmill.segments.wording import listed, percent
 from segmill.sources.expressions import order_lines
 
 MOST_CUSTOMERS = 100_000
-"""Beyond this many, a sample by the hash of the id stands for them, which bounds the memory."""
+"""Beyond this many, a sample by the hash of the id is used instead, which bounds the memory."""
 
-# A telling category takes this much more of a segment's spend than of everyone's, in proportion
-# and in points. It has enough buyers that it is not one customer's large order.
+# A category is mentioned if it takes this much more of a segment's spend than of everyone's, in
+# proportion and in points. It has enough buyers that it is not one customer's large order.
 LEAST_INDEX, LEAST_LEAD, FEWEST_BUYERS, LEAST_BUYER_SHARE = 125, 0.02, 5, 0.1
 MOST_TOLD = 2
 
@@ -48,7 +48,7 @@ class SegmentCategory:
     def is_telling(self) -> bool:
         is_common = self.buyers >= FEWEST_BUYERS and self.customer_share >= LEAST_BUYER_SHARE
         is_favoured = (self.index or 0) >= LEAST_INDEX and self.lead >= LEAST_LEAD
-        # Refunds in other categories can push a share past the whole.
+        # Refunds in other categories can push a share above 100%.
         return bool(self.category) and is_common and is_favoured and (self.spend_share or 0) <= 1
 
 

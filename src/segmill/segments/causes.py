@@ -1,7 +1,7 @@
 """Why each customer moved: their own behaviour, a refit, or a change of settings.
 
-If the model changed, the old one scores the movers' new features. Whoever it would have moved too
-moved by behaviour.
+If the model changed, the old one scores the movers' new features. If it would have moved a customer
+too, the cause is behaviour.
 """
 
 from collections.abc import Iterator
@@ -18,7 +18,7 @@ from segmill.runtime.arrays import from_numpy, to_numpy
 from segmill.runtime.partitions import ROW_GROUP_ROWS
 from segmill.sources import expressions
 
-# Under these settings, the new features do not mean what the old model took them to.
+# Changing these settings redefines the features, so the old model cannot score the new ones.
 _REDEFINING = ("source.", "features.window_days", "features.sql", "forecast.")
 _ROW, _FROM = "segmill row", "segmill from"
 

@@ -1,4 +1,4 @@
-"""Sums up tonight's segments, and says what was left out or filled in."""
+"""Summarizes tonight's segments, and says what was left out or filled in."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""How long a customer of this shop may be silent before they are at risk, and then lapsed."""
+"""The days without an order after which this shop's customers are at risk, and then lapsed."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -33,7 +33,7 @@ class Rhythm:
             at_risk = np.clip(AT_RISK_GAPS * gap, LEAST_AT_RISK_DAYS, gap + MOST_DAYS_LATE[0])
             lapsed = np.clip(LAPSED_GAPS * gap, LEAST_LAPSED_DAYS, gap + MOST_DAYS_LATE[1])
             return cls(round(at_risk), round(lapsed), gap)
-        # A table of customers has no gaps, so the usual silence must stand for them.
+        # A table of customers has no gaps, so the typical recency is used instead.
         recency = attributes.by_role.get("recency")
         usual = np.nan_to_num(recency.quantile(0.5) * recency.days) if recency else 0
         return cls(int(np.clip(2 * usual, 30, 120)), int(np.clip(1.5 * usual, 180, 365)))
@@ -54,7 +54,7 @@ def _usual_gap(attributes: Attributes) -> float | None:
 
 def _gaps(recency: Floats, tenure: Floats, orders: Floats, window_days: int) -> Floats:
     """Each repeat buyer's mean days between orders, up to their last one."""
-    # For those who came before the window, it begins half way through a gap on average.
+    # For customers older than the window, the window starts half way through a gap on average.
     counts = np.where(tenure < window_days, orders - 1, orders - 0.5)
     spans = np.minimum(tenure, window_days) - recency
     repeats = (counts > 0) & (spans > 0)

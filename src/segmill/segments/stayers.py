@@ -1,8 +1,8 @@
 """Counts the customers who stayed in their segment, so that only the others need a join.
 
 Two nights list their customers in nearly the same order. Both are read side by side, and ids are
-matched within one stretch of rows at a time. Whoever finds no match there is left for the join, so
-any order gives the right result.
+matched within one stretch of rows at a time. A customer with no match there is left for the join,
+so any order gives the right result.
 """
 
 from collections import Counter
@@ -23,7 +23,7 @@ from segmill.runtime.partitions import schema_of
 
 STRETCH_ROWS = 65_536
 _COLUMNS = ["entity_id", "segment_id"]
-# Segment ids are counted by their offset from this one, which stands for null.
+# This id represents null. Counts are indexed by each id's offset from it.
 _NO_SEGMENT = -2
 
 
@@ -112,7 +112,7 @@ def _ids(rows: pa.Table) -> pa.Array:
 
 
 def _match(old: pa.Array, new: pa.Array) -> tuple[np.ndarray | slice, np.ndarray | slice, int, int]:
-    """The rows that have the same id, and how many rows of each side are done with."""
+    """The rows that have the same id, and how many rows of each side were consumed."""
     if old.equals(new):
         return slice(None), slice(None), len(old), len(new)
     places = to_numpy(pc.index_in(new, value_set=old), -1)

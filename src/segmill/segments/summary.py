@@ -1,4 +1,4 @@
-"""Sums up a night: its record, and the tables that no earlier step has written."""
+"""Summarizes a night: its run record, and the tables that no earlier step has written."""
 
 import json
 import platform

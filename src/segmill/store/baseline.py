@@ -32,7 +32,7 @@ class Baseline:
     """In a series, the run that is published for this night."""
     lender: Lender | None = None
     in_series: bool = False
-    """Whether the night is part of a backfill, or is being caught up on."""
+    """Whether the night is part of a backfill, or of catching up on missed nights."""
 
     @cached_property
     def replaced_model(self) -> Model | None:

@@ -71,7 +71,7 @@ class Manifest:
     """In the order in which they were written."""
     campaigns: tuple[Campaign, ...] = ()
     pruned: tuple[str, ...] = ()
-    """The runs that the last prune dropped, whose files a kill may have left."""
+    """The runs that the last prune dropped, whose files may remain if it was killed."""
     erased: str | None = None
     """The version of the list of forgotten customers that no run holds any more."""
     groups: tuple[str | None, ...] = ()
@@ -120,13 +120,13 @@ class Manifest:
 
     @property
     def awaiting(self) -> list[Entry]:
-        """The held runs that no later run of the same night has overtaken."""
+        """The held runs that no later run of the same night has replaced."""
         last = {run.as_of: run for run in self.runs if run.status != "preview"}
         return [run for run in last.values() if run.status == "held"]
 
     @property
     def previews(self) -> list[Entry]:
-        """The previews that no later run has overtaken."""
+        """The previews that no later run has replaced."""
         return list(takewhile(lambda run: run.status == "preview", reversed(self.runs)))
 
     @cached_property

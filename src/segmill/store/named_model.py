@@ -1,4 +1,4 @@
-"""Keeps the model that `[segments.ID]` refers to beside the job, where it outlasts the store.
+"""Keeps the model that `[segments.ID]` refers to beside the job, so it survives a lost store.
 
 A store that is built again takes its ids from this model, so a name stays with its segment.
 """

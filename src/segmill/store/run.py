@@ -19,7 +19,7 @@ class Check:
     limit: float | None
     message: str
     warning: bool = False
-    """Whether it passed, but found something unusual that a person should hear of."""
+    """Whether it passed, but found something unusual that the user should be told."""
 
     @classmethod
     def at_most(cls, name: str, value: float, limit: float, message: str) -> Self:
@@ -130,7 +130,7 @@ class Backtest:
 
     def result(self, rule: GroupingScore) -> str:
         lead = rule.explained - self.contenders[0].explained
-        # Among very many customers, even a lead of no practical worth is beyond chance.
+        # With very many customers, even a negligible lead is statistically significant.
         return "ties" if abs(lead) <= max(rule.margin, 0.01) else "wins" if lead > 0 else "loses"
 
     @property
@@ -201,7 +201,7 @@ class Run:
     usefulness: Backtest | SkippedBacktest | None = field(default=None, repr=False)
     """For orders."""
     digest: str | None = field(default=None, repr=False)
-    """Of what the features were made from. A later night uses it to tell what has changed."""
+    """A hash of the features' inputs. A later night uses it to tell what has changed."""
     reconciliation: tuple[ReconciliationLine, ...] = field(default=(), repr=False)
     changed_on: tuple[date, ...] = field(default=(), repr=False)
     """For a table without dates: the latest nights on which it differed from the night before."""
