@@ -1,5 +1,5 @@
 -- One row per sampled customer of a table without ids, whatever the order of its rows.
--- SourceTable that are alike draw a lot each, so that common values keep their share of the sample.
+-- Identical rows are drawn independently, so that common values keep their share of the sample.
 {% set kind = "hash(" ~ (keys | map("name") | join(", ")) ~ ")" %}
 with kinds as (
     select {{ kind }} as kind, count(*) as alike from {{ relation }} group by 1
