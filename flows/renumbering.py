@@ -86,7 +86,12 @@ def _matches(
     old, new = labels_under(ours, sample), labels_under(theirs, sample)
     if old is None or new is None:
         return {each: each for each in ours.segment_ids if each in theirs.segment_ids}
-    pairs = pair_up(count_flows(old, new, len(ours.segments), len(theirs.segments)))
+    flows = count_flows(old, new, len(ours.segments), len(theirs.segments))
+    pairs = pair_up(flows)
+    # Two lines draw their borders apart, so a segment may share only its core with its match.
+    for one, other in enumerate(flows[:-1].argmax(axis=1).tolist()):
+        if one not in pairs and other not in pairs.values() and flows[one, other]:
+            pairs[one] = other
     return {ours.segment_ids[one]: theirs.segment_ids[other] for one, other in pairs.items()}
 
 
