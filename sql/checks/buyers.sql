@@ -1,9 +1,15 @@
 -- One row per day, with counts of its buyers.
-with alike as (
+with known as materialized (
+    select day, entity_id, order_id, amount, category from ({{ lines }}) where has_customer
+),
+
+sizes as materialized (select day, entity_id, count(*) as lines from known group by day, entity_id),
+
+alike as (
     -- A second load may bring new order ids and times, so rows are alike without those.
     select day, entity_id, count(*) as copies, list(order_id) as order_ids
-    from ({{ lines }})
-    where has_customer
+    from known
+    semi join (from sizes where lines > 1) using (day, entity_id)
     group by day, entity_id, amount, category
 ),
 
@@ -15,6 +21,9 @@ buyers as (
         coalesce(nullif(list_unique(flatten(list(order_ids))), 0), sum(copies)) as orders
     from alike
     group by day, entity_id
+    union all
+    -- Lists are slow, and a buyer of one line needs none.
+    select day, entity_id, false, 1 from sizes where lines = 1
 )
 {% if features %},
 

@@ -13,7 +13,7 @@ from segmill.sources.source import OpenedSource
 
 REFERENCE_DAYS = 28
 FEWEST_DAYS = 8
-MOST_ROWS = 400_000
+MOST_ROWS = 300_000
 """How many rows are read for the reference days, and again for the changed ones."""
 
 _PATTERNS = {

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -71,7 +72,9 @@ def daily_totals(statistics: Iterable[DailyStatistics]) -> Days:
     dated = [(day.day.toordinal(), day) for day in statistics if day.day]
     known = [(number, day) for number, day in dated if day.has_customer]
     anonymous = {number: day.lines for number, day in dated if not day.has_customer}
-    figures = {name: [getattr(day, name) for _, day in known] for name in _TOTALS}
+    totals_of = attrgetter(*_TOTALS)
+    rows = np.array([totals_of(day) for _, day in known], float)
+    figures = dict(zip(_TOTALS, rows.reshape(-1, len(_TOTALS)).T, strict=True))
     numbers = np.unique(np.array([number for number, _ in dated], np.int64))
     totals = Days.of({"day": [number for number, _ in known], **figures}).on(numbers)
     counts = np.array([anonymous.get(number, 0) for number in numbers.tolist()], float)
