@@ -1,4 +1,4 @@
-"""The daily checks alone, night after night: twenty times quicker than whole runs."""
+"""The daily checks alone, night after night: much quicker than whole runs."""
 
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -8,7 +8,8 @@ import pandas as pd
 from segmill.checks.comparison import Comparison
 from segmill.checks.orders import check_orders, compare_orders
 from segmill.job import parse_job
-from segmill.sources.source import open_source
+from segmill.sources.source import OpenedSource
+from segmill.sources.table import SourceTable
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.store import Store
 
@@ -18,12 +19,15 @@ class DryNights:
         self.folder, self.store, self.manifest = folder, Store(folder), Manifest()
         source = {"id": "customer_id", "time": "ordered_at", "amount": "amount"}
         source |= {"path": str(folder / "orders.parquet"), "order": "order_id"}
-        source |= {"amount_per": "line"}
         self.job = parse_job({"source": source, "checks": checks})
 
     def load(self, rows):
         rows.to_parquet(self.job.source.path, index=False, compression=None)
-        self.source = open_source(self.job, self.folder, None)
+        types = {"customer_id": "BIGINT" if rows.customer_id.dtype.kind == "i" else "VARCHAR"}
+        types |= {"ordered_at": "TIMESTAMP", "order_id": "BIGINT", "amount": "DOUBLE"}
+        mapped = {"id": "customer_id", "time": "ordered_at", "order": "order_id"}
+        table = SourceTable("orders", (self.job.source.path,), types, mapped, "", '"amount"')
+        self.source = OpenedSource(self.job.source, table).with_table(table, self.folder)
         self.first_purchases = rows[rows.amount > 0].groupby("customer_id").ordered_at.min()
         return self
 

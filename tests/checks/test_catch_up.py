@@ -18,7 +18,7 @@ def night(number):
 class Shop:
     def __init__(self, project, orders):
         self.project, self.orders = project, orders
-        project.orders(orders, model={"k": 3})
+        project.orders(orders, model={"k": 3}, forecast={"enabled": False})
 
     def rows(self, number):
         return self.orders[self.orders.ordered_at < START + timedelta(number + 1)]
@@ -54,7 +54,7 @@ class Shop:
 
 @pytest.fixture(scope="module")
 def orders():
-    return feed_cases.shop(1200)
+    return feed_cases.shop(800)
 
 
 @pytest.fixture
@@ -112,9 +112,15 @@ def test_a_forced_backfill_goes_on_from_a_change_that_was_accepted(feed):
 
 def test_forgetting_many_customers_is_no_broken_feed(feed):
     feed.run(0)
-    feed.project.ok("forget", *range(1000, 1400))
+    feed.project.ok("forget", *range(1000, 1300))
     assert feed.status(1) == "published"
     assert feed.runs() == 2
+
+
+def test_a_feed_that_is_still_broken_costs_one_run_a_night(feed):
+    fault = FAULTS["new ids from another system"][0]
+    assert [feed.status(number, fault) for number in (0, 1, 2)] == ["published", "held", "held"]
+    assert feed.runs() == 3
 
 
 def test_an_accepted_closure_is_not_held_again(feed):

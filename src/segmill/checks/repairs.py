@@ -13,7 +13,19 @@ from segmill.store.manifest import Entry
 def is_mended(orders: OrderChecks, scratch: Path) -> bool:
     """Whether the night would pass, as far as can be told before its features are extracted."""
     checks, _ = check_orders(orders, orders.comparison.next_state(orders.source), None, scratch)
-    return all(check.passed for check in checks)
+    return all(check.passed for check in checks) and not _has_the_same_bad_ids(orders)
+
+
+def _has_the_same_bad_ids(orders: OrderChecks) -> bool:
+    """Whether days that were held for their ids are unchanged. Judging them needs features."""
+    comparison = orders.comparison
+    store, first = comparison.store, comparison.first_attempt
+    held = next((run for run in comparison.manifest.awaiting if run.as_of == first), None)
+    state = read_state(store.folder(held)) if held else None
+    if not state or not {"known_customers", "id_format"} & set(state.failed):
+        return False
+    changes = DayChanges.between(state.days, orders.days.through(first), state.lines_per_buyer)
+    return state.settings == comparison.settings and not changes.differ.any()
 
 
 def stale_nights(orders: OrderChecks, most: int) -> list[date]:

@@ -81,4 +81,4 @@ def _final_state(source: SourceChecks, checks: Sequence[Check]) -> CheckState:
     if entry and failed - {"freshness"}:
         state = replace(state, before_accepted={**state.before_accepted, entry.run_id: state.as_of})
     warned = {check.name: state.as_of for check in checks if check.warning}
-    return replace(state, warned=state.warned | warned)
+    return replace(state, failed=tuple(sorted(failed)), warned=state.warned | warned)

@@ -44,6 +44,7 @@ class CheckState:
     buyer_counts: dict[str, list[float]] = field(default_factory=dict)
     """For recent days only."""
     nights: tuple[Night, ...] = ()
+    failed: tuple[str, ...] = ()
     warned: dict[str, date] = field(default_factory=dict)
     """The last night on which each check found something unusual."""
     unusual_days: tuple[int, ...] = ()

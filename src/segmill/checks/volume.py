@@ -90,7 +90,7 @@ def stopped_feed(calendar: Calendar, accepted: date | None) -> Check | None:
             and not _closed_last_year(calendar, first)
         ):
             days = name_days(calendar.numbers[first:], calendar.numbers)
-            message = f"The source has {found:,.0f} rows for {days}, where {usual:,.0f} are usual."
+            message = _too_few(found, usual, days)
             return Check("freshness", False, len(rows) - first, GRACE_DAYS, message)
     return None
 
@@ -111,7 +111,7 @@ def slump(calendar: Calendar, first_new: date) -> Check | None:
         return None
     days = name_days(calendar.numbers[is_low], calendar.numbers[expected > 0])
     found, usual = rows[is_low].sum(), expected[is_low].sum()
-    message = f"The source has {found:,.0f} rows for {days}, where {usual:,.0f} are usual."
+    message = _too_few(found, usual, days)
     return Check("few_rows", True, float(found / usual), None, message, warning=True)
 
 
@@ -131,6 +131,11 @@ def quiet_days(
     return Check.at_most(
         "freshness", quiet, limit, f"{message}; up to {limit} quiet days are usual."
     )
+
+
+def _too_few(found: float, usual: float, days: str) -> str:
+    rows = "1 row" if found == 1 else f"{found:,.0f} rows"
+    return f"The source has {rows} for {days}, where {usual:,.0f} are usual."
 
 
 def _closed_last_year(calendar: Calendar, first: int) -> bool:
