@@ -31,7 +31,7 @@ def default_night(job: Job, source: OpenedSource) -> date:
     """The data's last whole day. If the source has lost days, it is the last one that we have seen.
 
     The checks then judge the loss, instead of an old night being quietly filled in. Likewise it
-    is yesterday if the job has been running nightly and its feed has stopped.
+    is yesterday if the job has been running nightly and its source has stopped.
     """
     night, store = min(source.default_night(), last_whole_day(job)), Store.of(job)
     if not (latest := (manifest := store.manifest()).current):

@@ -1,4 +1,4 @@
-"""What an ordinary run does before its own night, so that a mended feed needs no person.
+"""What an ordinary run does before its own night, so that a mended source needs no person.
 
 It computes the nights that were held, failed or missed, and redoes those that were published on
 missing or broken rows. The oldest comes first, so history is one unbroken line, and a run that is

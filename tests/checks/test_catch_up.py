@@ -1,4 +1,4 @@
-"""A mended feed needs no person."""
+"""A mended source needs no person."""
 
 import json
 from datetime import date, timedelta
@@ -19,6 +19,7 @@ class Shop:
     def __init__(self, project, orders):
         self.project, self.orders = project, orders
         project.orders(orders, model={"k": 3}, forecast={"enabled": False})
+        project.set(source={"amount_per": "line"})
 
     def rows(self, number):
         return self.orders[self.orders.ordered_at < START + timedelta(number + 1)]
@@ -110,14 +111,14 @@ def test_a_forced_backfill_goes_on_from_a_change_that_was_accepted(feed):
     assert backfill(1).status == 0
 
 
-def test_forgetting_many_customers_is_no_broken_feed(feed):
+def test_forgetting_many_customers_is_no_broken_source(feed):
     feed.run(0)
     feed.project.ok("forget", *range(1000, 1300))
     assert feed.status(1) == "published"
     assert feed.runs() == 2
 
 
-def test_a_feed_that_is_still_broken_costs_one_run_a_night(feed):
+def test_a_source_that_is_still_broken_costs_one_run_a_night(feed):
     fault = FAULTS["new ids from another system"][0]
     assert [feed.status(number, fault) for number in (0, 1, 2)] == ["published", "held", "held"]
     assert feed.runs() == 3
@@ -154,7 +155,7 @@ def test_rows_that_are_always_late_do_not_keep_nights_being_redone(feed):
         {"where": "customer_id % 2 = 0"},
     ],
 )
-def test_a_change_of_the_jobs_own_settings_is_no_broken_feed(feed, settings):
+def test_a_change_of_the_jobs_own_settings_is_no_broken_source(feed, settings):
     feed.run(0)
     feed.project.set(source=settings)
     assert feed.status(1) == "published"

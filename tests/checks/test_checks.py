@@ -45,7 +45,7 @@ BROKEN_ORDERS = {
 
 
 @pytest.mark.parametrize("check", BROKEN_ORDERS)
-def test_a_broken_feed_of_orders_is_held_and_not_refitted_on(project, shop, check):
+def test_a_broken_source_of_orders_is_held_and_not_refitted_on(project, shop, check):
     settings = {"source": {"amount_per": "line"}, "model": {"refit": "always"}}
     project.orders(shop[shop.ordered_at < NEXT], **settings).run(GOOD)
     assert check in held(project.write(BROKEN_ORDERS[check](shop)), "--as-of", NEXT)
@@ -109,7 +109,7 @@ def test_a_source_that_lost_its_last_days_is_held_without_a_date(project, shop):
     assert "freshness" in held(project.write(BROKEN_ORDERS["freshness"](shop)))
 
 
-def test_a_stopped_feed_is_held_without_a_date_once_the_job_has_run_nightly(project, shop):
+def test_a_stopped_source_is_held_without_a_date_once_the_job_has_run_nightly(project, shop):
     project.orders(shop).ok("backfill", "--from", "2026-06-28", "--to", NEXT)
     assert project.run()["as_of"] == NEXT
     file = project.store / "manifest.json"
@@ -120,13 +120,13 @@ def test_a_stopped_feed_is_held_without_a_date_once_the_job_has_run_nightly(proj
     assert "freshness" in held(project)
 
 
-def test_a_stopped_feed_is_held_on_the_very_first_night(project, shop):
+def test_a_stopped_source_is_held_on_the_very_first_night(project, shop):
     assert project.orders(shop).cli("run", "--as-of", "2026-07-14").status == 3
     assert not (project.store / "current").exists()
     assert project.ok("status")["current"] is None
 
 
-def test_a_gap_that_later_rows_follow_is_no_stopped_feed(project, shop):
+def test_a_gap_that_later_rows_follow_is_no_stopped_source(project, shop):
     project.orders(shop[~shop.ordered_at.between("2026-06-05", "2026-06-18")])
     assert (
         len(project.ok("backfill", "--from", "2026-06-13", "--to", "2026-06-19")["computed"]) == 7

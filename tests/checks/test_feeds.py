@@ -47,7 +47,7 @@ def play(tmp_path, first_night, orders):
 
 
 @pytest.mark.parametrize("name", FAULTS)
-def test_a_broken_feed_is_held_in_time_and_for_good(play, name):
+def test_a_broken_source_is_held_in_time_and_for_good(play, name):
     fault, allowance = FAULTS[name]
     assert failed(play(allowance + 1, fault))
     assert failed(play(80, fault))

@@ -8,7 +8,7 @@ import numpy as np
 
 from segmill.checks.comparison import Comparison
 from segmill.checks.days import Days, daily_totals
-from segmill.checks.volume import LOW, USUAL_DAYS, calendar_of, quiet_days, slump, stopped_feed
+from segmill.checks.volume import LOW, USUAL_DAYS, calendar_of, quiet_days, slump, stopped_source
 from segmill.job import Checks
 from segmill.sources.source import OpenedSource
 from segmill.store.run import Check
@@ -41,14 +41,14 @@ def check_freshness(
         calendar = calendar_of(days, first_new, as_of, lines_per_buyer)
         check = quiet_days(days.numbers.tolist(), as_of, limit, "last row is from", accepted)
         if check.passed and limit is None:
-            check = stopped_feed(calendar, accepted) or check
+            check = stopped_source(calendar, accepted) or check
         if not check.passed and _resumes(source, everything, as_of):
             check = replace(check, passed=True, message=f"{check.message} Later rows follow.")
         yield check
         if check.passed and (warning := slump(calendar, comparison.first_new_day)):
             yield warning
     elif changed_on and (len(changed_on) > FEWEST_CHANGES or limit is not None):
-        # A table that has hardly ever changed is a fixed one, not a feed that stopped.
+        # A table that has hardly ever changed is a fixed one, not a source that stopped.
         active = [night.toordinal() for night in changed_on]
         yield quiet_days(active, as_of, limit, "last change was on", accepted)
     else:

@@ -51,7 +51,7 @@ def compare_past_days(
     allowances: Allowances,
     before_accepted: Iterable[CheckState] = (),
 ) -> PastDays:
-    """`before_accepted` is only read if something differs: a feed may go back to any of them."""
+    """`before_accepted` is only read if something differs: a source may go back to any of them."""
     last = min(as_of, state.as_of)
     changes = DayChanges.between(
         state.days.through(last), tonight.through(last), state.lines_per_buyer
@@ -59,6 +59,8 @@ def compare_past_days(
     expired = changes.expired(allowances.elapsed_days, allowances.window_start.toordinal())
     changes = changes.without(expired)
     repaired = _repairs(state, changes)
+    if _is_erasure(changes, allowances):
+        repaired = repaired & (changes.lost == 0)
     rest = changes.without(repaired)
     checks = tuple(_judge(state, rest, allowances))
     if not all(check.passed for check in checks):

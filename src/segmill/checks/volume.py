@@ -16,7 +16,7 @@ LOW = 0.35
 """Below this share of its usual rows, a day does not end a quiet stretch."""
 STOPPED = 0.1
 GRACE_DAYS = 2
-"""A holiday looks like a stopped feed, so this many quiet days are published with a warning."""
+"""A holiday looks like a stopped source, so this many quiet days are published with a warning."""
 FEWEST_BUYERS = 15
 _LOOK_BACK_DAYS = 45
 
@@ -39,7 +39,7 @@ class Calendar:
 
 
 def calendar_of(days: Days, first_new: date, as_of: date, lines_per_buyer: float) -> Calendar:
-    """Nothing is learned from the new days, so a feed that stays quiet never becomes usual."""
+    """Nothing is learned from the new days, so a source that stays quiet never becomes usual."""
     learned = min(first_new, as_of).toordinal() - 1
     numbers = np.arange(learned - _LOOK_BACK_DAYS, as_of.toordinal() + 1)
     counts = Days(days.numbers, {"lines": days["lines"]})
@@ -72,7 +72,7 @@ def calendar_of(days: Days, first_new: date, as_of: date, lines_per_buyer: float
     )
 
 
-def stopped_feed(calendar: Calendar, accepted: date | None) -> Check | None:
+def stopped_source(calendar: Calendar, accepted: date | None) -> Check | None:
     """A failed check, if the days up to the night have next to none of their usual rows."""
     rows, expected = calendar.rows, calendar.expected
     is_quiet = rows <= LOW * np.where(expected > 0, expected, calendar.daily_mean)
