@@ -1,6 +1,6 @@
 """A job with `by`: the source is read once, and each group is then an ordinary job."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from datetime import date
 from pathlib import Path
@@ -14,7 +14,7 @@ from segmill.flows.nights import Backfill, run_backfill
 from segmill.flows.preview import run_preview
 from segmill.job import Job
 from segmill.runtime.progress import in_group, log
-from segmill.sources.groups import shared
+from segmill.sources.groups import SharedSplit, shared
 from segmill.store.changing import one_catalog, prepare, require_catalog
 from segmill.store.outcomes import Outcome, Outcomes
 from segmill.store.run import Run
@@ -65,19 +65,20 @@ def backfill_groups(
         return _checked(_each_present(job, present, compute))
 
 
-def each_group(job: Job, names: Iterable[str], work: Callable[[Job], Result]) -> Outcomes[Result]:
+def each_group(job: Job, names: Sequence[str], work: Callable[[Job], Result]) -> Outcomes[Result]:
     """Give `work` each group's job. One group's failure does not stop the others."""
-    outcomes = Outcomes[Result]()
-    for name in names:
+
+    def attempt(name: str) -> Outcome[Result]:
         with in_group(name):
             try:
-                outcomes[name] = Outcome("done", work(job.for_group(name)))
+                return Outcome("done", work(job.for_group(name)))
             except HeldError as error:
-                outcomes[name] = Outcome("held", error=error)
+                return Outcome("held", error=error)
             except (SegmillError, OSError) as error:
                 is_new = isinstance(error, TooEarlyError) and not _has_nights(job, name)
-                outcomes[name] = Outcome("too_small" if is_new else "failed", error=error)
-    return outcomes
+                return Outcome("too_small" if is_new else "failed", error=error)
+
+    return Outcomes({name: attempt(name) for name in names})
 
 
 def groups_with_runs(job: Job) -> list[str]:
@@ -90,8 +91,8 @@ def divided(job: Job, as_of: date | None) -> Iterator[tuple[list[str], Path]]:
     """Reads the source. Gives the names of the groups that have rows, and scratch space."""
     with computing(job.compute), workspace(job) as scratch:
         split = split_source(job, scratch, as_of)
-        with shared(split):
-            yield [name for name in split.tables if name not in job.skip_groups], scratch
+        with shared(SharedSplit(scratch, as_of, split)):
+            yield [name for name in split if name not in job.skip_groups], scratch
 
 
 @contextmanager

@@ -14,7 +14,7 @@ from segmill.store.groups import with_groups_found
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.repair import back_up, repair
 from segmill.store.store import Store
-from segmill.store.verification import MODEL_FILE, derived_faults, find_damage
+from segmill.store.verification import MODEL_FILE, derived_faults, find_damage, folders_of
 from segmill.store.writer import writing
 from segmill.tasks.deliver import delivering
 
@@ -88,11 +88,11 @@ def _repair(job: Job, found: Verification) -> None:
         writer.manifest = recovery.with_missing_nights(store, writer.manifest)
         repairs = repair(writer, find_damage(store, writer.manifest))
         found.repaired += [str(each) for each in repairs if each.is_restored]
-        kept = {store.folder(run) for run in writer.manifest.runs}
+        kept = folders_of(store, writer.manifest)
         found.lost += [
-            f"{each.damage}. Its run has been left out."
+            str(each)
             for each in repairs
-            if each.damage.folder.parent.name == "runs" and each.damage.folder not in kept
+            if each.damage.folder.parent.name != "models" and each.damage.folder not in kept
         ]
         back_up(writer)
         erasure.finish(writer)

@@ -24,7 +24,7 @@ def read_source(job: Job, scratch: Path, as_of: date | None) -> OpenedSource:
 @retried_step
 def split_source(job: Job, scratch: Path, as_of: date | None) -> groups.Split:
     with prefect_blocks():
-        return groups.split(job, open_rows(job, scratch, as_of), scratch, as_of)
+        return groups.split(job, open_rows(job, scratch, as_of), scratch)
 
 
 update_history = step(extraction.update_history)

@@ -1,6 +1,6 @@
 -- One row per list of forgotten customers that has been applied to the schema.
-create table {{ ledger }} (
+create table {{ table }} (
     version text primary key,
     erased_at timestamptz not null default now()
 );
-comment on table {{ ledger }} is {{ mark | literal }}
+comment on table {{ table }} is {{ mark | literal }}

@@ -171,6 +171,28 @@ def test_a_name_or_a_merge_belongs_to_one_group(both):
     assert both.query(f"{named} group by 1 order by 1") == [("East", 2, 0), ("West", 3, 1)]
 
 
+def test_one_list_and_one_campaign_span_the_groups(project, shop):
+    orders = shop.assign(region=pd.factorize(shop.order_id)[0] % 2, email=shop.customer_id + "@x")
+    project.orders(orders, by="region", model={"k": 3}).run("2026-05-20")
+    options = "--top", 200, "--by", "spend", "--columns", "email"
+    project.ok("export", *options, "-o", out := project.folder / "out.csv")
+    best = "select entity_id, group_name::integer from current_features order by spend desc"
+    listed = pd.read_csv(out)
+    assert [*zip(listed.entity_id, listed.group_name, strict=True)] == project.query(best)[:200]
+    assert listed.email.tolist() == [f"{customer}@x" for customer in listed.entity_id]
+    assert not listed.entity_id.is_unique
+
+    segmill.export(project.job, out, top=200, by="spend", campaign="May", control=0.25)
+    listed = pd.read_csv(out)
+    assert (listed.entity_id.nunique(), listed.is_control.sum()) == (200, 50)
+    members = "select entity_id, group_name::integer from campaign_members"
+    assert dict(project.query(members)) == listed.set_index("entity_id").group_name.to_dict()
+    assert project.ok("lift", "May")["control"] == 50
+    project.ok("export", "--group", "1", "--campaign", "Own", "-o", out)
+    assert list(project.ok("lift", "Own")["groups"]) == ["1"]
+    assert project.query("select count(distinct campaign) from campaign_results") == [(2,)]
+
+
 def test_refusals(both, twin):
     rows = regions("East", "West", size=200)
     assert "more than 1,000 values" in twin.customers(rows, by="id").refusal()

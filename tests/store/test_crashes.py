@@ -98,6 +98,6 @@ def test_a_reader_with_the_catalog_open_blocks_nothing_and_keeps_its_night(runni
 
 def test_a_new_run_leaves_the_scratch_files_of_a_live_one_alone(running):
     with workspace(load_job(running.job)) as scratch:
-        (scratch / "draft").write_text("half done")
+        (scratch / "partial").write_text("half done")
         running.run("2026-06-02")
-        assert (scratch / "draft").read_text() == "half done"
+        assert (scratch / "partial").read_text() == "half done"

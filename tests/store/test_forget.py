@@ -1,3 +1,4 @@
+import io
 import shutil
 import signal
 import subprocess
@@ -23,16 +24,18 @@ GROUPS = [(0, 0), (8, 0), (0, 8)]
 def files_holding(store, ids):
     """Searches every file's bytes, every archive's members and every table's values."""
 
-    def content(file):
-        text = file.read_bytes()
-        if file.suffix == ".parquet":
-            text += pq.read_table(file).to_pandas().to_csv().encode()
-        if file.suffix == ".zip":
-            with zipfile.ZipFile(file) as archive:
-                text += b"".join(map(archive.read, archive.namelist()))
+    def content(name, text):
+        if name.endswith(".parquet"):
+            text += pq.ParquetFile(io.BytesIO(text)).read().to_pandas().to_csv().encode()
+        if name.endswith(".zip"):
+            with zipfile.ZipFile(io.BytesIO(text)) as archive:
+                for name in archive.namelist():
+                    text += content(name, archive.read(name))
         return text
 
-    contents = {file: content(file) for file in store.rglob("*") if file.is_file()}
+    contents = {
+        file: content(file.name, file.read_bytes()) for file in store.rglob("*") if file.is_file()
+    }
     return [file for file, text in contents.items() if any(id.encode() in text for id in ids)]
 
 
@@ -91,6 +94,33 @@ def test_the_list_outlives_damage_and_is_never_done_without(nightly):
     (nightly.store / "forgotten.parquet").unlink()
     shutil.rmtree(nightly.store / ".backup")
     assert "erased customers would return" in nightly.refusal()
+
+
+def test_a_campaigns_list_is_erased_from_and_outlives_damage(nightly):
+    members = "select entity_id, is_control from campaign_members order by all"
+    nightly.ok("export", "--campaign", "June", "-o", nightly.folder / "june.csv")
+    others = [row for row in nightly.query(members) if row[0] not in GONE]
+    [file] = nightly.store.glob("campaigns/*/campaign_members.parquet")
+    file.write_text("cut")
+    assert nightly.ok("forget", *GONE)["rows"]["campaign_members"] == 2
+    assert files_holding(nightly.store, GONE) == []
+    file.unlink()
+    nightly.run("2026-06-04")
+    assert nightly.query(members) == others
+    for manifest in nightly.store.rglob("manifest.json"):
+        manifest.unlink()
+    nightly.ok("verify", "--repair")
+    assert nightly.query(members) == others
+
+
+@pytest.mark.parametrize("is_deleted_at_the_source", [True, False])
+def test_forgetting_the_best_third_holds_no_night(nightly, shop, is_deleted_at_the_source):
+    best = nightly.table("features").nlargest(260, "spend").entity_id
+    nightly.ok("forget", *best)
+    if is_deleted_at_the_source:
+        nightly.write(shop[~shop.customer_id.isin(best)])
+    for night in "2026-06-04", "2026-06-05":
+        nightly.run(night)
 
 
 def test_a_table_that_cannot_be_read_is_deleted(nightly):

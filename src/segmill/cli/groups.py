@@ -22,7 +22,7 @@ from segmill.store.store import Store
 Command = Callable[[Namespace], None]
 
 _READING_THE_SOURCE = ("run", "backfill", "compare")
-_WRITING = ("publish", "rollback", "prune")
+_WRITING = ("publish", "rollback", "prune", "lift")
 
 
 def dispatch(command: Command, arguments: Namespace) -> None:
@@ -156,12 +156,14 @@ def _held_run(outcome: Outcome[Any]) -> Run | None:
     return outcome.error.run if isinstance(outcome.error, HeldError) else None
 
 
-def _one_by_one(job: Job, command: Command, arguments: Namespace) -> None:
+def _one_by_one(
+    job: Job, command: Command, arguments: Namespace, names: list[str] | None = None
+) -> None:
     from segmill.store.changing import one_catalog
     from segmill.tasks.deliver import delivering
 
     is_writing = arguments.command in _WRITING and not getattr(arguments, "dry_run", False)
-    names = Store.of(job).groups() if arguments.command == "status" else None
+    names = Store.of(job).groups() if arguments.command == "status" else names
     with delivering(job) if is_writing else nullcontext(), one_catalog(job):
         outcomes = _printed(job, command, lambda _: arguments, names)
     _show_printed(outcomes, arguments)
@@ -183,16 +185,21 @@ def _explain(job: Job, command: Command, arguments: Namespace) -> None:
     outcomes.raise_if_bad()
 
 
-def _export(job: Job, command: Command, arguments: Namespace) -> None:
-    from segmill.delivery.groups import write_together
-    from segmill.delivery.output import output_to
+def _lift(job: Job, command: Command, arguments: Namespace) -> None:
+    """A campaign is the whole job's, unless its lists were exported with `--group`."""
+    store = Store.of(job)
 
-    with output_to(arguments.output, job) as output:
-        files = _files_in(output.scratch, job)
-        outcomes = _printed(job, command, lambda name: _writing_to(files[name], arguments))
-        (outcomes := _without_absent(outcomes)).raise_if_bad()
-        rows = write_together({name: files[name] for name in outcomes}, output)
-    _show_written(outcomes, rows, output.notes, arguments)
+    def has_it(own: Store) -> bool:
+        return any(campaign.name == arguments.name for campaign in own.manifest().campaigns)
+
+    if has_it(store) or not (names := [n for n in store.groups() if has_it(store.group(n))]):
+        command(arguments)
+    else:
+        _one_by_one(job, command, arguments, names)
+
+
+def _as_it_is(_: Job, command: Command, arguments: Namespace) -> None:
+    command(arguments)
 
 
 def _assign(job: Job, command: Command, arguments: Namespace) -> None:
@@ -249,7 +256,7 @@ def _printed(
 
 
 def _without_absent(outcomes: Outcomes[str]) -> Outcomes[str]:
-    """A customer or a segment is in some groups only, and it is a fault only if it is in none."""
+    """A customer is in some groups only, and it is a fault only if they are in none."""
     found = {n: each for n, each in outcomes.items() if not isinstance(each.error, NotFoundError)}
     return Outcomes(found) if found else outcomes
 
@@ -293,8 +300,9 @@ _FOR_ALL: dict[str, Callable[[Job, Command, Namespace], None]] = {
     "backfill": _backfill,
     "compare": _compare,
     "explain": _explain,
-    "export": _export,
+    "export": _as_it_is,
+    "lift": _lift,
     "assign": _assign,
     "report": _report,
-    "verify": lambda _, command, arguments: command(arguments),
+    "verify": _as_it_is,
 }

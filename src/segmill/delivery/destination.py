@@ -14,7 +14,7 @@ from segmill.runtime import database, postgres
 from segmill.runtime.partitions import ROW_GROUP_ROWS
 from segmill.runtime.progress import log
 from segmill.store.campaigns import MEMBERS, RESULTS
-from segmill.store.catalog import campaign_views, history_views, of_groups
+from segmill.store.catalog import of_groups, spanning_views
 from segmill.store.erasure import forgotten_in
 from segmill.store.manifest import Entry
 from segmill.store.store import Store
@@ -142,13 +142,8 @@ def _bring_up_to_date(
             if is_empty or night.key not in kept:
                 log.debug("Delivering %s of %s…", table, night.run.as_of)
                 _send(target, connection, rows_of(table, [night]), table, columns)
-    views = {
-        group: history_views(own.root, manifests[group])
-        | campaign_views(own.root, manifests[group])
-        for group, own in stores.items()
-    }
-    for table in dict.fromkeys(table for own in views.values() for table in own):
-        rows = _together({group: f"({own[table]})" for group, own in views.items() if table in own})
+    for table, query in spanning_views(store.root, store.manifest()).items():
+        rows = f"({query})"
         columns = _columns(connection, rows)
         is_due = bool(changed) or table == RESULTS
         if table == MEMBERS:

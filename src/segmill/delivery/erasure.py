@@ -12,7 +12,7 @@ from segmill.store.backup import ID_COLUMN
 if TYPE_CHECKING:
     from adbc_driver_manager.dbapi import Cursor
 
-LEDGER = "delivered_erasures"
+ERASURES = "delivered_erasures"
 _IDS_PER_STATEMENT = 100_000
 # DuckDB's type for each of PostgreSQL's numeric ones. Any other id is compared as text.
 _NUMBERS = dict.fromkeys(("smallint", "integer", "bigint", "numeric"), "HUGEINT")
@@ -31,11 +31,11 @@ def erase_delivered(
 
     `tables` has our tables' columns, with their types.
     """
-    ledger, deleted = f"{database.name(schema)}.{LEDGER}", Counter[str]()
+    applied, deleted = f"{database.name(schema)}.{ERASURES}", Counter[str]()
     version = database.literal(forgotten.version)
-    if LEDGER not in tables:
-        postgres.execute(cursor, database.render("delivery/erasures", ledger=ledger, mark=mark))
-    elif postgres.fetch(cursor, f"select 1 from {ledger} where version = {version}"):
+    if ERASURES not in tables:
+        postgres.execute(cursor, database.render("delivery/erasures", table=applied, mark=mark))
+    elif postgres.fetch(cursor, f"select 1 from {applied} where version = {version}"):
         return None
     query = "select table_name::text from information_schema.views where table_schema = "
     views = {name for (name,) in postgres.fetch(cursor, query + database.literal(schema))}
@@ -47,7 +47,7 @@ def erase_delivered(
                 listed = ", ".join(map(database.literal, ids))
                 query = database.render("delivery/erase", table=path, ids=listed)
                 deleted[table] += postgres.fetch(cursor, query)[0][0]
-    postgres.execute(cursor, f"insert into {ledger} (version) values ({version})")
+    postgres.execute(cursor, f"insert into {applied} (version) values ({version})")
     return deleted
 
 

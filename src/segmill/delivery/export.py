@@ -11,6 +11,7 @@ from segmill.campaigns.design import Detectable
 from segmill.delivery.audience import Audience, list_customers
 from segmill.delivery.campaign_list import record_campaign
 from segmill.delivery.entities import in_control_group
+from segmill.delivery.groups import list_groups
 from segmill.delivery.output import output_to
 from segmill.errors import InputError
 from segmill.job import Job
@@ -45,12 +46,17 @@ def export(
 ) -> Exported:
     if control is not None and not 0 < control < 1:
         raise InputError(f"--control is a share between 0 and 1, such as 0.1, not {control:g}.")
-    entry, detectable, held_out = Store.of(job).entry(run), None, 0
+    detectable, held_out = None, 0
     with (
         output_to(path, job) as output,
         database.connect(output.scratch, job.source.timezone) as connection,
     ):
-        listing = list_customers(connection, job, entry, audience, output.scratch)
+        if job.has_groups:
+            once_each = campaign is not None
+            entry, listing = list_groups(connection, job, run, audience, once_each, output.scratch)
+        else:
+            entry = Store.of(job).entry(run)
+            listing = list_customers(connection, job, entry, audience, output.scratch)
         [(rows,)] = connection.execute(f"select count(*) from ({listing.query})").fetchall()
         output.require_room(rows)
         if campaign is not None:

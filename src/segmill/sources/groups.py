@@ -1,6 +1,6 @@
 """Divides a source's rows by the column that `by` names, in one pass."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
 
-from segmill.errors import InputError, TransientError, suggestion
+from segmill.errors import InputError, NotFoundError, TransientError, suggestion
 from segmill.job import Job
 from segmill.limits import MAX_GROUPS
 from segmill.runtime import database, filesystem
@@ -23,19 +23,25 @@ NO_GROUP = "(none)"
 _ROW_NUMBER, _GROUP_NUMBER = "segmill row number", "segmill_group"
 
 
-@dataclass(frozen=True)
-class Split:
-    as_of: date | None
-    tables: dict[str, SourceTable]
-    """By the group's name."""
+Split = dict[str, SourceTable]
+"""Each group's rows, by its name."""
 
 
-_shared: ContextVar[Split | None] = ContextVar("split", default=None)
+@dataclass
+class SharedSplit:
+    """The first group that needs the source divides it for all."""
+
+    scratch: Path
+    as_of: date | None = None
+    tables: Split | None = None
+
+
+_shared: ContextVar[SharedSplit | None] = ContextVar("split", default=None)
 
 
 @contextmanager
-def shared(split: Split) -> Iterator[None]:
-    """Inside this, a group's job takes its rows from `split`, and does not read the source."""
+def shared(split: SharedSplit) -> Iterator[None]:
+    """Inside this, groups take their rows from one reading of the source."""
     token = _shared.set(split)
     try:
         yield
@@ -44,22 +50,32 @@ def shared(split: Split) -> Iterator[None]:
 
 
 def rows_of_group(
-    job: Job, scratch: Path, as_of: date | None, open_whole: Callable[[], SourceTable]
+    job: Job,
+    scratch: Path,
+    as_of: date | None,
+    also: Collection[str],
+    open_whole: Callable[[], SourceTable],
 ) -> SourceTable:
-    assert job.group is not None
-    found = _shared.get()
-    if found is None or (job.source.varies_by_night and found.as_of != as_of):
-        found = split(job, open_whole(), scratch, as_of)
-    return found.tables[job.group]
+    name, whole = job.group or "", _shared.get()
+    if whole and whole.tables is None:
+        whole.as_of = as_of
+        whole.tables = split(job.for_group(None), open_whole(), whole.scratch, also)
+    if whole and whole.tables and (as_of == whole.as_of or not job.source.varies_by_night):
+        tables = whole.tables
+    else:
+        tables = split(job, open_whole(), scratch, also)
+    if name not in tables:
+        raise NotFoundError(f'The source has no rows of the group "{name}".')
+    return tables[name]
 
 
-def split(job: Job, table: SourceTable, scratch: Path, as_of: date | None) -> Split:
+def split(job: Job, table: SourceTable, scratch: Path, also: Collection[str] = ()) -> Split:
     """Copies of every group's rows or, for a group's job, of its own."""
     column = names.require(job.by or "", table.types, table.label, "by")
     stamps = list(map(filesystem.stamp, table.files))
     # Without an id, a customer is known by their row in the whole source.
     numbered = {} if "id" in table.mapped else {_ROW_NUMBER: "BIGINT"}
-    types = {name: table.types[name] for name in _needed_columns(job, table)} | numbered
+    types = {name: table.types[name] for name in _needed_columns(job, table, also)} | numbered
     with (
         _local_folder(scratch) as folder,
         database.connect(scratch, table.timezone) as connection,
@@ -101,7 +117,7 @@ def split(job: Job, table: SourceTable, scratch: Path, as_of: date | None) -> Sp
         condition=None,
         left_out=(),
     )
-    return Split(as_of, {name: replace(copy, files=own) for name, own in files.items()})
+    return {name: replace(copy, files=own) for name, own in files.items()}
 
 
 def _groups(
@@ -123,10 +139,10 @@ def _groups(
     return groups
 
 
-def _needed_columns(job: Job, table: SourceTable) -> list[str]:
+def _needed_columns(job: Job, table: SourceTable, also: Collection[str]) -> list[str]:
     if not table.amount or job.features.sql:
         return list(table.types)
-    mapped = table.mapped.values()
+    mapped = {*table.mapped.values(), *also}
     return [c for c in table.types if c in mapped or database.name(c) in table.amount]
 
 

@@ -32,7 +32,7 @@ def open_rows(
         return forgotten.without_forgotten(_all_rows(job, scratch, as_of, also), job)
 
     is_of_group = job.by and job.group is not None
-    return rows_of_group(job, scratch, as_of, open_whole) if is_of_group else open_whole()
+    return rows_of_group(job, scratch, as_of, also, open_whole) if is_of_group else open_whole()
 
 
 def _all_rows(job: Job, scratch: Path, as_of: date | None, also: Collection[str]) -> SourceTable:

@@ -1,7 +1,7 @@
 """What segmill wrote in each folder of a store.
 
 For `runs/X` there is `.backup/runs/X.zip`. It lists the folder's files with their checksums, and
-holds a second copy of every file but the tables of customers.
+holds a second copy of every file but the runs' tables of customers.
 """
 
 import io
@@ -17,7 +17,7 @@ from zlib_ng.zlib_ng import crc32
 from segmill.runtime import filesystem, machine, records
 from segmill.runtime.partitions import schema_of
 from segmill.store import files
-from segmill.store.tables import TABLES
+from segmill.store.tables import CAMPAIGN_TABLES, TABLES
 
 BACKUP = ".backup"
 HISTORY = "history"
@@ -34,7 +34,7 @@ _CHUNK_BYTES = 2**20
 _LARGEST_COPIED_TABLE = 4 * 2**20
 # Where there is no list, as with release 0.1.0, files are known by their names.
 _UNLISTED = re.compile(
-    rf"({'|'.join(TABLES)})\.parquet(/part-\d+\.parquet)?"
+    rf"({'|'.join(TABLES | CAMPAIGN_TABLES)})\.parquet(/part-\d+\.parquet)?"
     r"|(run|legend|glimpse|checks|model)\.json|report\.html|zones\.geojson|claimed|history/[^/]+"
 )
 
@@ -133,6 +133,8 @@ def _backup_of(by_name: Mapping[str, Path]) -> Backup:
         size = file.stat().st_size
         if not is_history(name) and (
             not name.endswith(".parquet")
+            # A campaign's control group cannot be drawn again.
+            or name.removesuffix(".parquet") in CAMPAIGN_TABLES
             or (size <= _LARGEST_COPIED_TABLE and not holds_customers(name, file))
         ):
             return Checksum(size, crc32(data := file.read_bytes())), data

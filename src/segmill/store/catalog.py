@@ -1,13 +1,15 @@
 """The catalog: DuckDB views over the runs that the manifest names."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 
 from segmill.runtime import database
-from segmill.store.manifest import CHANGE_TABLES, Entry, Manifest, group_folder
+from segmill.store.manifest import CHANGE_TABLES, IDS_PER_BLOCK, Entry, Manifest, group_folder
 from segmill.store.tables import CAMPAIGN_TABLES, describe
+
+ViewsOf = Callable[[Path, Manifest], dict[str, str]]
 
 
 def view(root: Path, runs: Sequence[Entry], table: str) -> str:
@@ -70,8 +72,15 @@ def campaign_views(root: Path, manifest: Manifest) -> dict[str, str]:
 
 def views(root: Path, manifest: Manifest) -> Iterator[tuple[str, str]]:
     """Each view's name and query."""
-    if manifest.groups:
-        yield from _views_of_groups(root, manifest)
+    return iter(_with_groups(root, manifest, lambda *own: dict(_own_views(*own))).items())
+
+
+def spanning_views(root: Path, manifest: Manifest) -> dict[str, str]:
+    """The views that have no `as_of`."""
+    return _with_groups(root, manifest, lambda *own: history_views(*own) | campaign_views(*own))
+
+
+def _own_views(root: Path, manifest: Manifest) -> Iterator[tuple[str, str]]:
     nights = manifest.nights
     for table in manifest.tables:
         yield table, published_view(root, manifest, nights, table)
@@ -129,10 +138,18 @@ def of_groups(queries: Mapping[str, str]) -> str:
     )
 
 
-def _views_of_groups(root: Path, manifest: Manifest) -> Iterator[tuple[str, str]]:
-    queries: dict[str, dict[str, str]] = defaultdict(dict)
+def _with_groups(root: Path, manifest: Manifest, of_store: ViewsOf) -> dict[str, str]:
+    """A store's views, over its groups too if it has any."""
+    if not manifest.groups:
+        return of_store(root, manifest)
+    queries = defaultdict(list)
     for group in manifest.group_names:
         folder = group_folder(root, group)
-        for name, query in views(folder, Manifest.read(folder)):
-            queries[name][group] = query
-    return ((name, of_groups(own)) for name, own in queries.items())
+        for name, query in of_store(folder, Manifest.read(folder)).items():
+            queries[name].append(of_groups({group: query}))
+    # A campaign across groups is the job's own, and a segment's id tells its group.
+    holder = f"{database.literal(manifest.groups)}[segment_id // {IDS_PER_BLOCK} + 1]"
+    for name, query in of_store(root, manifest).items():
+        group_name = f"case when segment_id > 0 then {holder} end as group_name"
+        queries[name].append(f"(select {group_name}, * from ({query}))")
+    return {name: " union all by name ".join(own) for name, own in queries.items()}

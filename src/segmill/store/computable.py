@@ -35,7 +35,7 @@ def _keep_past_night(store: Store, manifest: Manifest, source: OpenedSource, nig
     settings, run = source.settings, manifest.night(night)
     if settings.time or settings.varies_by_night or run is None:
         return
-    # A scheduled run computes yesterday, and can be repeated once its feed is corrected.
+    # A scheduled run computes yesterday, and can be repeated once its source is corrected.
     if run == manifest.current and night >= settings.today() - timedelta(1):
         return
     with filesystem.for_arrow(store.folder(run) / "runs.parquet") as file:

@@ -29,9 +29,9 @@ from segmill.sources.parsing.conversion import is_numeric
 from segmill.store import backup, files
 from segmill.store.backup import ID_COLUMN
 from segmill.store.current import copied_files
-from segmill.store.manifest import CHANGE_TABLES, Entry
+from segmill.store.manifest import CAMPAIGNS, CHANGE_TABLES, Entry
 from segmill.store.store import Store
-from segmill.store.verification import CAMPAIGNS, is_readable
+from segmill.store.verification import is_readable
 from segmill.store.writer import Writer
 
 
@@ -162,17 +162,26 @@ def _recount_migrations(writer: Writer, run: Entry) -> None:
 
 def _erase_in(folder: Path, forgotten: Forgotten, scratch: Path) -> Erased:
     erased, staged, saved = Erased(), {}, None
+    is_campaign = folder.parent.name == CAMPAIGNS
     if is_copy := folder.name == "current":
         names = copied_files(folder)
     else:
         saved = backup.read(folder)
         names = backup.written_files(folder, saved, files.sizes_in(folder))
+        if saved and is_campaign:
+            # Its copy holds customers too, and is replaced along with the file.
+            for name, data in saved.copies.items():
+                if name not in names or not saved.listing.allows(
+                    name, backup.checksum(folder / name)
+                ):
+                    files.write(folder / name, data)
+            names = list(saved.copies)
         # It was gathered before the list changed, and no night could build on it.
         files.remove(folder, stale := list(filter(backup.is_history, names)))
         names = [name for name in names if name not in stale]
     for name in names:
         file = folder / name
-        if not name.endswith(".parquet") or (saved and name in saved.copies):
+        if not name.endswith(".parquet") or (saved and name in saved.copies and not is_campaign):
             continue
         try:
             if not backup.holds_customers(name, file):

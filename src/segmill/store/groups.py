@@ -12,11 +12,10 @@ from segmill.errors import InputError
 from segmill.job import Job
 from segmill.limits import MAX_K
 from segmill.store import files, recovery
-from segmill.store.manifest import Manifest
+from segmill.store.manifest import IDS_PER_BLOCK, Manifest
 from segmill.store.ownership import GROUP_FILE
 from segmill.store.store import Store
 
-IDS_PER_BLOCK = 1000
 # A refit can need a new id for every segment, and rules add some more.
 _IDS_IN_RESERVE = MAX_K + 100
 

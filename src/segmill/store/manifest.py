@@ -18,6 +18,7 @@ from segmill.runtime import records
 from segmill.store.tables import TABLES
 
 FORMAT_VERSION = 1
+IDS_PER_BLOCK = 1000
 CAMPAIGNS = "campaigns"
 
 Status = Literal["published", "held", "replaced", "rolled_back", "preview"]

@@ -9,9 +9,10 @@ import pyarrow.parquet as pq
 
 from segmill.errors import DamageError, InputError
 from segmill.runtime import filesystem, records
+from segmill.runtime.arrays import to_numpy
 from segmill.store import backup, files
 from segmill.store.entries import entry_of
-from segmill.store.manifest import Entry, Manifest
+from segmill.store.manifest import CAMPAIGNS, Campaign, Entry, Manifest
 from segmill.store.run import Run
 from segmill.store.store import Store
 from segmill.store.verification import runs_in_catalog
@@ -117,7 +118,7 @@ def with_missing_nights(store: Store, manifest: Manifest) -> Manifest:
 
 def rebuilt(store: Store) -> Manifest:
     """From the runs themselves. The catalog, if it can be read, says which were published."""
-    empty = with_unused_ids(store, Manifest(commits=1))
+    empty = with_unused_ids(store, Manifest(commits=1, campaigns=tuple(_campaigns(store))))
     if not (shown := runs_in_catalog(store)):
         return with_missing_nights(store, empty)
     found = unnamed_entries(store, empty)
@@ -131,6 +132,16 @@ def rebuilt(store: Store) -> Manifest:
         return replace(entry, status="replaced" if entry.as_of in published else "rolled_back")
 
     return replace(empty, runs=tuple(with_status(*pair) for pair in found))
+
+
+def _campaigns(store: Store) -> Iterator[Campaign]:
+    """Without its digest, a list can be measured, but not exported again."""
+    for folder in files.children(store.root / CAMPAIGNS):
+        with suppress(OSError, ValueError, IndexError):
+            with filesystem.for_arrow(folder / "campaign_members.parquet") as source:
+                members = pq.ParquetFile(source).read(["campaign", "listed_on", "is_control"])
+            name, night = members[0][0].as_py(), members[1][0].as_py()
+            yield Campaign(name, folder.name, night, float(to_numpy(members[2]).mean()), "")
 
 
 def _counting_on(manifest: Manifest, model_version: int, segment_id: int) -> Manifest:

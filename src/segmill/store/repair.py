@@ -83,4 +83,6 @@ def _without(writer: Writer, lost: dict[Path, set[str]]) -> Manifest:
         names |= {MODEL_FILE} & lost.get(store.model_folder(run.model_version), set())
         tables = tuple(table for table in run.tables if f"{table}.parquet" not in names)
         runs.append(replace(run, tables=tables, lost=tuple(sorted({*run.lost, *names}))))
-    return replace(writer.manifest, runs=tuple(runs), commits=writer.manifest.commits + 1)
+    manifest = replace(writer.manifest, runs=tuple(runs), commits=writer.manifest.commits + 1)
+    campaigns = (each for each in manifest.campaigns if each.folder(store.root) not in lost)
+    return replace(manifest, campaigns=tuple(campaigns))

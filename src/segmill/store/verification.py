@@ -14,10 +14,10 @@ import pyarrow.parquet as pq
 from segmill.runtime import database, filesystem, machine
 from segmill.store import backup, files, history
 from segmill.store.backup import Listing
-from segmill.store.manifest import Entry, Manifest
+from segmill.store.manifest import CAMPAIGNS, Entry, Manifest
 from segmill.store.store import Store
+from segmill.store.tables import CAMPAIGN_TABLES
 
-CAMPAIGNS = "campaigns"
 MODEL_FILE = "model.json"
 """Also what `Entry.lost` calls a run's model."""
 _SMALL_FILE_BYTES = 2**16
@@ -68,8 +68,7 @@ def folders_of(
         if MODEL_FILE not in run.lost:
             folders[store.model_folder(run.model_version)] = None
     if runs is None:
-        lists = files.children(store.root / backup.BACKUP / CAMPAIGNS)
-        folders |= {store.root / CAMPAIGNS / f.stem: None for f in lists if f.suffix == ".zip"}
+        folders |= {campaign.folder(store.root): None for campaign in manifest.campaigns}
     return folders
 
 
@@ -128,6 +127,8 @@ def _without_listing(
     """Without checksums, files must be there, be readable, and hold the run's customers."""
     names = backup.written_files(folder, None, sizes)
     needed = [MODEL_FILE] * (folder.parent.name == "models")
+    if folder.parent.name == CAMPAIGNS:
+        needed = [f"{table}.parquet" for table in CAMPAIGN_TABLES]
     if run:
         needed = ["run.json", "legend.json", *(f"{table}.parquet" for table in run.tables)]
     tops = {name.split("/")[0] for name in sizes}
