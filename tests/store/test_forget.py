@@ -165,6 +165,7 @@ def test_the_list_holds_when_the_ids_type_or_duckdbs_hash_changes(project, monke
     "text",
     [
         b"C00001\nC00017",
+        b"Erasure requests,\n,\ncustomer_id,\nC00001,\nC00017,\n",
         b'\xef\xbb\xbfCustomer ID\r\n"C00001"\r\n\r\n C00017 \r\n',
         "C00001\r\nC00017\r\n".encode("utf-16"),
         b"asked;customer_id\n2026-01-01;C00001\n2026-01-02;C00017\n",

@@ -14,13 +14,23 @@ from segmill.sources.forgotten import as_text
 from segmill.sources.opening import column_names, open_table
 from segmill.sources.readers.files import format_of
 
+_MOST_TITLE_LINES = 10
+
 
 def read_ids(job: Job, file: Path) -> list[str]:
     headers = [job.source.id or "entity_id", "entity_id", "id"]
     if format_of(file) == "text" and (best := from_path(file).best()):
-        lines = [line.strip().strip('"') for line in str(best).splitlines() if line.strip()]
+        cells = (line.rstrip(",;\t ").strip().strip('"') for line in str(best).splitlines())
+        lines = [cell for cell in cells if cell]
+        # Words above a header are a title.
+        named = (
+            n for n, line in enumerate(lines[:_MOST_TITLE_LINES], 1) if names.find(line, headers)
+        )
+        # Two lists may have been pasted together, and then ids stand above a header too.
+        above, lines = lines[: (start := next(named, 0))][:-1], lines[start:]
+        lines += [line for line in above if not re.search(r"[\s=`]", line)]
         if not any(re.search(r"[,;\t]", line) for line in lines):
-            return lines[1:] if lines and names.find(lines[0], headers) else lines
+            return lines
     return _column_of_table(job, Table(path=str(file.absolute())), headers)
 
 
