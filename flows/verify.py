@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from segmill.errors import DamageError, InputError, SegmillError
+from segmill.flows.model import model_settings
 from segmill.flows.night import run_job
 from segmill.job import Job
-from segmill.model.refit import changed_settings, shaping_settings
+from segmill.model.refit import changed_settings
 from segmill.runtime import machine
 from segmill.store import erasure, recovery
 from segmill.store.changing import one_catalog, require_catalog
@@ -116,7 +117,7 @@ def _compute_again(job: Job, store: Store, night: Entry) -> str | None:
     """Why it failed, if it did."""
     if MODEL_FILE in night.lost:
         return "Its model is gone."
-    if changed := changed_settings(shaping_settings(job), store.model(night)):
+    if changed := changed_settings(model_settings(job), store.model(night)):
         return f"Settings have changed since: {', '.join(changed)}."
     try:
         run_job(job, night.as_of)

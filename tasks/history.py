@@ -12,7 +12,7 @@ from segmill.runtime.progress import log
 from segmill.segments.causes import CustomerFeatures
 from segmill.segments.migrations import write_changes
 from segmill.store.changing import change, one_catalog
-from segmill.store.manifest import Entry
+from segmill.store.manifest import Entry, Manifest
 from segmill.store.staging import StagedRun, revise
 from segmill.store.store import Store
 from segmill.store.writer import Writer
@@ -26,13 +26,17 @@ def refresh_history(job: Job) -> None:
     store = Store.of(job := job.for_group(None))
     with one_catalog(job):
         for part in [*map(job.for_group, store.groups())] or [job]:
-            if Store.of(part).manifest().outdated:
+            if _comparable(Store.of(part).manifest()):
                 change(part, "the comparison of neighbouring nights", _compare_all)
     write_sources(job, store)
 
 
+def _comparable(manifest: Manifest) -> list[tuple[Entry, Entry]]:
+    return [pair for pair in manifest.outdated if all("model.json" not in n.lost for n in pair)]
+
+
 def _compare_all(writer: Writer) -> None:
-    pairs = writer.manifest.outdated
+    pairs = _comparable(writer.manifest)
     if len(pairs) > 2:
         log.info("Recording who moved on %d nights.", len(pairs))
     revised = {night.run_id: _compare(writer, previous, night) for previous, night in pairs}

@@ -56,7 +56,10 @@ def test_it_reaches_replaced_and_held_runs_and_changes_nobody_else(nightly):
         expected = before[file]
         if "entity_id" in table.column_names:
             expected = expected.filter(~pa.compute.field("entity_id").isin(GONE))
-        assert table.equals(expected), file
+        assert table.equals(expected) or file.stem == "migrations", file
+    counted = "select as_of, sum(customers) from migrations where movement <> 'departed' group by 1"
+    assigned = "select as_of, count(*) from assignments group by 1"
+    assert dict(nightly.query(counted)) == dict(nightly.query(assigned))
     assert nightly.ok("verify")
 
 

@@ -93,11 +93,21 @@ def test_an_old_manifest_neither_reuses_an_id_nor_prunes_newer_nights(nightly, h
     assert nightly.ok("prune") | {"nights_left": 0} == {"runs": [], "models": [], "nights_left": 0}
     latest = nightly.set(model={"k": 8}).run("2026-06-05")
     assert latest["model_version"] == 3
-    if not has_copy:
-        assert not ids_of(latest) & ids_of(newer) - {1, 2, 3, 4}
-        assert newer["run_id"] in nightly.cli("verify").out
-        nightly.ok("verify", "--repair")
-    assert nightly.query("select count(*) from runs") == [(5,)]
+    appeared = "select to_segment_id from current_lineage where event = 'appeared'"
+    assert all(each > max(ids_of(newer)) for (each,) in nightly.query(appeared))
+    assert max(ids_of(latest)) > max(ids_of(newer))
+    assert nightly.query("select run_id from runs order by as_of")[3] == (newer["run_id"],)
+
+
+def test_a_run_that_was_never_committed_is_kept_and_can_be_added(nightly):
+    old = {file: file.read_bytes() for file in nightly.store.rglob("manifest.json")}
+    run_id = nightly.run("2026-06-04")["run_id"]
+    for file, text in old.items():
+        file.write_bytes(text)
+    assert nightly.ok("prune")["runs"] == []
+    assert f"{run_id} is not in the manifest" in nightly.cli("verify").out
+    nightly.ok("verify", "--repair")
+    assert nightly.query("select run_id from current_runs") == [(run_id,)]
 
 
 def test_a_manifest_without_a_copy_is_rebuilt_with_its_rollback(nightly):

@@ -72,7 +72,7 @@ def find_baseline(
     """A night that is run again builds on its own last run, unless it is one of a series."""
     modelled = [night for night in manifest.nights if "model.json" not in night.lost]
     earlier = [night for night in modelled if night.as_of < as_of]
-    assigned = [n for n in manifest.nights if n.as_of < as_of and "assignments" in n.tables]
+    assigned = [night for night in earlier if "assignments" in night.tables]
     before, same = earlier[-1:], [night for night in modelled if night.as_of == as_of]
     entry = next(iter(before + same if in_series else same + before), None)
     replaced = same[0] if same and in_series else None

@@ -67,6 +67,12 @@ def best_manifest(store: Store, rebuild: bool) -> tuple[Manifest, str | None]:
             return copy, f"{file} is older than the store"
         # The whole store was put back, but the later ids have been seen.
         return _counting_on(manifest, copy.next_model_version, copy.next_segment_id), None
+    # A run gets its backup before it is put in place. One without it was not cut short, but was
+    # left behind when the manifest and the backups were put back together.
+    if any(not backup.location(folder).exists() for folder, _ in unnamed_runs(store, manifest)):
+        completed = with_missing_nights(store, with_unused_ids(store, manifest))
+        if completed.runs != manifest.runs:
+            return completed, f"{file} is older than the store"
     return manifest, None
 
 

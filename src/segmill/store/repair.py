@@ -84,5 +84,7 @@ def _without(writer: Writer, lost: dict[Path, set[str]]) -> Manifest:
         tables = tuple(table for table in run.tables if f"{table}.parquet" not in names)
         runs.append(replace(run, tables=tables, lost=tuple(sorted({*run.lost, *names}))))
     manifest = replace(writer.manifest, runs=tuple(runs), commits=writer.manifest.commits + 1)
+    dropped = {run.run_id for run in writer.manifest.runs} - {run.run_id for run in runs}
+    manifest = replace(manifest, pruned=(*manifest.pruned, *sorted(dropped)))
     campaigns = (each for each in manifest.campaigns if each.folder(store.root) not in lost)
     return replace(manifest, campaigns=tuple(campaigns))
