@@ -86,7 +86,7 @@ def test_a_group_that_fails_or_is_damaged_stops_no_other(both):
     (store.group("East").root / "manifest.json").unlink()
     statuses = {"East": "failed", "West": "published"}
     assert ending(both, "run", "--as-of", "2026-01-03") == (2, statuses)
-    assert ("West", 3) in both.query(LATEST)
+    assert both.query(LATEST) == [("East", 2), ("West", 3)]
     (both.store / "manifest.json").write_text("{")
     shutil.rmtree(both.store / ".backup")
     assert both.cli("verify").status == 2

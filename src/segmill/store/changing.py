@@ -124,11 +124,16 @@ def _write_catalog(job: Job) -> None:
         with writing(job, "the catalog") as writer:
             writer.commit(writer.manifest)
 
+    for name in Store.of(job).groups():
+        # A group whose manifest is missing would vanish from the catalog and the destination.
+        if fault := recovery.best_manifest(Store.of(job).group(name), rebuild=True)[1]:
+            with writing(job.for_group(name), "a repair", rebuild=True):
+                log.warning("%s. It has been restored.", fault)
     try:
         commit()
     except (DamageError, duckdb.Error):
         for name in Store.of(job).groups():
-            with writing(job.for_group(name), "a repair", rebuild=True) as writer:
+            with writing(job.for_group(name), "a repair") as writer:
                 _repair(writer, find_damage(writer.store, writer.manifest, in_full=False))
         commit()
 

@@ -72,7 +72,7 @@ class Manifest:
     """In the order in which they were written."""
     campaigns: tuple[Campaign, ...] = ()
     pruned: tuple[str, ...] = ()
-    """The runs that the last prune dropped, whose files may remain if it was killed."""
+    """The runs that the last prune, or a repair since, dropped. Their files may remain."""
     erased: str | None = None
     """The version of the list of forgotten customers that no run holds any more."""
     groups: tuple[str | None, ...] = ()
