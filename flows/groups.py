@@ -1,8 +1,12 @@
 """A job with `by`: the source is read once, and each group is then an ordinary job."""
 
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
+from contextvars import copy_context
 from datetime import date
+from functools import partial
+from operator import call
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,8 +17,11 @@ from segmill.flows.night import run_job
 from segmill.flows.nights import Backfill, run_backfill
 from segmill.flows.preview import run_preview
 from segmill.job import Job
+from segmill.model.algorithms.measures import one_blas_thread
+from segmill.runtime import machine
+from segmill.runtime.partitions import footer_of
 from segmill.runtime.progress import in_group, log
-from segmill.sources.groups import SharedSplit, shared
+from segmill.sources.groups import SharedSplit, Split, shared
 from segmill.store.changing import one_catalog, prepare, require_catalog
 from segmill.store.outcomes import Outcome, Outcomes
 from segmill.store.run import Run
@@ -25,6 +32,9 @@ from segmill.tasks.deliver import delivering
 from segmill.tasks.extract import read_source, split_source
 
 Result = TypeVar("Result")
+
+SMALL_GROUP_ROWS = 2_000_000
+MOST_AT_ONCE = 4
 
 
 def run_groups(
@@ -65,7 +75,9 @@ def backfill_groups(
         return _checked(_each_present(job, present, compute))
 
 
-def each_group(job: Job, names: Sequence[str], work: Callable[[Job], Result]) -> Outcomes[Result]:
+def each_group(
+    job: Job, names: Sequence[str], work: Callable[[Job], Result], at_once: int = 1
+) -> Outcomes[Result]:
     """Give `work` each group's job. One group's failure does not stop the others."""
 
     def attempt(name: str) -> Outcome[Result]:
@@ -78,7 +90,12 @@ def each_group(job: Job, names: Sequence[str], work: Callable[[Job], Result]) ->
                 is_new = isinstance(error, TooEarlyError) and not _has_nights(job, name)
                 return Outcome("too_small" if is_new else "failed", error=error)
 
-    return Outcomes({name: attempt(name) for name in names})
+    if at_once == 1:
+        return Outcomes({name: attempt(name) for name in names})
+    # Groups would otherwise lift each other's limit on BLAS.
+    with one_blas_thread(), ThreadPoolExecutor(at_once) as pool:
+        tasks = [partial(copy_context().run, attempt, name) for name in names]
+        return Outcomes(zip(names, pool.map(call, tasks), strict=True))
 
 
 def groups_with_runs(job: Job) -> list[str]:
@@ -87,31 +104,39 @@ def groups_with_runs(job: Job) -> list[str]:
 
 
 @contextmanager
-def divided(job: Job, as_of: date | None) -> Iterator[tuple[list[str], Path]]:
-    """Reads the source. Gives the names of the groups that have rows, and scratch space."""
+def divided(job: Job, as_of: date | None) -> Iterator[tuple[Split, Path]]:
+    """Reads the source. Gives the rows of each group that is to be run, and scratch space."""
     with computing(job.compute), workspace(job) as scratch:
         split = split_source(job, scratch, as_of)
         with shared(SharedSplit(scratch, as_of, split)):
-            yield [name for name in split if name not in job.skip_groups], scratch
+            yield {name: own for name, own in split.items() if name not in job.skip_groups}, scratch
 
 
 @contextmanager
 def _publishing(
     job: Job, as_of: date | None, is_preview: bool = False
-) -> Iterator[tuple[list[str], Path]]:
+) -> Iterator[tuple[Split, Path]]:
     with (
         nullcontext() if is_preview else alerting(job),
         nullcontext() if is_preview else delivering(job),
     ):
         prepare(job)
         with divided(job, as_of) as (present, scratch), one_catalog(job):
-            register_groups(job, present)
+            register_groups(job, list(present))
             require_catalog()
             yield present, scratch
 
 
-def _each_present(job: Job, present: list[str], work: Callable[[Job], Result]) -> Outcomes[Result]:
-    outcomes = each_group(job, present, work)
+def _at_once(job: Job, present: Split) -> int:
+    """A small group keeps only one core busy, and takes little memory."""
+    rows = (sum(footer_of(file).num_rows for file in own.files) for own in present.values())
+    if job.compute.scheduler or job.compute.memory_limit or max(rows, default=0) > SMALL_GROUP_ROWS:
+        return 1
+    return min(machine.threads(), MOST_AT_ONCE)
+
+
+def _each_present(job: Job, present: Split, work: Callable[[Job], Result]) -> Outcomes[Result]:
+    outcomes = each_group(job, list(present), work, _at_once(job, present))
     for name in groups_with_runs(job):
         if name not in present and name not in job.skip_groups:
             reason = (

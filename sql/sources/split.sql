@@ -1,5 +1,4 @@
 -- One row per row of the wanted groups, written to a folder for each.
-set partitioned_write_flush_threshold = {{ 8 * row_group_rows }};
 copy (
     select {{ columns | map("name") | join(", ") }}, {{ group_number }}
     from (

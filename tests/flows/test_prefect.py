@@ -168,7 +168,8 @@ def test_each_group_has_its_own_tasks_and_artifact(site, project):
     assert outcomes.with_status("done") == ["R & D", "north"]
     assert held.value.groups.with_status("held") == ["north"]
     [run] = site.runs("grouped 2026-01-01")
-    assert "R and D: publish" in states_of_tasks(site, run, "north: publish")
+    for group in "R and D", "north":
+        assert f"{group}: sweep k" in states_of_tasks(site, run, f"{group}: publish")
     assert len({artifact["key"] for artifact in site.of_run("artifacts", run)}) == 2
 
 

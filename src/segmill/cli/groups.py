@@ -173,8 +173,8 @@ def _one_by_one(
 def _compare(job: Job, command: Command, arguments: Namespace) -> None:
     from segmill.flows.groups import divided
 
-    with divided(job, arguments.as_of) as (names, _):
-        outcomes = _printed(job, command, lambda _: arguments, names)
+    with divided(job, arguments.as_of) as (present, _):
+        outcomes = _printed(job, command, lambda _: arguments, list(present))
     _show_printed(outcomes, arguments)
     outcomes.raise_if_bad()
 
