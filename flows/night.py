@@ -18,6 +18,7 @@ from segmill.flows.model import (
 from segmill.forecast.forecast import with_forecast
 from segmill.job import Job
 from segmill.model.refit import reason_to_refit
+from segmill.model.rescaling import deferring_forecast
 from segmill.runtime.compiling import prepare_in_background
 from segmill.runtime.progress import timing
 from segmill.sources.source import OpenedSource
@@ -98,6 +99,8 @@ def run_night(
         model = renumbered_model(writer, baseline, new_ids)
     else:
         why = reason_to_refit(snapshot, baseline.model, settings, job.model, refit, checked.passed)
+        if not (refit or baseline.changed_settings):
+            snapshot = deferring_forecast(snapshot, baseline.replaced_model or baseline.model)
         model = next_model(job, writer, snapshot, baseline, why)
     sample = name_segments(snapshot, model, overrides(job, model), job.model.stickiness)
     assignments = assign(sample, baseline, job.model.stickiness)

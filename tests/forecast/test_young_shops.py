@@ -61,3 +61,15 @@ def test_an_early_test_order_does_not_make_a_shop_old(project):
     stray = orders.head(1).assign(ordered_at=pd.Timestamp("2019-05-01"))
     project.orders(pd.concat([stray, orders])).run()
     assert segmill.load_model(project.store).preprocessing.history_days == 60
+
+
+def test_a_first_years_refit_leaves_out_the_forecast_unless_it_is_asked_for(project):
+    project.orders(shops.grocer(800, days=220), checks=LENIENT, model={"k": 4})
+    project.run(day(110))
+    after = project.run(day(210))
+    assert "days old" in after["refit_reason"]
+    assert after["forecast"]["tells_customers_apart"]
+    assert "expected_spend" not in segmill.load_model(project.store).columns_read
+    project.run(day(210), "--refit")
+    project.run(day(210))
+    assert "expected_spend" in segmill.load_model(project.store).columns_read

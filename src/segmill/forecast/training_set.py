@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from segmill.forecast.examples import Examples, Orders, examples_of
-from segmill.forecast.inputs import INPUTS, Shop, inputs_of
+from segmill.forecast.inputs import INPUTS, Inputs, Shop, inputs_of
 from segmill.forecast.season import find_season
 from segmill.runtime.arrays import Floats
 
@@ -17,6 +17,7 @@ SHORTEST_HISTORY = 45
 FITTED_DAYS, TREND_DAYS = 365, 770
 """How far back cutoffs serve the regressions, and the trend."""
 FEWEST_CUSTOMERS, FEWEST_BUYERS = 30, 10
+CHANGE_ROWS = 10_000
 SIZE, LARGE_SHARE = INPUTS.index("spend_rate_240"), 0.01
 """The input that tells a customer's size, and the share of customers who count as large."""
 
@@ -65,25 +66,24 @@ def training_set(
         ended = replace(later, cutoffs=tuple(c for c in later.cutoffs if c.cutoff <= latest))
         if ended.is_enough:
             return ended
-    days = range(latest, max(start + STEP_DAYS, latest - TREND_DAYS), -STEP_DAYS)[::-1]
-    cutoffs = [
-        examples_of(orders, totals, shop, horizon_days)
-        for totals in orders.totals(days)
-        if len(totals)
-    ]
-    change = _nightly_change(orders, latest, shop, horizon_days)
-    return TrainingSet(start, horizon_days, shop, tuple(cutoffs[::-1]), change)
+    days = range(latest, max(start + STEP_DAYS, latest - TREND_DAYS), -STEP_DAYS)
+    cutoffs, week = [], []
+    for totals in orders.totals(sorted({*days, *range(latest - 7, latest + 1)})):
+        if totals.as_of >= latest - 7:
+            week.append(inputs_of(totals, shop, horizon_days))
+        if totals.as_of in days and len(totals):
+            cutoffs.append(examples_of(orders, totals, shop, horizon_days))
+    return TrainingSet(start, horizon_days, shop, tuple(cutoffs[::-1]), _nightly_change(week))
 
 
-def _nightly_change(orders: Orders, last: int, shop: Shop, horizon_days: int) -> Floats:
+def _nightly_change(week: list[Inputs]) -> Floats:
     """Over a week, since shops have quiet days. Customers weigh as much as they spend."""
-    nights = orders.totals(range(last - 7, last + 1))
-    week = [inputs_of(totals, shop, horizon_days) for totals in nights]
     known = week[0].shape[1]
+    week = [inputs[:, : known : 1 + known // CHANGE_ROWS] for inputs in week]
     if not known:
         return np.zeros((len(INPUTS), len(INPUTS)))
     sizes = np.exp(week[0][SIZE], dtype=np.float64)
     sizes = np.minimum(sizes, np.quantile(sizes, 1 - LARGE_SHARE))
     weights = np.sqrt(sizes / sizes.sum())
-    changes = [(now[:, :known] - before[:, :known]) * weights for before, now in pairwise(week)]
+    changes = [(now - before) * weights for before, now in pairwise(week)]
     return np.mean([change @ change.T for change in changes], axis=0)

@@ -15,7 +15,7 @@ from segmill.model.rescaling import moving_features
 
 ShapingSettings = dict[str, Any]
 DRIFT = 0.2
-GROWTH = 2.0
+GROWTH, FEW_CUSTOMERS = 2.0, 500
 IMBALANCE = 0.1
 
 _SHAPING = {
@@ -65,7 +65,7 @@ def reason_to_refit(
         return f"the settings changed ({changed})"
     if asked:
         return "a refit was asked for"
-    # A broken feed looks like drift, and a model fitted on it would outlast the fault.
+    # A broken source looks like drift, and a model fitted on it would outlast the fault.
     if settings.refit == "never" or not source_is_sound:
         return None
     if settings.refit == "always":
@@ -97,7 +97,10 @@ def _drift(snapshot: Snapshot, model: Model) -> str | None:
             known.update(COLUMNS)
         if varying := [f.name for f in snapshot.selection.used if f.name not in known]:
             return f"{varying[0]} began to vary"
-    if snapshot.customers >= GROWTH * model.customers:
+    moving = moving_features(model, snapshot)
+    # A young shop doubles by itself, so there only a model of few customers is outgrown.
+    can_be_outgrown = not moving or model.customers < FEW_CUSTOMERS
+    if can_be_outgrown and snapshot.customers >= GROWTH * model.customers:
         return f"the customers grew from {model.customers:,} to {snapshot.customers:,}"
     tonight = distributions(snapshot.values(model.features), model.features)
     for name, now in tonight.items():
@@ -105,7 +108,7 @@ def _drift(snapshot: Snapshot, model: Model) -> str | None:
             return f"{name} had gone empty"
     # A forecast moves with the season, and otherwise only as the other features do.
     forecasts = set(COLUMNS if model.forecast else ())
-    steady = tonight.keys() - moving_features(model, snapshot) - forecasts
+    steady = tonight.keys() - moving - forecasts
     shifts = [(shift(model.trained_on[name], tonight[name]), name) for name in steady]
     moved, name = max(shifts, default=(0, ""))
     return f"{name} drifted for {moved:.0%} of customers" if moved > DRIFT else None

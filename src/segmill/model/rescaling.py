@@ -8,7 +8,7 @@ units, and those features are standardized again on each night's customers.
 import math
 from dataclasses import replace
 
-from segmill.features.snapshot import Sample
+from segmill.features.snapshot import Sample, Snapshot
 from segmill.forecast.forecast import forecast_in
 from segmill.forecast.history import first_day
 from segmill.job import ModelSettings
@@ -23,6 +23,7 @@ GROWING = frozenset(
 FASTEST_GROWTH = 2.0
 """As a power of the growth of the history. A total grows with the first power."""
 NOTICEABLE_GROWTH = 0.05
+FIRST_YEAR = 365
 LARGEST_SEASONAL_CHANGE = math.log(10)
 FORECAST_WEIGHT = 1.5
 """With more, the best segment gets too small. With less, it predicts no better than RFM does."""
@@ -85,6 +86,23 @@ def moving_features(model: Model, sample: Sample) -> frozenset[str]:
     age = (sample.as_of - model.fitted_as_of).days
     history = isinstance(model.preprocessing, Preprocessing) and model.preprocessing.history_days
     return GROWING if history and age > NOTICEABLE_GROWTH * history else frozenset()
+
+
+def deferring_forecast(snapshot: Snapshot, model: Model | None) -> Snapshot:
+    """In a shop's first year, an automatic refit does not add the forecast to default segments.
+
+    That would redraw them, a few months after they were first published.
+    """
+    if model is None or snapshot.spec.settings.use or "expected_spend" in model.columns_read:
+        return snapshot
+    history = isinstance(model.preprocessing, Preprocessing) and model.preprocessing.history_days
+    if not history or history >= FIRST_YEAR or not forecast_in(snapshot.spec):
+        return snapshot
+    selection = snapshot.selection
+    deferred = tuple(feature for feature in selection.used if feature.name == "expected_spend")
+    used = tuple(feature for feature in selection.used if feature not in deferred)
+    described = deferred + selection.described
+    return replace(snapshot, selection=replace(selection, used=used, described=described))
 
 
 def nightly_preprocessing(model: Model, sample: Sample) -> Preprocessing | None:
