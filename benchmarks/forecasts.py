@@ -1,6 +1,6 @@
 """How accurate forecasts and default segments are, through `segmill.run` on a source cut short.
 
-    python benchmarks/forecasts.py [--data FOLDER] [--seed N] [SHOP ...]
+    python -m benchmarks.forecasts [--data FOLDER] [--seed N] [SHOP ...]
 
 Each run sees the orders up to a cutoff, and is scored on the 90 days after it, over the customers
 who had bought by then. Figures are means over up to five cutoffs. `--moves` instead runs 30 nights
@@ -8,7 +8,6 @@ in a row and reports the share of customers who change segment.
 """
 
 import argparse
-import sys
 from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -19,10 +18,9 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import segmill
-
-sys.path.insert(0, str(ROOT := Path(__file__).parent.parent))
 from tests.forecast import shops
 
+ROOT = Path(__file__).parent.parent
 HORIZON, NIGHTS = 90, 30
 PUBLIC = ("retail", "cdnow", "superstore")
 GENERATED = {
