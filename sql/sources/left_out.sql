@@ -1,7 +1,8 @@
--- One row per reason for leaving rows out, and day.
-select reason, day, count(*), coalesce(sum(amount) filter (isfinite(amount)), 0)
+-- One row per file, reason for leaving rows out, and day, which is counted from 1970.
+select "segmill file", reason, day - date '1970-01-01', count(*), coalesce(sum(amount) filter (isfinite(amount)), 0)
 from (
     select
+        "segmill file",
         case
 {% for exclusion in exclusions %}
             when {{ exclusion.predicate }} then {{ loop.index0 }}
@@ -12,5 +13,4 @@ from (
     from {{ relation }}
     where {{ exclusions | map(attribute="predicate") | join(" or ") }}
 )
-group by reason, day
-order by reason, day
+group by "segmill file", reason, day

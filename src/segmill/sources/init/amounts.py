@@ -27,7 +27,7 @@ class Amount:
     sql: str
     reasons: tuple[str, ...]
     doubts: tuple[str, ...] = ()
-    """What the user must settle. The SQL then has a word in capitals to replace."""
+    """What the user must decide. The SQL then has a word in capitals to replace."""
     refund: Column | None = None
     currency: Setting | None = None
 
@@ -123,7 +123,7 @@ def _in_one_currency(survey: Survey, amount: Amount) -> Amount:
     elif amount.refund:
         amount = amount.then(f"{amount.sql} - {_size(amount.refund)}", "less refunds")
 
-    codes = sorted(filter(None, survey.tally(currency.lower_sql, 20))) if currency else []
+    codes = sorted(filter(None, survey.value_counts(currency.lower_sql, 20))) if currency else []
     # Stripe's API counts cents and writes names_like_this. Its dashboard does neither.
     base, whole_units = amount.base, vocabulary.USUAL["currencies_without_cents"]
     from_api = survey.vendor.name == "Stripe" and base.name.islower() and "INT" in base.type
@@ -177,7 +177,7 @@ def _converted(
     sql, gaps = converted.sql, f"{converted.sql} is null and {amount.base.sql} is not null"
     if stated and survey.count(gaps):
         # Some exports fill it only where there was something to convert.
-        blank = survey.tally(f"case when {gaps} then {stated.lower_sql} end").keys() - {None}
+        blank = survey.value_counts(f"case when {gaps} then {stated.lower_sql} end").keys() - {None}
         if len(blank) > 1:
             return None
         at_home = f"case when {stated.is_among(blank)} then {amount.sql} end" if blank else "null"

@@ -110,7 +110,7 @@ def _versions(survey: Survey, time: Column | None) -> list[Column]:
         return is_time(column.type) or column.holds_numbers()
 
     columns = [c for c in survey.all_named("version") if c is not time and is_ordered(c)]
-    # The loader's time settles what the shop's own leaves open.
+    # The loader's time decides what the shop's own leaves open.
     return list(dict.fromkeys(columns[:1] + columns[-1:]))
 
 

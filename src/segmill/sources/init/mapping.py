@@ -10,7 +10,7 @@ from segmill.sources.init.survey import Column, Survey
 from segmill.sources.parsing.conversion import is_numeric
 
 _MOST_MEASURES = 5
-"""A ledger has few columns of figures, and a table of customers may have many."""
+"""A table of transactions has few columns of figures, and one of customers may have many."""
 
 
 def choose_mapping(survey: Survey) -> Proposal:
@@ -38,13 +38,15 @@ def choose_mapping(survey: Survey) -> Proposal:
     measures = [column for column in measures if column is not time and column is not customer]
     is_narrow = len(measures) <= _MOST_MEASURES
     if customer and time and amount:
-        ledger = is_narrow and not summed and (plainly_dated or len(survey.columns) <= 4)
-        is_orders = bool(survey.vendor.name or order or repeats or dated_as_order or ledger)
+        is_transactions = is_narrow and not summed and (plainly_dated or len(survey.columns) <= 4)
+        is_orders = bool(
+            survey.vendor.name or order or repeats or dated_as_order or is_transactions
+        )
     else:
         numbered = order and (time or amount) and (repeats or not customer)
-        ledger = plainly_dated and bool(amount or repeats) and is_narrow
+        is_transactions = plainly_dated and bool(amount or repeats) and is_narrow
         revisits = customer and repeats and time and measures and customer.recurs()
-        is_orders = not located and bool(numbered or ledger or revisits)
+        is_orders = not located and bool(numbered or is_transactions or revisits)
 
     if time and not customer and (is_orders or not (summed or (located and not amount))):
         ids = columns.repeating_ids(survey, time)

@@ -64,9 +64,9 @@ def write_job(source_path: Path, job_file: Path) -> list[str]:
         if source.suffix != ".xlsx":
             choices = _with_query(choices)
         proposal = replace(proposal, settings=choices)
-        unsettled = [s for s in choices if s.is_unsettled]
-        unsettled += [s for s in proposal.exclusions if s.is_unsettled and not s.open]
-        to_do = [f"set {setting.key}: {setting.why}." for setting in unsettled]
+        undecided = [s for s in choices if s.is_undecided]
+        undecided += [s for s in proposal.exclusions if s.is_undecided and not s.open]
+        to_do = [f"set {setting.key}: {setting.why}." for setting in undecided]
         try:
             if not to_do:
                 job = job_of(proposal)
@@ -91,7 +91,7 @@ def write_job(source_path: Path, job_file: Path) -> list[str]:
         *(
             _said(s)
             for s in (*top, *choices, *exclusions, *features)
-            if s.why and not s.is_unsettled
+            if s.why and not s.is_undecided
         ),
         *["No column is an id, so rows are known by their number."] * is_numbered,
         *proposal.remarks,

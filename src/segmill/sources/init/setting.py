@@ -16,7 +16,7 @@ class Setting:
     """Whether it is written as a comment, for the user to fill in. The value is an example."""
 
     @property
-    def is_unsettled(self) -> bool:
+    def is_undecided(self) -> bool:
         """A filter that is commented out would let the job run, so it holds a marker instead."""
         return self.open or TO_DO in str(self.value)
 

@@ -71,7 +71,7 @@ class Findings:
             if treatment in (*_WHY, "credit"):
                 values = [value for value, own in treatments.items() if own == treatment]
                 self.tests[str(treatment)].append(column.is_among(values))
-        counts = self.survey.tally(column.lower_sql, _MOST_STATUSES)
+        counts = self.survey.value_counts(column.lower_sql, _MOST_STATUSES)
         commonest = next(filter(None, counts), None)
         if commonest and treatments.get(commonest) is None:
             treatments = {**treatments, commonest: "commonest"}
@@ -113,7 +113,9 @@ class Findings:
 
     def _add(self, treatment: str, tests: Iterable[str]) -> None:
         # What holds for every row must mean something else, or the whole source is a trial.
-        self.tests[treatment] += [sql for sql in tests if self.survey.tally(sql).keys() != {True}]
+        self.tests[treatment] += [
+            sql for sql in tests if self.survey.value_counts(sql).keys() != {True}
+        ]
 
 
 def unwanted_rows(survey: Survey) -> Findings:
@@ -194,7 +196,7 @@ def status_columns(survey: Survey) -> list[Column]:
 
 
 def matching_values(survey: Survey, column: Column, kind: str) -> list[str]:
-    found = survey.tally(f"case when {_matches(column, kind)} then {column.lower_sql} end")
+    found = survey.value_counts(f"case when {_matches(column, kind)} then {column.lower_sql} end")
     return sorted(filter(None, found))
 
 
@@ -203,7 +205,7 @@ def _matches(column: Column, kind: str) -> str:
 
 
 def _types(survey: Survey, column: Column) -> dict[str, str | None]:
-    values = list(filter(None, survey.tally(column.lower_sql, _MOST_STATUSES)))
+    values = list(filter(None, survey.value_counts(column.lower_sql, _MOST_STATUSES)))
     if column.has_role("event"):
         bought = [value for value in values if vocabulary.is_type(value, "purchase_event")]
         others = {v: "credit" if vocabulary.is_type(v, "credit") else "not a sale" for v in values}
@@ -228,7 +230,7 @@ def _types(survey: Survey, column: Column) -> dict[str, str | None]:
 def _statuses(
     survey: Survey, column: Column, amount: Amount, credits: list[str]
 ) -> dict[str, str | None]:
-    seen = list(filter(None, survey.tally(column.lower_sql, _MOST_STATUSES)))
+    seen = list(filter(None, survey.value_counts(column.lower_sql, _MOST_STATUSES)))
     is_payment = column.has_role("payment_status")
     # An invoice is a sale before it is paid, and a payment's status outranks the order's.
     may_wait = bool(survey.named("invoice") and not survey.named("order_id", where=_is_order))

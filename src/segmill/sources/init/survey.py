@@ -156,9 +156,9 @@ class Survey:
     def repeats(self, *columns: Column) -> bool:
         return bool(self.ask("repeats", columns=[column.name for column in columns])[0][0])
 
-    def tally(self, expression: str, most: int = 50) -> dict[Any, int]:
+    def value_counts(self, expression: str, most: int = 50) -> dict[Any, int]:
         """The commonest values of some SQL over every row, with their counts."""
-        return dict(self.ask("tally", expression=expression, most=most))
+        return dict(self.ask("value_counts", expression=expression, most=most))
 
     def count(self, predicate: str) -> int:
-        return self.tally(predicate).get(True, 0)
+        return self.value_counts(predicate).get(True, 0)

@@ -34,8 +34,8 @@ def _sheet(source: Path, survey_of: Callable[[str], Survey]) -> list[Setting]:
             return (heights[sheet] == max(heights.values()),) * 4
         has_figures = any(column.holds_numbers() for column in survey.columns)
         is_long = heights[sheet] > min(20, max(heights.values()) / 2)
-        is_ledger = bool(find_customer(survey) and find_time(survey))
-        return has_figures and is_long, is_ledger, has_figures, is_long
+        is_transactions = bool(find_customer(survey) and find_time(survey))
+        return has_figures and is_long, is_transactions, has_figures, is_long
 
     sheets = list(heights)[:_MOST_SHEETS]
     best = max(sheets, key=promise) if sheets[1:] else None

@@ -13,6 +13,7 @@ from segmill.sources.rows.refunds import match_refunds
 from segmill.sources.rows.rules import RowRules
 from segmill.sources.rows.versions import latest_versions
 from segmill.sources.rows.workspace import Workspace
+from segmill.sources.subsets import with_first_rows
 from segmill.sources.table import SourceTable
 
 
@@ -23,7 +24,8 @@ def rows_that_count(
     exclusions = rules.exclusions
     with blaming(table.label, "amount cannot be worked out"):
         if table.amount:
-            [kind] = space.connection.sql(f"select {table.amount} from {table.relation}").types
+            first = with_first_rows(table, 1).relation
+            [kind] = space.connection.sql(f"select {table.amount} from {first}").types
             if not is_numeric(str(kind)):
                 raise InputError(f"{table.label}: amount must be a number, and is {kind}.")
         if rules.key:

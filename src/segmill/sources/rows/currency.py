@@ -4,7 +4,7 @@ from datetime import date
 
 from segmill.errors import InputError
 from segmill.runtime import database
-from segmill.sources import expressions, names, sqltext
+from segmill.sources import expressions, names, sqltext, subsets
 from segmill.sources.rows.workspace import Workspace
 from segmill.sources.table import SourceTable
 
@@ -14,9 +14,12 @@ def require_one_currency(
 ) -> None:
     """Each group of `by` may have its own. If the amount converts them, each must have a rate."""
     sql = database.name(column)
-    # Reading this column alone settles the usual case.
-    stated = f"select distinct {sql} from {table.relation} where {sql} is not null limit 2"
-    if len(space.connection.execute(stated).fetchall()) < 2:
+    # Reading this column alone decides the usual case.
+    ends = f"select {subsets.FILE}, min({sql})::varchar, max({sql})::varchar from"
+    stated = subsets.ask_each_file(
+        space.connection, table, lambda rows: f"{ends} {rows} group by 1"
+    )
+    if len({code for codes in stated for code in codes} - {None}) < 2:
         return
     day, amount = expressions.day(table), expressions.amount(table)
     group = database.name(names.require(by, table.types, table.label, "by")) if by else "null::int"

@@ -1,11 +1,13 @@
 """Leaves rows out without copying the others, and counts them by day and reason."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from segmill.runtime import database
 from segmill.runtime.database import Connection
-from segmill.sources import expressions
+from segmill.sources import expressions, subsets
+from segmill.sources.lines import NEVER, day_of
 from segmill.sources.table import Exclusion, LeftOut, SourceTable
 
 
@@ -28,12 +30,20 @@ def leave_out(connection: Connection, table: SourceTable, *exclusions: Exclusion
 def count_rows(
     connection: Connection, table: SourceTable, exclusions: Sequence[Exclusion]
 ) -> tuple[LeftOut, ...]:
-    query = database.render(
-        "sources/left_out",
-        relation=table.relation,
-        exclusions=exclusions,
-        day=expressions.day(table) if "time" in table.mapped else "null::date",
-        amount=expressions.amount(table) if table.amount else "null::double",
+    def query(relation: str) -> str:
+        return database.render(
+            "sources/left_out",
+            relation=relation,
+            exclusions=exclusions,
+            day=expressions.day(table) if "time" in table.mapped else "null::date",
+            amount=expressions.amount(table) if table.amount else "null::double",
+        )
+
+    parts: dict[tuple[int, int], tuple[int, float]] = defaultdict(lambda: (0, 0.0))
+    for number, day, rows, amount in subsets.ask_each_file(connection, table, query):
+        earlier = parts[key := (number, NEVER if day is None else day)]
+        parts[key] = earlier[0] + rows, earlier[1] + amount
+    return tuple(
+        LeftOut(exclusions[number].reason, None if day == NEVER else day_of(day), *figures)
+        for (number, day), figures in sorted(parts.items())
     )
-    rows = connection.execute(query).fetchall()
-    return tuple(LeftOut(exclusions[number].reason, *figures) for number, *figures in rows)

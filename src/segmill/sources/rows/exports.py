@@ -13,6 +13,7 @@ from segmill.sources.rows.exclusions import count_rows
 from segmill.sources.rows.repeats import column_may_repeat
 from segmill.sources.rows.rules import RowRules
 from segmill.sources.rows.workspace import Workspace
+from segmill.sources.subsets import with_first_rows
 from segmill.sources.table import Exclusion, SourceTable
 
 _FIRST_ROWS = 10_000
@@ -36,7 +37,8 @@ def one_total_per_order(
     figures = [c for c in sqltext.columns_in(amount, table.types) if is_numeric(table.types[c])]
 
     def layout(limit: int | None) -> tuple[int, ...]:
-        return space.ask("order_layout", table, amount=amount, roles=roles, limit=limit)[0]
+        rows = with_first_rows(table, limit) if limit else table
+        return space.ask("order_layout", rows, amount=amount, roles=roles, limit=limit)[0]
 
     gaps, partial, priced_once, varied, equal, totals = layout(_FIRST_ROWS)
     is_unseen = (

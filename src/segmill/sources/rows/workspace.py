@@ -6,6 +6,7 @@ from typing import Any
 
 from segmill.runtime import database
 from segmill.runtime.database import Connection
+from segmill.sources import subsets
 from segmill.sources.readers.raw import copy_of
 from segmill.sources.table import SourceTable
 
@@ -28,9 +29,16 @@ class Workspace:
     def ask(self, query: str, table: SourceTable, **values: object) -> list[tuple[Any, ...]]:
         return self.connection.execute(self._render(query, table, values)).fetchall()
 
-    def any_row(self, table: SourceTable, predicate: str = "true") -> bool:
-        query = f"select 1 from {table.relation} where {predicate} limit 1"
-        return bool(self.connection.execute(query).fetchall())
+    def any_row(self, table: SourceTable, predicate: str | None = None) -> bool:
+        if predicate is None:
+            return bool(
+                self.connection.execute(f"select 1 from {table.relation} limit 1").fetchall()
+            )
+
+        def query(relation: str) -> str:
+            return f"select distinct {subsets.FILE} from {relation} where {predicate}"
+
+        return bool(subsets.ask_each_file(self.connection, table, query))
 
     def copy(self, query: str, table: SourceTable, **values: object) -> SourceTable:
         """The table with the rows of a query in `sql/sources`."""
