@@ -72,7 +72,7 @@ def test_a_feature_whose_loss_was_released_leads_to_a_refit(running):
 def test_twice_the_customers_lead_to_a_refit(running):
     running.set(checks={"max_growth": 2})
     assert running.write(blobs(GROUPS * 2)[:-1]).run("2026-01-02")["refit_reason"] is None
-    run = running.write(blobs(GROUPS * 2)).run("2026-01-02")
+    run = running.write(blobs(GROUPS * 2)).run("2026-01-03")
     assert run["refit_reason"] == "the customers grew from 900 to 1,800"
 
 

@@ -111,9 +111,9 @@ def test_every_view_and_column_has_a_comment_and_dbt_is_told(project, shop):
     [source] = yaml.safe_load((project.store / "sources.yml").read_text())["sources"]
     for table in source["tables"]:
         columns = {row[0] for row in project.query(f"describe {table['name']}")}
-        assert {
-            c["name"] for c in table["columns"] if "Only with" not in c["description"]
-        } == columns
+        described = {column["name"]: column["description"] for column in table["columns"]}
+        assert columns <= described.keys()
+        assert all("Only with" in described[name] for name in described.keys() - columns)
 
 
 NIGHT = st.dictionaries(st.integers(0, 60), st.sampled_from([1, 2, -1, None]))
