@@ -40,7 +40,7 @@ MOST_AT_ONCE = 4
 def run_groups(
     job: Job, as_of: date | None = None, refit: bool = False, is_preview: bool = False
 ) -> Outcomes[Run]:
-    """One night of every group. Raises, once all have had their turn, if any was held or failed."""
+    """One night of every group. Raises, after all have run, if any was held or failed."""
     with _publishing(job, as_of, is_preview) as (present, scratch):
         sources, nights = {}, [as_of] if as_of else []
         for name in [] if as_of else present:
