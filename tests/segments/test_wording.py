@@ -27,6 +27,7 @@ from segmill.segments.wording import number, percent, readable, term_for
         ("data_gb", "data usage"),
         ("KZ_UMS", "KZ_UMS"),
         ("V1", "V1"),
+        ("spend_at_risk", "spend at risk"),
         ("AOV", "average order value"),
         ("AGE", "age"),
         ("Größe", "größe"),

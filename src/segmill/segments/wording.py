@@ -44,7 +44,7 @@ _REPHRASINGS = (
     (r"^(?:n|nb|nr|num|number)(?: of)? |^no of ", "number "),
     (r"^number (.*s\b)", r"\1"),
     (r"^(.+) average$", r"average \1"),
-    (r"^spend (?!(?:on|per|in|last|total|score|ytd|amount|rate|share)\b)(?=\D+$)", "spend on "),
+    (r"^spend (?!(?:at|on|per|in|last|total|score|ytd|amount|rate|share)\b)(?=\D+$)", "spend on "),
     (r"^(recency|tenure|age) (?:in )?(?:days|weeks|months|years)$", r"\1"),
     (r"^days since date (.+)", r"days since \1 date"),
     (r"^(days since last .+) (?:date|at)$", r"\1"),

@@ -4,6 +4,7 @@ import numpy as np
 
 from segmill.model.algorithms.density import clearest, jittered, reachability, sample_rows
 from segmill.model.algorithms.interface import NOISE, Labels, Matrix
+from segmill.model.algorithms.measures import contingency
 
 ROWS = 700
 MISPLACED = 0.05
@@ -21,10 +22,8 @@ def fits_badly(x: Matrix, labels: Labels) -> str | None:
     if plateau is None:
         return None
     groups = ordering.groups(plateau.high, smallest)
-    dense = groups != NOISE
-    overlap = np.zeros((labels.max() + 1, groups.max() + 1))
-    np.add.at(overlap, (labels[dense], groups[dense]), 1)
-    is_cut = overlap.max(axis=0).sum() < (1 - MISPLACED) * dense.sum()
+    overlap = contingency(labels, groups)
+    is_cut = overlap.max(axis=0).sum() < (1 - MISPLACED) * overlap.sum()
     # Round groups are cut too when k is high, but then another algorithm would not help.
     if not is_cut or are_categories(x, groups) or not kmeans_fails_on(x, groups):
         return None
