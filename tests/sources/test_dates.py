@@ -87,7 +87,7 @@ def test_dates_that_fit_two_orders_ask_for_the_setting(times, cells):
         times(cells)
 
 
-def test_the_setting_settles_the_order_also_of_dates_with_a_time(times):
+def test_the_setting_decides_the_order_also_of_dates_with_a_time(times):
     cells = ["01/02/2024", "03/04/2024 10:00"]
     assert times(cells, date_format="%d/%m/%Y") == ["2024-02-01", "2024-04-03 10:00:00"]
     assert times(cells, date_format="%m/%d/%Y") == ["2024-01-02", "2024-03-04 10:00:00"]
@@ -103,7 +103,7 @@ def test_a_date_against_the_setting_is_refused(times, cells):
         times(cells, date_format="%d/%m/%Y")
 
 
-def test_one_row_far_down_settles_the_order(times):
+def test_one_row_far_down_decides_the_order(times):
     assert times(["01/02/2024"] * 5000 + ["01/13/2024"])[0] == "2024-01-02"
 
 

@@ -67,12 +67,12 @@ def test_values_that_could_be_thousands_ask_for_the_setting(amounts, cells):
         amounts(cells)
 
 
-def test_the_setting_settles_them(amounts):
+def test_the_setting_decides_an_ambiguous_mark(amounts):
     assert amounts(["1,234"], decimal=".") == [1234]
     assert amounts(["1,234"], decimal=",") == [1.234]
 
 
-def test_a_doubt_is_settled_by_a_row_far_down(amounts):
+def test_a_row_far_down_decides_an_ambiguous_mark(amounts):
     assert amounts(["1,234"] * 3000 + ["2,5"])[0] == 1.234
 
 

@@ -255,7 +255,7 @@ class _Reader:
         return text()
 
     def _numbers(self, column: str, examples: Examples, codes_too: bool) -> Parser:
-        def settle(mark: str) -> str | None:
+        def decide_mark(mark: str) -> str | None:
             if self.table.decimal or mark == ",":
                 return self.table.decimal
             # Three decimals are common, so other columns or the format may vouch for a point.
@@ -263,7 +263,7 @@ class _Reader:
             proven = numbers.proven_marks(others)
             return None if "," in proven else "." if proven else self.raw.usual_decimal
 
-        parser = numbers.read_numbers(examples, settle, codes_too)
+        parser = numbers.read_numbers(examples, decide_mark, codes_too)
         return replace(parser, note="") if self.table.decimal else parser
 
     def _as_text(self, column: str) -> Parser:

@@ -86,7 +86,7 @@ def at_offset(timestamp: str, minutes: int) -> str:
 
 
 def read_dates(examples: Examples, column: str, date_format: str | None) -> Parser:
-    """The parser that fits every example. `date_format` is tried first, and settles day order."""
+    """The parser that fits every example. `date_format` is tried first, and decides day order."""
     formats: Counter[str] = Counter()
     others = {}
     for value, rows in examples.items():
@@ -143,7 +143,7 @@ def _day_order(examples: Examples, date_format: str | None) -> str:
     if len({tuple(_formats(value)[order] for value in examples) for order in fitting}) == 1:
         return fitting[0]
     if "ymd" in fitting:
-        # 25/11/16 could be in 2025, but a wrong parser scatters the dates over the years.
+        # 25/11/16 could be in 2025, but the wrong order scatters the dates over the years.
         spans = {order: max(dates(order)) - min(dates(order)) for order in fitting}
         if spans["ymd"] >= min(spans[order] for order in fitting if order != "ymd"):
             fitting.remove("ymd")

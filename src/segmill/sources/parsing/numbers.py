@@ -36,15 +36,15 @@ def proven_marks(values: Iterable[str]) -> set[str]:
 
 
 def read_numbers(
-    examples: Examples, settle: Callable[[str], str | None], codes_too: bool = True
+    examples: Examples, decide_mark: Callable[[str], str | None], codes_too: bool = True
 ) -> Parser:
     """The parser that fits every example.
 
-    `settle` is given the mark in a column of values like `1,234`, and returns the decimal mark if
-    something outside the column tells it.
+    `decide_mark` is given the mark in a column of values like `1,234`, and returns the decimal mark
+    if something outside the column tells it.
     """
     if all(_WHOLE.fullmatch(value) for value in examples):
-        # The first mark further down must stop this parser, since it may group thousands.
+        # A later value with a mark must not fit, since the mark may group thousands.
         pattern = literal(f" *{_WHOLE.pattern if codes_too else _UNPADDED} *")
         fits = f"regexp_full_match({VALUE}, {pattern})"
         return Parser(f"case when {fits} then {VALUE}::bigint end", "a number")
@@ -64,7 +64,7 @@ def read_numbers(
         if not seen:
             return _decorated(examples, "", unit)
         written = min(seen)
-        mark = (settle(written) if len(seen) == 1 else None) or ""
+        mark = (decide_mark(written) if len(seen) == 1 else None) or ""
         if not mark:
             raise Ambiguous(
                 f"has values like 1{written}234, which could be above a thousand or just above "
