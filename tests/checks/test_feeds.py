@@ -82,6 +82,22 @@ def test_a_fault_that_got_through_is_not_held_when_it_is_mended(play, fault):
     assert not failed(play(15))
 
 
+def test_a_first_night_only_warns_of_its_last_day(tmp_path, orders):
+    rows = until(orders, 1)
+    rows = FAULTS["one day in cents"][0](rows, (rows.ordered_at - START).dt.days)
+    found = DryNights(tmp_path).load(rows).run(START + timedelta(1))
+    assert found["new_amounts"].warning
+    assert not failed(found)
+
+
+def test_padded_ids_may_outgrow_their_leading_zero(tmp_path):
+    times = pd.date_range(end=START + timedelta(2), periods=1500, freq="30min")
+    ids = [f"{number:05}" for number in range(8560, 10060)]
+    rows = pd.DataFrame({"customer_id": ids, "ordered_at": times, "amount": 9.0})
+    nights = DryNights(tmp_path).load(feed_cases.numbered(rows))
+    assert nights.run(START - timedelta(1)) == nights.run(START + timedelta(1)) == {}
+
+
 def test_a_message_quotes_no_amount(play):
     def fault(rows, day):
         return rows.assign(amount=rows.amount.mask(rows.index == (day == 1).idxmax(), 987654321))

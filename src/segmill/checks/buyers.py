@@ -18,7 +18,6 @@ MOST_ROWS = 300_000
 
 _PATTERNS = {
     "numeric_ids": "^[0-9]+$",
-    "padded_ids": "^0[0-9]+$",
     "upper_ids": "[A-Z]",
     "lower_ids": "[a-z]",
     "symbol_ids": "[^A-Za-z0-9]",

@@ -12,7 +12,6 @@ from segmill.runtime.arrays import Floats
 
 ID_FORMS = {
     "numeric_ids": "only digits",
-    "padded_ids": "a leading zero",
     "upper_ids": "capital letters",
     "lower_ids": "small letters",
     "symbol_ids": "spaces or symbols",

@@ -226,7 +226,7 @@ def _may_be_real(history: History, measure: Measure, at: DayNumbers, change: flo
     if measure.check == "id_format":
         # A new form is harmless if only new customers get it. Before features are extracted it is
         # not known who is new, and the form gets the benefit of the doubt.
-        can_tell = _usual(ratio(returning, buyers)) >= 0.2
+        can_tell = _usual(ratio(returning, buyers)) >= 0.2 or _usual(returning) >= FEWEST_BUYERS
         return bool(np.isnan(still_return) or (can_tell and still_return > 0.6))
     # Such as the few refunds of a day on which the shop is closed.
     return bool(measure.parts(days)[0][at].mean() < 0.08 * _usual(measure.parts(learned)[1]))

@@ -87,6 +87,9 @@ def check_orders(
     )
     wanted_measures = measures(orders.limits.max_empty_rise, "order" in source.table.mapped)
     findings = list(judge_days(history, wanted_measures))
+    if not comparison.entry:
+        # A first night has no readers to protect, and it takes the rest of history as it is.
+        findings = [replace(finding, severity=min(finding.severity, 1)) for finding in findings]
     checks = [
         *check_freshness(source, comparison, orders.limits, history.lines_per_buyer),
         *(past.checks if past else ()),
