@@ -168,7 +168,7 @@ def commands(folder: Path) -> None:
         for command, floor in floors.items():
             words = command.replace("ORDERS", file.name).split()
             cost = best(partial(measure, [*SEGMILL, *words], folder), 2)
-            # A night that is run again has no news, and so is quicker than a new one.
+            # A night that is run again has no new rows, and so is quicker than a new one.
             timed[command] += [
                 (later if "--as-of" in words else cost).seconds,
                 best(partial(in_duckdb, floor.replace("ORDERS", file.name), folder), 2).seconds,

@@ -1,6 +1,7 @@
 """Parses the command line. Each command is a module beside this one, imported when it is run."""
 
 import argparse
+import ctypes
 import gc
 import os
 import platform
@@ -18,6 +19,7 @@ from segmill.runtime import filesystem
 EXIT_STATUS = (
     "Exit status: 0 done; 2 bad configuration or input; 3 held by a check; 1 anything else."
 )
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -180,6 +182,10 @@ def _own_the_process() -> None:
     # As quick as Arrow's default allocator, with 10% less peak memory. Not every build has it.
     if (sys.platform, platform.machine()) == ("linux", "x86_64"):
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc")
+    # glibc would hand every large array back to the system, and the next would fault it in again.
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in (_M_MMAP_THRESHOLD, 2**25), (_M_TRIM_THRESHOLD, 2**27):
+            ctypes.CDLL(None).mallopt(option, size)
     # Importing the libraries makes a million long-lived objects, which the collector would rescan.
     gc.set_threshold(200_000)
 

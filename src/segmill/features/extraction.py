@@ -50,7 +50,8 @@ def update_history(
     if source.settings.kind != "orders":
         return None
     extraction = Extraction(source, spec, as_of, scratch)
-    return History.of(extraction, run_folder / FOLDER, earlier_run and earlier_run / FOLDER)
+    earlier = earlier_run / FOLDER if earlier_run and not source.starts_afresh else None
+    return History.of(extraction, run_folder / FOLDER, earlier)
 
 
 def extract_features(

@@ -49,6 +49,8 @@ class OpenedSource:
     """For a source with dates."""
     shuffled: Shuffled | None = field(default=None, repr=False)
     """Its order lines by customer, if it was large and had to be read whole anyway."""
+    starts_afresh: bool = False
+    """Whether a night must not build on the order history that earlier runs kept."""
 
     def with_table(self, table: SourceTable, scratch: Path, known: Record | None = None) -> Self:
         """The source over other rows. Files that are in a `known` record are not read."""

@@ -76,7 +76,7 @@ class Ranges:
         if self.groups:
             known, table = self._closed(number, COLUMNS)
             ids, is_old, rows = merge(known, ids)
-            totals = Totals.carried(table, self.closed_through, as_of, is_old)
+            totals = Totals.from_checkpoint(table, self.closed_through, as_of, is_old)
         else:
             totals = Totals.blank(as_of, len(ids))
         totals.add(customers.starts, rows, customers.lines, window_after)

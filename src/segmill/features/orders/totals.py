@@ -39,7 +39,9 @@ class Totals:
         return cls(as_of, counts, money, np.zeros((len(_DECAYED), customers)))
 
     @classmethod
-    def carried(cls, table: pa.Table, since: int, as_of: int, is_old: NDArray[np.bool_]) -> Self:
+    def from_checkpoint(
+        cls, table: pa.Table, since: int, as_of: int, is_old: NDArray[np.bool_]
+    ) -> Self:
         """The totals in a table as of `since`, aged to `as_of`, with blanks for new customers."""
         totals = cls.blank(since, len(is_old))
         for name, row in totals._rows().items():
