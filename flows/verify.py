@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from segmill.errors import DamageError, InputError, SegmillError
 from segmill.flows.model import model_settings
 from segmill.flows.night import run_job
+from segmill.flows.recompute import recompute_latest_night
 from segmill.job import Job
 from segmill.model.refit import changed_settings
 from segmill.runtime import machine
@@ -30,7 +31,7 @@ class Verification:
     """Files that could not be recovered. The store does without them."""
 
 
-def run_verify(job: Job, is_repairing: bool = False) -> Verification:
+def run_verify(job: Job, is_repairing: bool = False, recompute: bool = False) -> Verification:
     store, found = Store.of(job), Verification()
     if not store.root.exists():
         raise InputError(f"There is no store at {store.root}. Make one with `segmill run`.")
@@ -41,6 +42,10 @@ def run_verify(job: Job, is_repairing: bool = False) -> Verification:
                     _repair(part, found)
         for part in _parts(job):
             _verify(Store.of(part), found)
+            if recompute and not found.problems and (part.group is not None or not part.by):
+                problems, repaired = recompute_latest_night(part, is_repairing)
+                found.problems += problems
+                found.repaired += repaired
     found.problems, found.lost = [*dict.fromkeys(found.problems)], [*dict.fromkeys(found.lost)]
     return found
 

@@ -113,6 +113,7 @@ def parser() -> argparse.ArgumentParser:
 
     add = command("verify", "check the store's files against what was written", "json")
     add("--repair", action="store_true", help="restore or compute again all that can be")
+    add("--recompute", action="store_true", help="also compare features with a full computation")
 
     add = command("forget", "erase customers from the store and the destination", "json")
     add("ids", nargs="*", metavar="ID")

@@ -15,7 +15,7 @@ from segmill.store.verification import find_damage
 
 def main(arguments: Namespace) -> None:
     with progress():
-        found = run_verify(load_job(arguments.config), arguments.repair)
+        found = run_verify(load_job(arguments.config), arguments.repair, arguments.recompute)
     if arguments.json:
         show_json(records.plain(found))
     else:
@@ -29,6 +29,8 @@ def main(arguments: Namespace) -> None:
         raise DamageError(found.problems[0] + more)
     if not arguments.json:
         say(f"The store is sound. Runs checked: {found.runs:,}.")
+        if arguments.recompute:
+            say("Nothing in the latest night differs from a full computation.")
 
 
 def blame_damage(job_file: Path) -> None:
