@@ -1,14 +1,20 @@
-"""Draw the pictures of docs/algorithms.md: python -m benchmarks.pictures"""
+"""Draw the pictures of the docs: python -m benchmarks.pictures [algorithms | report]"""
 
+import shutil
+import subprocess
+import sys
+from datetime import date
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-import matplotlib.pyplot as plt
 import numpy as np
+import pyarrow.parquet as pq
 
 from benchmarks import shapes
 from segmill.job import ModelSettings
 from segmill.model.algorithms.interface import NOISE, Training
 from segmill.model.algorithms.registry import algorithm
+from segmill.sources.demo import shop_orders
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -28,8 +34,9 @@ def draw(axis, x, title, name, **settings):
     return labels
 
 
-def main():
-    IMAGES.mkdir(exist_ok=True)
+def algorithms():
+    import matplotlib.pyplot as plt
+
     cases = [
         (shapes.blobs, 4, "kmedoids"),
         (shapes.stretched, 3, "gmm"),
@@ -55,5 +62,33 @@ def main():
     figure.savefig(IMAGES / "zones.png", dpi=100)
 
 
+def segmill(folder, *arguments):
+    subprocess.run([sys.executable, "-m", "segmill", *arguments], cwd=folder, check=True)
+
+
+def screenshot(folder, name, first, last):
+    """The current report, from the top of one element to the bottom of another."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update"]
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        page = browser.new_page(viewport={"width": 1160, "height": 800})
+        page.goto(Path(folder, "segments/current/report.html").as_uri())
+        top, end = (page.locator(each).first.bounding_box() for each in (first, last))
+        height = end["y"] + end["height"] - top["y"] + 32
+        clip = {"x": 0, "y": top["y"] - 20, "width": 1160, "height": height}
+        page.screenshot(path=IMAGES / name, clip=clip, full_page=True)
+
+
+def report():
+    with TemporaryDirectory() as folder:
+        pq.write_table(shop_orders(date(2026, 3, 31)), Path(folder, "shop.parquet"))
+        segmill(folder, "init", "shop.parquet")
+        segmill(folder, "backfill", "--from", "2025-11-04", "--to", "2026-03-31", "--every", "week")
+        screenshot(folder, "report.png", "header", ".period")
+
+
 if __name__ == "__main__":
-    main()
+    for wanted in sys.argv[1:] or ["algorithms", "report"]:
+        {"algorithms": algorithms, "report": report}[wanted]()

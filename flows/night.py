@@ -102,16 +102,17 @@ def run_night(
         if not (refit or baseline.changed_settings):
             snapshot = deferring_forecast(snapshot, baseline.replaced_model or baseline.model)
         model = next_model(job, writer, snapshot, baseline, why)
-    sample = name_segments(snapshot, model, overrides(job, model), job.model.stickiness)
-    assignments = assign(sample, baseline, job.model.stickiness)
+    stickiness = job.model.stickiness
+    sample = name_segments(snapshot, model, overrides(job, model), stickiness)
+    assignments = assign(sample, baseline, stickiness)
     profiles = profile(assignments)
     migrations = count_migrations(assignments, baseline)
     tested = backtest(profiles, baseline, job.model)
     checks = check_segments(checked, migrations, baseline, job.checks)
     tables = write_tables(job, profiles, migrations, checks, tested)
     if is_preview:
-        return publish(writer, report(preview(tables, baseline), sample, baseline))
-    run = publish(writer, report(tables, sample, baseline))
+        return publish(writer, report(preview(tables, baseline), sample, baseline, stickiness))
+    run = publish(writer, report(tables, sample, baseline, stickiness))
 
     show_in_prefect(job, run)
     if run.held_because:

@@ -1,16 +1,18 @@
 """Recomputes the changes between nights, after a night was backfilled, rerun or rolled back."""
 
 from dataclasses import replace
+from functools import partial
 
 import pyarrow.parquet as pq
 
 from segmill.delivery.dbt import write_sources
 from segmill.job import Job
-from segmill.report.page import report_of
+from segmill.report.page import is_outdated, report_of
 from segmill.runtime import filesystem, records
 from segmill.runtime.progress import log
 from segmill.segments.causes import CustomerFeatures
 from segmill.segments.migrations import write_changes
+from segmill.store import backup
 from segmill.store.changing import change, one_catalog
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.staging import StagedRun, revise
@@ -28,11 +30,30 @@ def refresh_history(job: Job) -> None:
         for part in [*map(job.for_group, store.groups())] or [job]:
             if _comparable(Store.of(part).manifest()):
                 change(part, "the comparison of neighbouring nights", _compare_all)
+    refresh_report(job)
     write_sources(job, store)
 
 
 def _comparable(manifest: Manifest) -> list[tuple[Entry, Entry]]:
     return [pair for pair in manifest.outdated if all("model.json" not in n.lost for n in pair)]
+
+
+def refresh_report(job: Job, run_id: str | None = None) -> None:
+    """Write a run's report again if the store has changed around it. By default the latest's."""
+    store = Store.of(job)
+    manifest = store.manifest()
+    entry = manifest.find(run_id) if run_id else manifest.current
+    if entry and is_outdated(store, manifest, entry):
+        change(job, "the report", partial(_rewrite_report, run_id=entry.run_id))
+
+
+def _rewrite_report(writer: Writer, run_id: str) -> None:
+    store, entry = writer.store, writer.manifest.find(run_id)
+    filesystem.make_folder(writer.scratch)
+    (file := writer.scratch / "report.html").write_bytes(report_of(store, entry))
+    backup.replace_files(store.folder(entry), {file.name: file})
+    if not (store.root / "current").is_symlink():
+        writer.commit(writer.manifest)
 
 
 def _compare_all(writer: Writer) -> None:

@@ -46,10 +46,10 @@ def test_the_cards_equal_the_segments_table(shop, view, width):
             assert row[column] in card.text_content()
 
 
-def test_the_heat_map_equals_the_customers_own_averages(shop, view):
-    shown = {row[0]: row[1:] for row in cells(view(shop), ".heat tbody tr")}
+def test_the_heat_map_equals_the_customers_own_medians(shop, view):
+    shown = {row[0]: row[1:] for row in cells(view(shop), "#profiles tbody tr")}
     truth = Store.of(shop).query(
-        "select avg(spend) as spend, avg(recency_days) as recency "
+        "select median(spend) as spend, median(recency_days) as recency "
         "from current_features join current_assignments using (entity_id) "
         "group by rollup (segment_id) order by segment_id nulls last"
     )
@@ -58,7 +58,7 @@ def test_the_heat_map_equals_the_customers_own_averages(shop, view):
 
 
 def test_the_heat_map_fits_a_phone(shop, view):
-    panel = view(shop, 390).locator("#profiles .panel")
+    panel = view(shop, 390).locator("#profiles .panel").first
     assert panel.evaluate("panel => panel.scrollWidth <= panel.clientWidth")
 
 
@@ -80,29 +80,16 @@ def test_a_filled_value_is_not_drawn(job_for):
     assert 140 < sum(in_cells.values()) <= 170
 
 
-def test_moves_outcomes_and_the_sweep_equal_their_tables(shop, view):
+def test_outcomes_and_the_sweep_equal_their_tables(shop, view):
     page, store = view(shop), Store.of(shop)
-    names = store.run().names
-
-    moved = store.table("migrations").query("movement == 'moved'")
-    moves = {
-        (f"{old:.0f}{names[old]}", f"{new}{names[new]}", str(count))
-        for old, new, count in zip(
-            moved.from_segment_id, moved.to_segment_id, moved.customers, strict=True
-        )
-    }
-    shown = {tuple(row) for row in cells(page, ".flows tbody tr")}
-    assert shown <= moves
-    assert len(shown) == min(len(moves), 8) > 0
-
     outcomes = (
         store.table("outcomes").query("customers >= 5").sort_values("mean_spend", ascending=False)
     )
     shown = [[figure(row[at]) for at in (1, 2, 4)] for row in cells(page, ".outcomes tbody tr")]
     assert shown == pytest.approx(
-        outcomes[["customers", "repeat_rate", "mean_spend"]].values, abs=0.0051
+        outcomes[["customers", "repeat_rate", "mean_spend"]].values, abs=0.0051, rel=0.005
     )
-    explained = [*map(figure, page.locator(".contender b").all_inner_texts())]
+    explained = [*map(figure, page.locator("#usefulness .grouping b").all_inner_texts())]
     assert explained == pytest.approx(list(store.table("usefulness").explained), abs=0.0051)
 
     sweep = [[figure(text) for text in row[:2]] for row in cells(page, "#choice tbody tr")]
@@ -112,18 +99,14 @@ def test_moves_outcomes_and_the_sweep_equal_their_tables(shop, view):
 def test_the_lines_over_time_are_as_high_as_the_sizes(shop, view):
     page = view(shop)
     sizes = Store.of(shop).query("select size from segments order by segment_id, as_of")["size"]
-    heights = page.locator("#changes .dots circle").evaluate_all(
-        "all => all.map(c => c.cy.baseVal.value)"
-    )
+    heights = page.locator(".series circle").evaluate_all("all => all.map(c => c.cy.baseVal.value)")
     assert np.corrcoef(sizes, heights)[0, 1] < -0.9999
 
 
 def test_a_segment_has_one_colour_on_the_page(shop, view):
     page = view(shop)
     used = page.locator(".badge").evaluate_all(
-        """all => all.map(badge => badge.tagName == 'g'
-            ? [badge.lastChild.textContent, getComputedStyle(badge.children[1]).fill]
-            : [badge.textContent, getComputedStyle(badge).backgroundColor])"""
+        "all => all.map(badge => [badge.textContent, getComputedStyle(badge).backgroundColor])"
     )
     ids, colours = zip(*used, strict=True)
     k = len(Store.of(shop).run().segments)
@@ -159,7 +142,12 @@ def test_hostile_names_stay_text(job_for, view, width):
         run_job(job, date(2026, 1, day))
     page = view(job, width)
     assert page.locator(".card h3 .named > :last-child").all_inner_texts() == HOSTILE
-    assert sorted(page.locator("svg title").all_text_contents()) == sorted(HOSTILE)
+    assert (
+        page.locator("#picture .plot")
+        .first.locator(".badge")
+        .evaluate_all("all => all.map(b => b.title)")
+        == HOSTILE
+    )
     assert {f"Tier: {name}\xa0*" for name in HOSTILE} <= {row[0] for row in cells(page, ".heat tr")}
     assert page.title().startswith(HOSTILE[0])
     assert page.locator("script, img").count() == 0

@@ -1,100 +1,113 @@
-"""What a report is made from: a run's small tables, and two files that only the report needs."""
+"""What a report is made from: a run's small files, and those of some nights before it."""
 
-import json
-from dataclasses import dataclass
+import hashlib
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from segmill.report import legend
-from segmill.report.legend import Key, Legend, legends_before, make_legend, read_legend
-from segmill.report.picture import CHOOSING_ROWS, Picture, draw_picture
-from segmill.runtime import records
-from segmill.segments.labelled_sample import LabelledSample
-from segmill.segments.statistics import days_covered
-from segmill.segments.wording import Term, term_for
-from segmill.store.baseline import Baseline
-from segmill.store.run import Run
+from segmill.report.chart_data import ChartData, read_chart_data
+from segmill.report.flow_sample import read_table
+from segmill.report.legend import GREY, Key, Legend
+from segmill.report.picture import FEWEST_IN_SEGMENT
+from segmill.report.timeline import Timeline, read_timeline
+from segmill.store.manifest import Entry, Manifest, Status
+from segmill.store.run import Run, SegmentSummary
 from segmill.store.store import Store
 
-CHART_DATA = "glimpse.json"
 Records = list[dict[str, Any]]
-
-
-@dataclass(frozen=True)
-class ChartData:
-    """What only the sample can tell, which is gone once the run ends."""
-
-    picture: Picture
-    terms: dict[str, Term]
-    window_days: int | None
+MOST_CAMPAIGNS = 10
 
 
 @dataclass(frozen=True)
 class ReportData:
+    store: Store
+    manifest: Manifest
+    folder: Path
+    """The run's, in the store or not yet."""
     run: Run
-    chart_data: ChartData
-    nights: list[Legend]
-    """Some earlier nights, and last the run's own."""
-    profiles: pa.Table
-    sweep: Records
-    migrations: Records
-    lineage: Records
-    zones: Records
+    status: Status
+
+    fewest = FEWEST_IN_SEGMENT
+
+    @cached_property
+    def earlier(self) -> list[Entry]:
+        return [night for night in self.manifest.nights if night.as_of < self.run.as_of]
+
+    @cached_property
+    def chart_data(self) -> ChartData:
+        return read_chart_data(self.folder)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return read_timeline(self.store, self.earlier, self.folder, self.run)
+
+    @cached_property
+    def campaigns(self) -> Records:
+        """The latest campaigns up to this night, each with its results by measure if it has any."""
+        begun = [c for c in self.manifest.campaigns if c.as_of <= self.run.as_of]
+        campaigns = []
+        for campaign in sorted(begun, key=lambda c: c.as_of)[::-1][:MOST_CAMPAIGNS]:
+            rows = read_rows(campaign.folder(self.store.root), "campaign_results")
+            results = {row["measure"]: row for row in rows if row["segment_id"] is None}
+            campaigns.append({"name": campaign.name, "as_of": campaign.as_of, "results": results})
+        return campaigns
+
+    @property
+    def digest(self) -> str:
+        """Of all that can change a run's report after it was written."""
+        nights = [(night.run_id, night.revision) for night in self.earlier]
+        return hashlib.sha256(repr((self.status, nights, self.campaigns)).encode()).hexdigest()[:16]
 
     @property
     def legend(self) -> Legend:
-        return self.nights[-1]
+        return self.timeline.legends[len(self.earlier)]
 
-    @property
+    @cached_property
     def keys(self) -> dict[int, Key]:
         """Retired segments too, each under its latest name."""
-        return {key.id: key for night in self.nights for key in night.keys}
+        tonight = self.legend.by_id
+        known = {key.id: key for each in self.timeline.legends.values() for key in each.keys}
+        return {n: replace(key, is_retired=n not in tonight) for n, key in known.items()}
+
+    def key(self, segment_id: int, otherwise: Key | None = None) -> Key:
+        unknown = otherwise or Key(segment_id, f"Former {self.group}", GREY, 0)
+        return self.keys.get(segment_id) or replace(unknown, is_retired=True)
+
+    @property
+    def segments(self) -> list[SegmentSummary]:
+        """Without the noise."""
+        return [segment for segment in self.run.segments if segment.segment_id > 0]
+
+    @property
+    def described(self) -> list[SegmentSummary]:
+        """Those large enough that their figures are nobody's own."""
+        return [segment for segment in self.segments if segment.size >= self.fewest]
+
+    def revenue_of(self, segment_id: int) -> float | None:
+        share = next(s.revenue_share for s in self.run.segments if s.segment_id == segment_id)
+        total = self.run.totals.get("spend")
+        return share * total if share and total else None
+
+    def rows(self, table: str) -> Records:
+        return read_rows(self.folder, table)
+
+    @property
+    def is_map(self) -> bool:
+        return self.run.kind == "locations"
 
     @property
     def noun(self) -> str:
-        return "location" if self.run.kind == "locations" else "customer"
+        return "location" if self.is_map else "customer"
 
     @property
     def group(self) -> str:
-        return "zone" if self.run.kind == "locations" else "segment"
+        return "zone" if self.is_map else "segment"
 
 
-def write_chart_data(folder: Path, run: Run, baseline: Baseline, sample: LabelledSample) -> None:
-    store = baseline.store
-    # With no night before it, a run carries on the ids of the first night after it.
-    lenders = [night for night in (baseline.entry, baseline.previous) if night]
-    earlier = [read_legend(store.folder(night)) for night in lenders or store.manifest().nights[:1]]
-    (folder / legend.FILE).write_bytes(records.dump(make_legend(run, earlier)))
-
-    features = zip(sample.selection.features, sample.values[:CHOOSING_ROWS].T, strict=True)
-    terms = {feature.name: term_for(feature, values) for feature, values in features}
-    picture = draw_picture(sample.model, sample.values, sample.labels, terms)
-    days = days_covered(sample.snapshot.window_days, sample.selection, sample.values)
-    chart_data = records.plain(ChartData(picture, terms, days))
-    (folder / CHART_DATA).write_bytes(json.dumps(chart_data, separators=(",", ":")).encode())
-
-
-def gather(store: Store, folder: Path, run: Run) -> ReportData:
-    """`folder` is the run's, in the store or not yet."""
-
-    def table(name: str) -> pa.Table:
-        content = pa.BufferReader((folder / f"{name}.parquet").read_bytes())
-        return pq.ParquetFile(content).read(use_threads=False)
-
-    def rows(name: str) -> Records:
-        return table(name).to_pylist()
-
-    outlines = folder / "zones.geojson"
-    return ReportData(
-        run,
-        records.parse(ChartData, (folder / CHART_DATA).read_bytes()),
-        [*legends_before(store, run.as_of), read_legend(folder)],
-        table("profiles"),
-        rows("k_sweep"),
-        rows("migrations"),
-        rows("lineage"),
-        json.loads(outlines.read_bytes())["features"] if run.kind == "locations" else [],
-    )
+def read_rows(folder: Path, table: str) -> Records:
+    """None of a table that the run does not have."""
+    try:
+        return read_table(folder / f"{table}.parquet").to_pylist()
+    except FileNotFoundError:
+        return []

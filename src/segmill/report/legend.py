@@ -6,16 +6,15 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import count
 from pathlib import Path
+from typing import Annotated
 
-import numpy as np
+from pydantic import Field
 
 from segmill.model.model import NOISE_ID
 from segmill.runtime import records
 from segmill.store.run import Run
-from segmill.store.store import Store
 
 FILE = "legend.json"
-MOST_NIGHTS = 30
 GREY = "#8b939e"
 _PALETTE = (
     *("#2f6fd0", "#e8862b", "#1f9d78", "#d1455b", "#8358c9", "#d9b821"),
@@ -31,6 +30,8 @@ class Key:
     name: str
     colour: str
     size: int
+    is_retired: Annotated[bool, Field(exclude=True)] = False
+    """By the night of the report that shows it."""
 
     @property
     def mark(self) -> str:
@@ -58,7 +59,7 @@ class Legend:
 def make_legend(run: Run, earlier: Sequence[Legend]) -> Legend:
     """`earlier` begins with the night whose ids this one carries on."""
     known = {key.id: key.colour for legend in reversed(earlier) for key in legend.keys}
-    # A newcomer shuns the colours of those just retired too: they share the picture of who moved.
+    # A new segment avoids the colours of those just retired too: they share a chart.
     taken = set(known.values())
     free = (colour for colour in _colours() if colour not in taken)
     known[NOISE_ID] = GREY
@@ -71,13 +72,6 @@ def make_legend(run: Run, earlier: Sequence[Legend]) -> Legend:
 
 def read_legend(folder: Path) -> Legend:
     return records.parse(Legend, (folder / FILE).read_bytes())
-
-
-def legends_before(store: Store, as_of: date) -> list[Legend]:
-    """A bounded, evenly spread set of the published nights, with the first and the last."""
-    nights = [night for night in store.manifest().nights if night.as_of < as_of]
-    picks = np.linspace(0, len(nights) - 1, min(len(nights), MOST_NIGHTS)).round().astype(int)
-    return [read_legend(store.folder(nights[pick])) for pick in picks]
 
 
 def _colours() -> Iterator[str]:

@@ -1,8 +1,8 @@
 """The customers on two axes, counted in cells so that no one of them can be made out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,28 +10,22 @@ from numpy.typing import NDArray
 from segmill.model.algorithms.interface import Labels
 from segmill.model.model import NOISE_ID, NOWHERE, Model
 from segmill.model.preprocessing import Preprocessing, Scaling
-from segmill.model.sphere import EARTH_RADIUS_KM
+from segmill.report.axes import Axis, round_step, round_values, short
+from segmill.report.zone_map import ASPECT, around, frame
 from segmill.runtime.arrays import Floats
-from segmill.segments.wording import Term, capitalized, number
+from segmill.segments.wording import Term, capitalized
 
 ROWS, VALUES = 20_000, 600_000
 """The most that a picture is drawn from."""
 CHOOSING_ROWS, CANDIDATES = 2_000, 6
 FEWEST_IN_CELL, FEWEST_IN_SEGMENT = 3, 5
 """Below these, a cell is left out and a segment's figures are withheld."""
+LEAST_GAIN = 0.12
+"""The share of customers that a second picture must set apart."""
 SHOWN = 0.85
 """The share of customers that must be left when the thin cells are gone."""
-ASPECT = 4 / 3
 _GRIDS = (33, 27, 21, 18, 15, 12, 9, 6, 3)
-"""Records of cells, the finest first."""
-
-
-@dataclass(frozen=True)
-class Axis:
-    title: str
-    low: float
-    high: float
-    ticks: tuple[tuple[float, str], ...]
+"""Rows of cells, the finest first."""
 
 
 @dataclass(frozen=True)
@@ -54,15 +48,25 @@ Whole = NDArray[np.int64]
 _Plane = tuple[Floats, Axis, Axis, str]
 
 
-def draw_picture(model: Model, values: Floats, labels: Labels, terms: dict[str, Term]) -> Picture:
-    """`values` are a shuffled sample's, with the model's features first."""
+def draw_pictures(
+    model: Model, values: Floats, labels: Labels, terms: dict[str, Term], outlines: Sequence[Floats]
+) -> list[Picture]:
+    """`values` are a shuffled sample's, with the model's features first. Zones have `outlines`."""
     most = min(ROWS, max(VALUES // len(model.preprocessing.columns), CHOOSING_ROWS))
     kept = np.flatnonzero(labels != NOWHERE)[:most]
     values, labels = values[kept, : len(model.features)], labels[kept]
     if isinstance(model.preprocessing, Preprocessing):
-        points, x, y, caption = _clearest_plane(model.preprocessing, values, labels, terms)
+        planes = _clearest_planes(model.preprocessing, values, labels, terms)
     else:
-        points, x, y, caption = _globe(values)
+        x, y = frame(outlines)
+        points = np.column_stack([around(values[:, 1], (x.low + x.high) / 2), values[:, 0]])
+        planes = [(points, x, y, "Outlines are approximate.")]
+    return [_picture(model, labels, *plane) for plane in planes]
+
+
+def _picture(
+    model: Model, labels: Labels, points: Floats, x: Axis, y: Axis, caption: str
+) -> Picture:
     ids = np.array([*(segment.id for segment in model.segments), NOISE_ID])[labels]
     places = (points - [x.low, y.low]) / [x.high - x.low, y.high - y.low]
     inside = ((places >= 0) & (places < 1)).all(axis=1)
@@ -79,23 +83,22 @@ def draw_picture(model: Model, values: Floats, labels: Labels, terms: dict[str, 
     return Picture(x, y, *shape, tuple(map(tuple, cells.tolist())), middles, caption)
 
 
-def around(longitudes: Any, meridian: float) -> Any:
-    """Longitudes that run on past 180 rather than jumping."""
-    return longitudes - 360 * np.round((longitudes - meridian) / 360)
-
-
-def _tally(places: Floats, group: Whole, shape: tuple[int, int]) -> Whole:
-    """Customers by cell and group, of which there are at least two. Places run from 0 to 1."""
+def _cell(places: Floats, shape: tuple[int, int]) -> Whole:
     column, row = (places * shape).astype(int).clip(0, np.subtract(shape, 1)).T
+    return np.asarray(column * shape[1] + row)
+
+
+def _cell_counts(places: Floats, group: Whole, shape: tuple[int, int]) -> Whole:
+    """Customers by cell and group, of which there are at least two. Places run from 0 to 1."""
     cells, groups = shape[0] * shape[1], group.max(initial=1) + 1
-    counts = np.bincount((column * shape[1] + row) * groups + group, minlength=cells * groups)
+    counts = np.bincount(_cell(places, shape) * groups + group, minlength=cells * groups)
     return counts.reshape(cells, groups)
 
 
 def _count(places: Floats, ids: Whole, shape: tuple[int, int]) -> tuple[Whole, int]:
     """The rows of `Picture.cells`, and the number of customers in them."""
     known, group = np.unique(ids, return_inverse=True)
-    counts = _tally(places, group, shape)
+    counts = _cell_counts(places, group, shape)
     cells = np.flatnonzero(counts.sum(axis=1) >= FEWEST_IN_CELL)
     first, second = np.argsort(-counts[cells], axis=1, kind="stable")[:, :2].T
     totals, seconds = counts[cells].sum(axis=1), counts[cells, second]
@@ -106,10 +109,13 @@ def _count(places: Floats, ids: Whole, shape: tuple[int, int]) -> tuple[Whole, i
     return rows, int(totals.sum())
 
 
-def _clearest_plane(
+def _clearest_planes(
     preprocessing: Preprocessing, values: Floats, labels: Labels, terms: dict[str, Term]
-) -> _Plane:
-    """Two features in their own units, unless a blend of all parts the segments far better."""
+) -> list[_Plane]:
+    """Two features in their own units, unless a blend of all separates the segments far better.
+
+    A second pair follows if it separates segments that overlap on the first.
+    """
     columns = preprocessing.standardize(values[:CHOOSING_ROWS])[0].astype(float)
     group = np.unique(labels[:CHOOSING_ROWS], return_inverse=True)[1]
     sizes = np.bincount(group)
@@ -134,7 +140,7 @@ def _clearest_plane(
         lanes = np.zeros(labels.max() + 2)
         lanes[np.unique(labels[:CHOOSING_ROWS])] = (ranks + 0.5) / len(ranks)
         points = np.column_stack([column, lanes[labels]])
-        return points, axis, Axis("", 0, 1, ()), "Each segment has its own row."
+        return [(points, axis, Axis("", 0, 1, ()), "Each segment has its own row.")]
 
     # The directions in which the segments' means differ most, and then those of the rest.
     scatter = (means * sizes) @ means.T + 0.05 * centred @ centred.T
@@ -145,17 +151,28 @@ def _clearest_plane(
         n: 0.3 * np.unique(columns[n[1]], return_counts=True)[1].max() / len(group)
         for n in numbers[:CANDIDATES]
     }
-    purities = {
-        (first[0], second[0]): _purity(columns[[first[1], second[1]]].T, group)
-        - stripes[first]
-        - stripes[second]
-        for first, second in combinations(numbers[:CANDIDATES], 2)
-    }
-    to_beat = _purity(columns.T @ directions, group) - 0.15 if len(columns) > 2 else -1
-    if max(purities.values(), default=-1) > to_beat:
-        (across, x), (up, y) = map(along, max(purities, key=purities.__getitem__))
-        caption = "The axes are the two features that show the segments most clearly."
+    pairs_of_axes = list(combinations(numbers[:CANDIDATES], 2))
+    clear = [_is_among_its_own(columns[[a[1], b[1]]].T, group) for a, b in pairs_of_axes]
+    penalties = np.array([stripes[a] + stripes[b] for a, b in pairs_of_axes])
+
+    def plane(pair: int, caption: str) -> _Plane:
+        # In the source's order, so that the picture does not flip from night to night.
+        (across, x), (up, y) = (along(at) for at, _ in sorted(pairs_of_axes[pair]))
         return np.column_stack([across, up]), x, y, caption
+
+    if pairs_of_axes:
+        first = int(np.argmax(np.mean(clear, axis=1) - penalties))
+        on_either = np.mean(clear | clear[first], axis=1)
+        second = int(np.argmax(on_either - penalties - (on_either <= on_either[first])))
+        has_second = on_either[second] >= on_either[first] + LEAST_GAIN
+        blended = _is_among_its_own(columns.T @ directions, group).mean()
+        shown = on_either[second if has_second else first] - penalties[first]
+        if len(columns) == 2 or shown > blended - 0.15:
+            planes = [
+                plane(first, "The axes are the two features that separate the segments best.")
+            ]
+            more = "The second pair separates some that overlap on the first."
+            return [*planes, plane(second, more)] if has_second else planes
 
     points = preprocessing.standardize(values)[0].T @ directions
     names = [s.feature.name for s in preprocessing.scalings for _ in range(s.width)]
@@ -163,33 +180,22 @@ def _clearest_plane(
         _blended_axis(terms[names[np.abs(direction).argmax()]], column[is_member])
         for direction, column in zip(directions.T, points.T, strict=True)
     )
-    return points, x, y, "Each axis blends the features, so as to spread the segments out."
+    return [(points, x, y, "Each axis blends the features, so as to spread the segments out.")]
 
 
-def _purity(points: Floats, group: Whole) -> float:
-    """The share of customers whose cell of a coarse grid belongs to their own segment."""
+def _is_among_its_own(points: Floats, group: Whole) -> NDArray[np.bool_]:
+    """Whether most of the others in a customer's cell of a coarse grid share their segment."""
     low, high = np.array([_reach(column) for column in points.T]).T
-    return float(
-        _tally((points - low) / (high - low), group, (8, 8)).max(axis=1).sum() / len(group)
-    )
+    places, side = (points - low) / (high - low), 8 if len(group) > 600 else 5
+    counts, cell = _cell_counts(places, group, (side, side)), _cell(places, (side, side))
+    return 2 * (counts[cell, group] - 1) > counts.sum(axis=1)[cell] - 1
 
 
 def _reach(column: Floats) -> tuple[float, float]:
     """The range without its extremes, widened to round ends so that neither is anyone's value."""
     low, high = np.quantile(column, [0.005, 0.995]).tolist()
-    step = _step(high - low or max(abs(low), 1), 20)
+    step = round_step(high - low or max(abs(low), 1), 20)
     return (np.ceil(low / step) - 1) * step, (np.floor(high / step) + 1) * step
-
-
-def _step(span: float, most: int) -> float:
-    """The least round step that covers a span in so many."""
-    power = 10 ** np.floor(np.log10(span / most))
-    return float(next(n * power for n in (1, 2, 5, 10, 20) if n * power * most >= span))
-
-
-def round_values(low: float, high: float) -> Floats:
-    step = _step(high - low, 6)
-    return np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step
 
 
 def _feature_axis(scaling: Scaling, term: Term, column: Floats) -> Axis:
@@ -214,41 +220,5 @@ def _blended_axis(leading: Term, column: Floats) -> Axis:
     return Axis(f"A blend led by {leading.label}", low, high, lines)
 
 
-def _globe(values: Floats) -> _Plane:
-    """A plain grid of degrees, in which a kilometre is as long across as up."""
-    latitude, longitude = values.T
-    meridian = np.degrees(np.angle(np.exp(1j * np.radians(longitude)).sum()))
-    # A map of the whole world is centred as people know it.
-    if np.ptp(_reach(around(longitude, meridian))) > 180:
-        meridian = 0
-    points = np.column_stack([around(longitude, meridian), latitude])
-    (west, east), (south, north) = map(_reach, points.T)
-    squeeze = max(np.cos(np.radians((south + north) / 2)), 0.2)
-    # Never closer in than about two kilometres, so that a cell is not an address.
-    height = 1.12 * max(north - south, (east - west) * squeeze / ASPECT, 0.02)
-
-    def axis(title: str, middle: float, span: float, limit: float) -> Axis:
-        low, high = middle - span / 2, middle + span / 2
-        marks = [mark for mark in round_values(low, high).tolist() if abs(mark) <= limit]
-        return Axis(
-            title, low, high, tuple((m, f"{number(float(around(m, 0)), 6)}°") for m in marks)
-        )
-
-    x = axis("Longitude", (west + east) / 2, height * ASPECT / squeeze, 360)
-    across = np.radians(height * ASPECT) * EARTH_RADIUS_KM
-    # Over a continent, the scale differs too much from place to place to be stated.
-    scale = f"The map is about {number(float(f'{across:.2g}'))} km across. " * bool(across < 5_000)
-    caption = f"{scale}Outlines are coarsened."
-    return points, x, axis("Latitude", (south + north) / 2, height, 90), caption
-
-
 def heading(term: Term) -> str:
-    return capitalized(term.label) + (f" ({term.unit})" if term.unit else "")
-
-
-def short(value: float) -> str:
-    """For an axis: "250", "12k", "1.5M"."""
-    for size, suffix in (1e9, "B"), (1e6, "M"), (1e3, "k"):
-        if abs(value) >= (size if size > 1e3 else 1e4):
-            return number(value / size, 4) + suffix
-    return number(value, 4)
+    return capitalized(term.label) + (f" ({term.unit})" if term.bare.unit else "")

@@ -12,6 +12,7 @@ from segmill.model.model import NOISE_ID, NOISE_NAME
 from segmill.segments.assignment import Assignments, Counts
 from segmill.segments.categories import SegmentCategory, count_categories, what_they_buy
 from segmill.segments.labelled_sample import LabelledSample
+from segmill.segments.revenue import spend_columns
 from segmill.segments.rules_of_thumb import find_rules
 from segmill.segments.statistics import SegmentStatistics
 from segmill.segments.zones import advice_on_width, describe_zone, note_on_width
@@ -107,10 +108,8 @@ def _forecast_totals(
 def _revenue_shares(
     statistics: SegmentStatistics, roles: dict[str, str | None]
 ) -> list[float | None]:
-    spends = [i for i, f in enumerate(statistics.selection.features) if roles[f.name] == "spend"]
-    if not spends or not (totals := statistics.total[:, spends[0]])[-1] > 0:
-        return [None] * len(statistics.sizes)
-    return (np.nan_to_num(totals) / totals[-1]).tolist()
+    totals = np.nansum(statistics.total[:, spend_columns(statistics.selection, roles)], axis=1)
+    return (totals / totals[-1]).tolist() if totals[-1] > 0 else [None] * len(totals)
 
 
 def _silhouettes(sample: LabelledSample) -> list[float | None]:

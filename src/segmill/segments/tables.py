@@ -48,6 +48,7 @@ def _profiles(model: Model, statistics: SegmentStatistics, is_map: bool) -> Iter
                     **_against(statistics.mean[label, at], statistics.mean[-1, at]),
                     "spread": statistics.spread[label, at],
                     "median": statistics.median[label, at],
+                    "overall_median": statistics.median[-1, at],
                     "total": statistics.total[label, at],
                 }
 
