@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 
 from segmill.delivery.dbt import write_sources
 from segmill.job import Job
+from segmill.report.groups import write_overview
 from segmill.report.page import is_outdated, report_of
 from segmill.runtime import filesystem, records
 from segmill.runtime.progress import log
@@ -30,7 +31,9 @@ def refresh_history(job: Job) -> None:
         for part in [*map(job.for_group, store.groups())] or [job]:
             if _comparable(Store.of(part).manifest()):
                 change(part, "the comparison of neighbouring nights", _compare_all)
-    refresh_report(job)
+            refresh_report(part)
+    if store.groups():
+        write_overview(job)
     write_sources(job, store)
 
 

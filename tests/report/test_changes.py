@@ -16,7 +16,6 @@ from segmill.flows.preview import run_preview
 from segmill.report import flow_sample
 from segmill.report.data import ReportData
 from segmill.report.flows import periods
-from segmill.report.groups import Group, overview_of
 from segmill.store.store import Store
 
 SETTINGS = 'id = "id"\n[features]\ntransform = "none"\n[model]\nk = 2\n'
@@ -171,18 +170,15 @@ def test_spend_on_each_product_adds_up_to_revenue(job_for):
     assert "33% of customers bring 83% of revenue" in text_of(job)
 
 
-def test_the_overview_compares_groups(shop, job_for, view, tmp_path):
-    run_job(job := job_for(customers(200, 100), SETTINGS))
-    groups = [
-        Group("<i>North</i>", Store.of(shop), "a b#/report.html"),
-        Group("South", Store.of(job)),
-        Group("x" * 80, Store(tmp_path)),
-    ]
-    (job.folder / "segments/all.html").write_bytes(overview_of("shops", "region", groups))
-    page = view(job, 390, file="all.html")
-    assert (
-        page.inner_text("h1") == f"{Store.of(shop).run().customers + 300:,} customers in 3 groups"
-    )
-    assert page.inner_text("a") == "<i>North</i>"
-    assert page.get_attribute("a", "href") == "./a%20b%23/report.html"
-    assert page.inner_text(".failed") == "It has no published night yet."
+def test_a_job_with_groups_has_an_overview_that_links_to_them(project, browser):
+    regions = ["<i>North</i> #1", "x" * 80, "x" * 80] * 100
+    regions[:3] = ["Tiny"] * 3
+    project.customers(customers(200, 100) | {"region": regions}, by="region", model={"k": 2})
+    project.ok("run")
+    page = browser.new_page(viewport={"width": 390, "height": 800})
+    page.goto((project.store / "report.html").as_uri())
+    assert page.inner_text("h1").startswith("297 customers in ")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.get_by_role("link", name="<i>North</i> #1").click()
+    assert page.inner_text("h1") == "99 customers in 2 segments"
+    page.close()

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -44,14 +45,7 @@ class ReportData:
 
     @cached_property
     def campaigns(self) -> Records:
-        """The latest campaigns up to this night, each with its results by measure if it has any."""
-        begun = [c for c in self.manifest.campaigns if c.as_of <= self.run.as_of]
-        campaigns = []
-        for campaign in sorted(begun, key=lambda c: c.as_of)[::-1][:MOST_CAMPAIGNS]:
-            rows = read_rows(campaign.folder(self.store.root), "campaign_results")
-            results = {row["measure"]: row for row in rows if row["segment_id"] is None}
-            campaigns.append({"name": campaign.name, "as_of": campaign.as_of, "results": results})
-        return campaigns
+        return read_campaigns(self.store, self.manifest, self.run.as_of)
 
     @property
     def digest(self) -> str:
@@ -103,6 +97,17 @@ class ReportData:
     @property
     def group(self) -> str:
         return "zone" if self.is_map else "segment"
+
+
+def read_campaigns(store: Store, manifest: Manifest, as_of: date) -> Records:
+    """The latest campaigns up to a night, each with its results by measure if it has any."""
+    begun = [campaign for campaign in manifest.campaigns if campaign.as_of <= as_of]
+    campaigns = []
+    for campaign in sorted(begun, key=lambda each: each.as_of)[::-1][:MOST_CAMPAIGNS]:
+        rows = read_rows(campaign.folder(store.root), "campaign_results")
+        results = {row["measure"]: row for row in rows if row["segment_id"] is None}
+        campaigns.append({"name": campaign.name, "as_of": campaign.as_of, "results": results})
+    return campaigns
 
 
 def read_rows(folder: Path, table: str) -> Records:

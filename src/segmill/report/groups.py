@@ -1,29 +1,41 @@
 """For a job with `by`: one page that compares its groups, and links to their reports."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import date
 from typing import Any
 from urllib.parse import quote
 
 from segmill.errors import DamageError
-from segmill.report.data import ReportData
+from segmill.job import Job
+from segmill.report.data import ReportData, read_campaigns
 from segmill.report.findings import for_readers, forecast_total
 from segmill.report.rendering import render
+from segmill.store import files
 from segmill.store.store import Store
 
-
-@dataclass(frozen=True)
-class Group:
-    name: str
-    store: Store
-    link: str | None = None
-    """The path of its report, relative to the overview."""
-    problem: str | None = None
-    """Why its latest run failed or was skipped."""
+MARK = b"<footer>Made by segmill."
 
 
-def overview_of(job_name: str, by: str, groups: Sequence[Group]) -> bytes:
-    rows = sorted(map(_row, groups), key=lambda row: -(row["spend"] or row["customers"] or 0))
+def write_overview(job: Job) -> None:
+    """At the top of the store, unless a file of the user's has that name."""
+    store, before = Store.of(job), MARK
+
+    def link(name: str) -> str:
+        folder = store.group(name).root
+        return f"{folder.parent.name}/{folder.name}/current/report.html"
+
+    with suppress(FileNotFoundError):
+        before = (store.root / "report.html").read_bytes()
+    if MARK in before and before != (page := overview_of(job, link)):
+        files.write(store.root / "report.html", page)
+
+
+def overview_of(job: Job, link: Callable[[str], str]) -> bytes:
+    """`link` gives the path of a group's report, relative to the overview."""
+    store = Store.of(job)
+    rows = [_row(name, store.group(name)) | {"link": quote(link(name))} for name in store.groups()]
+    rows.sort(key=lambda row: -(row["spend"] or row["customers"] or 0))
     runs = [row["run"] for row in rows if row["run"]]
     totals = {
         column: sum(filter(None, (row[column] for row in rows)))
@@ -31,8 +43,9 @@ def overview_of(job_name: str, by: str, groups: Sequence[Group]) -> bytes:
     }
     return render(
         "groups.html",
-        job_name=job_name,
-        by=by,
+        job_name=job.name,
+        by=job.by,
+        campaigns=read_campaigns(store, store.manifest(), date.max),
         rows=rows,
         totals=totals,
         as_of=max((run.as_of for run in runs), default=None),
@@ -42,10 +55,9 @@ def overview_of(job_name: str, by: str, groups: Sequence[Group]) -> bytes:
     )
 
 
-def _row(group: Group) -> dict[str, Any]:
+def _row(name: str, store: Store) -> dict[str, Any]:
     row: dict[str, Any] = dict.fromkeys(("run", "customers", "spend", "expected", "at_risk"))
-    row |= {"name": group.name, "link": group.link and quote(group.link)}
-    row["problem"], store = for_readers(group.problem or ""), group.store
+    row |= {"name": name, "problem": None}
     try:
         manifest = store.manifest()
         current = manifest.current

@@ -76,6 +76,7 @@ def _render(data: ReportData) -> bytes:
         trust=trust(data),
         expected=forecast_total(data, "expected_spend"),
         at_risk=forecast_total(data, "spend_at_risk"),
+        campaigns=data.campaigns,
         heat=heat,
         categories=category_map(data),
         picture=picture,

@@ -200,7 +200,7 @@ def _reach(column: Floats) -> tuple[float, float]:
 
 def _feature_axis(scaling: Scaling, term: Term, column: Floats) -> Axis:
     low, high = _reach(column)
-    title = heading(term)
+    title = heading(term) + ", capped" * (scaling.ceiling is not None)
     if scaling.log_unit is None:
         marks = round_values(low, high)
     else:
