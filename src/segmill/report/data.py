@@ -110,9 +110,9 @@ def read_campaigns(store: Store, manifest: Manifest, as_of: date) -> Records:
     return campaigns
 
 
-def read_rows(folder: Path, table: str) -> Records:
+def read_rows(folder: Path, table: str, columns: list[str] | None = None) -> Records:
     """None of a table that the run does not have."""
     try:
-        return read_table(folder / f"{table}.parquet").to_pylist()
+        return read_table(folder / f"{table}.parquet", columns).to_pylist()
     except FileNotFoundError:
         return []

@@ -56,8 +56,8 @@ def read_flow_sample(folder: Path, share: float) -> pa.Table:
         return _from_assignments(folder, share)
 
 
-def read_table(file: Path) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(file.read_bytes())).read(use_threads=False)
+def read_table(file: Path, columns: list[str] | None = None) -> pa.Table:
+    return pq.ParquetFile(pa.BufferReader(file.read_bytes())).read(columns, use_threads=False)
 
 
 def places_in(known: pa.ChunkedArray, ids: pa.Array | pa.ChunkedArray) -> np.ndarray:

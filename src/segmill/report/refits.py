@@ -71,7 +71,8 @@ def _refit(data: ReportData, at: int, before: Legend, after: Legend) -> Refit:
         for source, target in [(row["from_segment_id"], row["to_segment_id"])]
         if row["event"] != "continued" and source != target
     ]
-    why = next((row["refit_reason"] for row in read_rows(folder, "runs")), None)
+    # Only this column, since converting a timestamp would import pandas.
+    why = next((row["refit_reason"] for row in read_rows(folder, "runs", ["refit_reason"])), None)
     for pattern, plain in _REASONS:
         why = why and re.sub(f"^{pattern}$", plain, why)
     return Refit(
