@@ -173,7 +173,9 @@ def test_spend_on_each_product_adds_up_to_revenue(job_for):
 def test_a_job_with_groups_has_an_overview_that_links_to_them(project, browser):
     regions = ["<i>North</i> #1", "x" * 80, "x" * 80] * 100
     regions[:3] = ["Tiny"] * 3
-    project.customers(customers(200, 100) | {"region": regions}, by="region", model={"k": 2})
+    project.customers(
+        pa.table(customers(200, 100) | {"region": regions}), by="region", model={"k": 2}
+    )
     project.ok("run")
     page = browser.new_page(viewport={"width": 390, "height": 800})
     page.goto((project.store / "report.html").as_uri())
