@@ -191,7 +191,7 @@ def _change(data: ReportData, refits: list[Refit]) -> Finding | None:
         who = _share(run.moved_share) if run.moved_share else f"no {data.noun}"
         headline = f"{who} changed {data.group} {since}"
     if not (refits and refits[0].as_of == run.as_of):
-        cause = "The model is the same" + ", so these changes are real." * bool(run.moved_share)
+        cause = "The model is the same" + ", so no refit moved them." * bool(run.moved_share)
     elif run.moved_share and run.behaviour_share is not None:
         own = _share(run.behaviour_share) if run.behaviour_share else "none"
         cause = f"The model was refitted. Without that, {own} would have"

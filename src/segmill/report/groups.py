@@ -34,7 +34,7 @@ def write_overview(job: Job) -> None:
 def overview_of(job: Job, link: Callable[[str], str]) -> bytes:
     """`link` gives the path of a group's report, relative to the overview."""
     store = Store.of(job)
-    rows = [_row(name, store.group(name)) | {"link": quote(link(name))} for name in store.groups()]
+    rows = [_row(name, store.group(name), quote(link(name))) for name in store.groups()]
     rows.sort(key=lambda row: -(row["spend"] or row["customers"] or 0))
     runs = [row["run"] for row in rows if row["run"]]
     totals = {
@@ -55,9 +55,9 @@ def overview_of(job: Job, link: Callable[[str], str]) -> bytes:
     )
 
 
-def _row(name: str, store: Store) -> dict[str, Any]:
+def _row(name: str, store: Store, link: str) -> dict[str, Any]:
     row: dict[str, Any] = dict.fromkeys(("run", "customers", "spend", "expected", "at_risk"))
-    row |= {"name": name, "problem": None}
+    row |= {"name": name, "link": link, "problem": None}
     try:
         manifest = store.manifest()
         current = manifest.current
