@@ -47,7 +47,7 @@ def listing(path: Path, store: Path) -> tuple[list[Path], list[Path]]:
     if path.is_file() or lake_format(path):
         return [path], []
     root = root_of(path)
-    own = () if store in (root, *root.parents) else (os.path.join(store, ""),)  # noqa: PTH118
+    own = () if store in (root, *root.parents) else (f"{store}/", f"{store}{os.sep}")
     found, skipped, start = set(), set(), len(str(root))
     # As text, since a folder may hold tens of thousands of files.
     for file, is_named in _listed(root, "/".join(path.parts[len(root.parts) :]) or "."):
