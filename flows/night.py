@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 from datetime import date
 from functools import partial
+from pathlib import Path
 
 from segmill.delivery.alerts import alerting, warn
 from segmill.errors import HeldError
+from segmill.features.snapshot import Snapshot
 from segmill.flows.calendar import default_night
 from segmill.flows.catch_up import catch_up
 from segmill.flows.model import (
@@ -19,10 +21,11 @@ from segmill.forecast.forecast import with_forecast
 from segmill.job import Job
 from segmill.model.refit import reason_to_refit
 from segmill.model.rescaling import deferring_forecast
+from segmill.runtime import database
 from segmill.runtime.compiling import prepare_in_background
 from segmill.runtime.progress import timing
 from segmill.sources.source import OpenedSource
-from segmill.store.baseline import find_baseline
+from segmill.store.baseline import Baseline, find_baseline
 from segmill.store.changing import change, prepare
 from segmill.store.computable import require_computable, require_large_enough
 from segmill.store.groups import with_own_segments
@@ -57,6 +60,7 @@ def run_job(
         computing(job.compute),
         timing(),
         workspace(job) as scratch,
+        database.kept_warm(scratch),
     ):
         prepare(job)
         source = source or read_source(job, scratch, as_of)
@@ -82,16 +86,8 @@ def run_night(
     settings = model_settings(job := with_own_segments(job))
     baseline = find_baseline(writer.store, writer.manifest, night, settings, in_series)
     baseline = with_named_model(baseline, job)
-    spec = feature_spec(job, *baseline.models)
 
-    run_folder = StagedRun.folder_in(writer.scratch)
-    history = update_history(source, spec, night, writer.scratch, run_folder, baseline.folder)
-    forecast = learn_forecast(
-        history, job.forecast, baseline.run.forecast if baseline.run else None
-    )
-    spec = with_forecast(spec, forecast)
-    features = extract_features(source, spec, night, writer.scratch, history)
-    snapshot = take_snapshot(features)
+    snapshot = _snapshot(job, source, night, baseline, writer.scratch)
     require_large_enough(job, snapshot.customers, baseline.entry)
     checked = check_source(snapshot, baseline, job.checks)
     baseline = baseline.with_model(rescale(baseline.model, snapshot, job.model))
@@ -102,6 +98,7 @@ def run_night(
         if not (refit or baseline.changed_settings):
             snapshot = deferring_forecast(snapshot, baseline.replaced_model or baseline.model)
         model = next_model(job, writer, snapshot, baseline, why)
+
     stickiness = job.model.stickiness
     sample = name_segments(snapshot, model, overrides(job, model), stickiness)
     assignments = assign(sample, baseline, stickiness)
@@ -121,3 +118,13 @@ def run_night(
     if run.warnings:
         warn(f"The night of {night} is published, but looks unusual. {run.warnings}")
     return run
+
+
+def _snapshot(
+    job: Job, source: OpenedSource, night: date, baseline: Baseline, scratch: Path
+) -> Snapshot:
+    spec, run_folder = feature_spec(job, *baseline.models), StagedRun.folder_in(scratch)
+    history = update_history(source, spec, night, scratch, run_folder, baseline.folder)
+    earlier = baseline.run.forecast if baseline.run else None
+    spec = with_forecast(spec, learn_forecast(history, job.forecast, earlier))
+    return take_snapshot(extract_features(source, spec, night, scratch, history))

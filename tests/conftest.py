@@ -1,3 +1,4 @@
+import gc
 import os
 import tempfile
 from datetime import date
@@ -7,10 +8,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from segmill.job import load_job
 from segmill.sources.demo import shop_orders
 from tests.project import Project
+
+# As on the command line. The tests run side by side, and BLAS would spin beside them.
+threadpool_limits(1, "blas")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+gc.set_threshold(200_000)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

@@ -21,9 +21,9 @@ create index on {{ path(table) }} ({{ "as_of" if view else "segment_id" }});
 create or replace view {{ path(view) }} as
 select * from {{ path(table) }}
 {% if has_groups %}
-where (group_name, as_of) in (select group_name, max(as_of) from {{ path(ledger) }} group by 1);
+where (group_name, as_of) in (select group_name, max(as_of) from {{ path(delivered) }} group by 1);
 {% else %}
-where as_of = (select max(as_of) from {{ path(ledger) }});
+where as_of = (select max(as_of) from {{ path(delivered) }});
 {% endif %}
 {% endif %}
 {% for relation, (description, columns) in comments.items() %}

@@ -19,6 +19,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from segmill.errors import HeldError, InputError
+from segmill.flows.backfill import backfill
 from segmill.flows.segment import segment
 from segmill.job import load_job
 from segmill.store.writer import writing
@@ -347,3 +348,15 @@ def test_after_a_closed_terminal_and_a_week_one_run_computes_the_last_night_due(
     last_due = datetime.now(UTC) - timedelta(hours=12)
     completes(site, last_due.date() - timedelta(1))
     assert len(site.runs(state={"name": {"any_": ["Skipped"]}}, **of_south)) == aged
+
+
+def test_a_backfill_counts_its_nights_without_a_task_for_each_step(site, project, shop):
+    project.orders(shop, name="history")
+    with site.in_this_process():
+        assert len(backfill(date(2026, 6, 1), date(2026, 6, 6), job_file=project.job).computed) == 6
+    [run] = site.runs("history")
+    assert run["name"] == "history 2026-06-01 to 2026-06-06 (6 of 6)"
+    assert run["state"]["message"] == "Nights published: 6. Already done: 0."
+    assert [artifact["data"] for artifact in site.of_run("artifacts", run)] == [100]
+    site.logged(run, "2026-06-05: ")
+    assert len(site.of_run("task_runs", run)) < 6

@@ -23,7 +23,7 @@ from segmill.store.tables import TABLES, describe
 if TYPE_CHECKING:
     from adbc_driver_manager.dbapi import Cursor
 
-LEDGER = "delivered_nights"
+DELIVERED = "delivered_nights"
 _MARK = "Delivered by segmill."
 _LONGEST_NAME = 63
 # By DuckDB's type: PostgreSQL's, and the SQL that gives a column its wire format.
@@ -220,16 +220,16 @@ class _Schema:
                 self.ours.setdefault(relation, {})[column] = kind
             elif relation:
                 self.taken.add(relation)
-        if "revision" not in self.ours.get(LEDGER, {}):
-            self._require_free(LEDGER)
-            self._run("ledger")
-        if self.has_groups and "group_name" not in self.ours.get(LEDGER, {}):
-            self._run("ledger_of_groups")
+        if "revision" not in self.ours.get(DELIVERED, {}):
+            self._require_free(DELIVERED)
+            self._run("delivered")
+        if self.has_groups and "group_name" not in self.ours.get(DELIVERED, {}):
+            self._run("delivered_groups")
 
     def nights(self) -> dict[tuple[str | None, str], tuple[date, int]]:
         """The night and revision of each delivered run, by its group and id."""
         group = "group_name" if self.has_groups else "null::text"
-        query = f"select {group}, run_id, as_of, revision from {self._path(LEDGER)}"
+        query = f"select {group}, run_id, as_of, revision from {self._path(DELIVERED)}"
         return {(g, run): (day, n) for g, run, day, n in postgres.fetch(self.cursor, query)}
 
     def count(self, table: str) -> int:
@@ -286,7 +286,7 @@ class _Schema:
         return f"{database.name(self.name)}.{database.name(relation)}"
 
     def _sql(self, query: str, **values: object) -> str:
-        common = {"schema": self.name, "path": self._path, "ledger": LEDGER, "mark": _MARK}
+        common = {"schema": self.name, "path": self._path, "delivered": DELIVERED, "mark": _MARK}
         values["has_groups"] = self.has_groups
         return database.render(f"delivery/{query}", **common, **values)
 

@@ -3,7 +3,7 @@
 import glob
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from datetime import date
 from functools import cache
@@ -51,7 +51,7 @@ def kept_warm(spill: Path) -> Iterator[None]:
 
     Allocating that memory again for each query costs a backfill a sixth of its time.
     """
-    with connect(spill) as connection:
+    with nullcontext(shared) if (shared := _warm.get()) else connect(spill) as connection:
         token = _warm.set(connection)
         try:
             yield

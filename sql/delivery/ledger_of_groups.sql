@@ -1,6 +1,0 @@
--- One row per group and night in the schema, in place of one per night.
-alter table {{ path(ledger) }}
-    drop constraint {{ (ledger ~ "_pkey") | name }},
-    add group_name text,
-    add unique (group_name, as_of);
-comment on column {{ path(ledger) }}.group_name is 'The group whose night it is.'
