@@ -125,6 +125,9 @@ def test_commands_on_all_groups_and_on_one(both):
     assert list(both.ok("explain", "C00070")["groups"]) == ["West"]
     assert "nobody" in both.refusal("explain", "nobody")
     assert both.ok("report", "-o", both.folder / "report.html")
+    pages = list(both.folder.glob("report-*.html"))
+    assert len(pages) == 2
+    assert all(page.name in (both.folder / "report.html").read_text() for page in pages)
 
     published = segmill.open_store(both.store).table("assignments").set_index("entity_id")
     out = both.folder / "out.csv"

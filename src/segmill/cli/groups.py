@@ -227,13 +227,21 @@ def _assign(job: Job, command: Command, arguments: Namespace) -> None:
 
 
 def _report(job: Job, command: Command, arguments: Namespace) -> None:
+    from segmill.report.groups import overview_of
+
+    overview = arguments.output or Path("report.html")
+
+    def file_of(name: str) -> Path:
+        return overview.with_stem(f"{overview.stem}-{Store.of(job).group(name).root.name}")
+
     def for_group(name: str) -> Namespace:
-        given = arguments.output or Path("report.html")
-        output = given.with_stem(f"{given.stem}-{Store.of(job).group(name).root.name}")
-        return Namespace(**vars(arguments) | {"output": output})
+        return Namespace(**vars(arguments) | {"output": file_of(name)})
 
     _show_printed(outcomes := _printed(job, command, for_group), arguments)
     outcomes.raise_if_bad()
+    overview.write_bytes(overview_of(job, lambda name: file_of(name).name))
+    if not arguments.json:
+        say(f"Wrote the overview of all groups to {overview}.")
 
 
 def _printed(

@@ -264,9 +264,9 @@ def _replaces(winner: Measurements, previous: Measurements) -> bool:
 def _candidate(trial: Measurements, winner: Measurements, reason: str) -> Candidate:
     if trial is winner:
         why = reason
-    elif not trial.is_big_enough:
+    elif not trial.is_big_enough and (winner.is_big_enough or trial.shares.min() < TOP_SHARE):
         why = f"Its smallest segment is too small ({trial.shares.min():.1%})."
-    elif not trial.is_valid:
+    elif trial.stability.min() < STABLE:
         why = f"A segment does not survive resampling (overlap {trial.stability.min():.2f})."
     elif winner.is_separated and trial.k < winner.k:
         why = "It merges groups that stand apart."
