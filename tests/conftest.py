@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import tempfile
 from datetime import date
 from pathlib import Path
@@ -18,6 +19,8 @@ from tests.project import Project
 threadpool_limits(1, "blas")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 gc.set_threshold(200_000)
+# A shell starts background jobs with Ctrl-C ignored, which the tests' processes would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")

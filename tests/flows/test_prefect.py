@@ -150,6 +150,18 @@ def test_jobs_of_one_name_do_not_share_an_artifact(site, project, twin):
     assert len({artifact["key"] for run in runs for artifact in site.of_run("artifacts", run)}) == 2
 
 
+def test_a_backfill_counts_its_nights_without_a_task_for_each_step(site, project, shop):
+    project.orders(shop, name="history")
+    with site.in_this_process():
+        assert len(backfill(date(2026, 6, 1), date(2026, 6, 6), job_file=project.job).computed) == 6
+    [run] = site.runs("history")
+    assert run["name"] == "history 2026-06-01 to 2026-06-06 (6 of 6)"
+    assert run["state"]["message"] == "Nights published: 6. Already done: 0."
+    assert [artifact["data"] for artifact in site.of_run("artifacts", run)] == [100]
+    site.logged(run, "2026-06-05: ")
+    assert len(site.of_run("task_runs", run)) < 6
+
+
 def test_a_tracked_preview_publishes_nothing(site, project):
     project.customers(blobs([(0, 0), (8, 0), (0, 8)]), name="trial")
     with site.in_this_process():
@@ -348,15 +360,3 @@ def test_after_a_closed_terminal_and_a_week_one_run_computes_the_last_night_due(
     last_due = datetime.now(UTC) - timedelta(hours=12)
     completes(site, last_due.date() - timedelta(1))
     assert len(site.runs(state={"name": {"any_": ["Skipped"]}}, **of_south)) == aged
-
-
-def test_a_backfill_counts_its_nights_without_a_task_for_each_step(site, project, shop):
-    project.orders(shop, name="history")
-    with site.in_this_process():
-        assert len(backfill(date(2026, 6, 1), date(2026, 6, 6), job_file=project.job).computed) == 6
-    [run] = site.runs("history")
-    assert run["name"] == "history 2026-06-01 to 2026-06-06 (6 of 6)"
-    assert run["state"]["message"] == "Nights published: 6. Already done: 0."
-    assert [artifact["data"] for artifact in site.of_run("artifacts", run)] == [100]
-    site.logged(run, "2026-06-05: ")
-    assert len(site.of_run("task_runs", run)) < 6
