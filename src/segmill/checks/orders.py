@@ -75,7 +75,7 @@ def check_orders(
 
     stale = past.stale if past else np.array([], np.int64)
     accepted = np.setdiff1d(np.array(state.accepted_days, np.int64), stale)
-    changed = past.changes.numbers[past.changes.differ] if past else stale
+    changed = past.changed if past else stale
     history = History(
         _joined(days, buyers, days.numbers),
         _joined(before.days if before else Days.of({}), counted, days.numbers),

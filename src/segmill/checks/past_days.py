@@ -42,6 +42,8 @@ class PastDays:
     repaired: DayNumbers
     stale: DayNumbers
     """The days that were published on missing or broken rows, and are right now."""
+    changed: DayNumbers
+    """The days to judge again like new ones. Those that an erasure thinned are not among them."""
 
 
 def compare_past_days(
@@ -59,8 +61,8 @@ def compare_past_days(
     expired = changes.expired(allowances.elapsed_days, allowances.window_start.toordinal())
     changes = changes.without(expired)
     repaired = _repairs(state, changes)
-    if _is_erasure(changes, allowances):
-        repaired = repaired & (changes.lost == 0)
+    erased = (changes.lost > 0) & _is_erasure(changes, allowances)
+    repaired = repaired & ~erased
     rest = changes.without(repaired)
     checks = tuple(_judge(state, rest, allowances))
     if not all(check.passed for check in checks):
@@ -78,8 +80,11 @@ def compare_past_days(
         days = name_days(changes.numbers[repaired], changes.numbers)
         message = f"The rows of {days} changed, and look repaired."
         checks += (Check("repaired_days", True, None, None, message, warning=True),)
+    changed = changes.numbers[changes.differ & ~erased]
     lost = 0.0 if _is_erasure(rest, allowances) else _lost_share(state, rest)
-    return PastDays(checks, changes, bool(expired.any()), lost, changes.numbers[repaired], stale)
+    return PastDays(
+        checks, changes, bool(expired.any()), lost, changes.numbers[repaired], stale, changed
+    )
 
 
 def _repairs(state: CheckState, changes: DayChanges) -> Mask:
