@@ -19,6 +19,8 @@ from segmill.flows.calendar import can_recompute, missed_nights, overtaken_night
 from segmill.flows.series import each_night
 from segmill.job import Job
 from segmill.sources.source import OpenedSource
+from segmill.store.changing import change
+from segmill.store.manifest import Manifest
 from segmill.store.run import Run
 from segmill.store.store import Store
 from segmill.store.writer import Writer
@@ -30,13 +32,21 @@ MOST_NIGHTS = 92
 def catch_up(
     job: Job, source: OpenedSource, night: date, scratch: Path, run_night: Callable[..., Run]
 ) -> None:
-    store = Store.of(job)
-    manifest = store.manifest()
-    latest = manifest.current
-    if not (manifest.runs and can_recompute(job)) or (latest and night < latest.as_of):
-        return
-    comparison = Comparison.of(store, manifest, latest, job.source, night)
-    if not (nights := find_nights_to_catch_up(job, source, comparison, scratch)):
+    def plan(_: Writer | None = None) -> tuple[Manifest, list[date]]:
+        store = Store.of(job)
+        manifest = store.manifest()
+        latest = manifest.current
+        if not (manifest.runs and can_recompute(job)) or (latest and night < latest.as_of):
+            return manifest, []
+        comparison = Comparison.of(store, manifest, latest, job.source, night)
+        return manifest, find_nights_to_catch_up(job, source, comparison, scratch)
+
+    try:
+        manifest, nights = plan()
+    except InputError:
+        # The latest run may be damaged, and only the store's writer can repair it.
+        manifest, nights = change(job, "a repair", plan, night)
+    if not nights:
         return
 
     def compute(each: date, own: OpenedSource, writer: Writer) -> str:
@@ -48,7 +58,7 @@ def catch_up(
         except TooEarlyError:
             return "no longer in the source"
         except HeldError as held:
-            if not latest or each > latest.as_of:
+            if not manifest.current or each > manifest.current.as_of:
                 raise
             warn(f"The night of {each} is still held. {held.run.held_because}")
             return "held"

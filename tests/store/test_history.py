@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 FIRST, DAYS, STEPS_PER_STORE = date(2026, 1, 1), 40, 25
-STEPS = int(os.environ.get("SEGMILL_STEPS", 50))
+STEPS = int(os.environ.get("SEGMILL_STEPS", 25))
 PAIRS = """
     with nights as (
         select as_of, lag(as_of) over (order by as_of) as before

@@ -120,6 +120,8 @@ def _boundaries(parts: Sequence[StoredLines], lines: int, firsts: pa.Array | Non
 
     # Half a range, so that two cores have work in a source that is too small for a checkpoint.
     size = shuffle.range_lines(lines) // 2
+    if machine.has_cluster():
+        size = min(size, lines // (2 * machine.workers()) + 1)
     samples = machine.in_parallel(sample, parts if lines > size else parts[:1])
     boundaries = boundaries_of(list(samples), size)
     if firsts is None:
