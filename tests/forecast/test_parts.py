@@ -5,7 +5,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sklearn.metrics import roc_auc_score
 
-from segmill.features.orders.totals import totals_at
+from segmill.features.orders.totals import Totals
 from segmill.forecast.accuracy import area_under_curve, score
 from segmill.forecast.forecast import spend_at_risk
 from segmill.forecast.regression import fit_regression
@@ -61,7 +61,7 @@ def test_spend_at_risk_is_the_shortfall_against_a_customers_own_rate():
         (3, 990, -20),  # only a refund
     ]
     customer, day, total = np.array(orders).T
-    totals = totals_at(customer, day, total * 1.0, 4, 1000, after=1000 - 365)
+    totals = Totals.blank(1000, 4).advance(1000, customer, day, total * 1.0, 1000 - 365)
     at_risk = spend_at_risk(totals, np.array([30.0, 200, 25, 1]), 90, 365)
     assert at_risk.tolist() == [150, 0, 75, 0]
 

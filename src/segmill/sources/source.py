@@ -100,10 +100,6 @@ class OpenedSource:
     def lines_through(self, as_of: date) -> int:
         return sum(day.lines for day in self.through(as_of))
 
-    def anonymous_lines(self, after: date, last: date) -> int:
-        days = (d for d in self.days if not d.has_customer and d.day and after < d.day <= last)
-        return sum(day.lines for day in days)
-
     def has_changed(self) -> bool:
         """Parquet is read in place and in several passes, so a loader can write between them."""
         return tuple(map(str, filesystem.stamps(self.table.files))) != self.stamp

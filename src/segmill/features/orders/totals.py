@@ -158,18 +158,6 @@ class Totals:
         return dict(zip(COLUMNS, (*self.counts, *self.money, *self.decayed), strict=True))
 
 
-def totals_at(
-    customer: NDArray[np.int32],
-    day: NDArray[np.int32],
-    total: Floats,
-    customers: int,
-    cutoff: int,
-    after: int = -NEVER,
-) -> Totals:
-    """The totals of whole orders up to a cutoff, with a window that begins after a day."""
-    return Totals.blank(int(cutoff), customers).advance(cutoff, customer, day, total, after)
-
-
 def _rounded(parts: NDArray[np.int64]) -> Floats:
     from segmill.features.orders.kernels import round_sums
 
