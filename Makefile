@@ -1,18 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-oldest lint types bench
+.PHONY: demo test lint types bench
 
 demo: .venv/installed
 	$(BIN)/segmill demo demo
 
 test: .venv/installed
 	$(BIN)/pytest -q -n 2 --dist loadgroup
-
-test-oldest: .venv/installed
-	$(BIN)/uv venv -q --clear --python $(BIN)/python build/oldest
-	$(BIN)/uv pip install -q --python build/oldest --resolution lowest-direct -e ".[dev]"
-	build/oldest/bin/pytest -q -n 2 --dist loadgroup
 
 bench: .venv/installed
 	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e ".[bench]"

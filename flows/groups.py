@@ -8,7 +8,6 @@ from datetime import date
 from functools import partial
 from operator import call
 from pathlib import Path
-from typing import TypeVar
 
 from segmill.delivery.alerts import alerting
 from segmill.errors import HeldError, SegmillError, TooEarlyError
@@ -30,8 +29,6 @@ from segmill.store.writer import register_groups, workspace
 from segmill.tasks.cluster import computing
 from segmill.tasks.deliver import delivering
 from segmill.tasks.extract import read_source, split_source
-
-Result = TypeVar("Result")
 
 SMALL_GROUP_ROWS = 2_000_000
 MOST_AT_ONCE = 4
@@ -75,7 +72,7 @@ def backfill_groups(
         return _checked(_each_present(job, present, compute))
 
 
-def each_group(
+def each_group[Result](
     job: Job, names: Sequence[str], work: Callable[[Job], Result], at_once: int = 1
 ) -> Outcomes[Result]:
     """Give `work` each group's job. One group's failure does not stop the others."""
@@ -135,7 +132,9 @@ def _at_once(job: Job, present: Split) -> int:
     return min(machine.threads(), MOST_AT_ONCE)
 
 
-def _each_present(job: Job, present: Split, work: Callable[[Job], Result]) -> Outcomes[Result]:
+def _each_present[Result](
+    job: Job, present: Split, work: Callable[[Job], Result]
+) -> Outcomes[Result]:
     outcomes = each_group(job, list(present), work, _at_once(job, present))
     for name in groups_with_runs(job):
         if name not in present and name not in job.skip_groups:
@@ -147,7 +146,7 @@ def _each_present(job: Job, present: Split, work: Callable[[Job], Result]) -> Ou
     return outcomes
 
 
-def _checked(outcomes: Outcomes[Result]) -> Outcomes[Result]:
+def _checked[Result](outcomes: Outcomes[Result]) -> Outcomes[Result]:
     if small := outcomes.with_status("too_small"):
         log.warning("Groups that are too small to segment: %s.", ", ".join(small))
     outcomes.raise_if_bad()

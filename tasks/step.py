@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import duckdb
 
@@ -19,14 +19,11 @@ from segmill.runtime import filesystem
 from segmill.runtime.progress import is_one_of_many, timed, with_group
 from segmill.store.run import Check, CheckResults
 
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
 RETRY_SECONDS = [5.0, 30.0, 120.0]
 _BAD_DATA = duckdb.DataError, duckdb.ProgrammingError
 
 
-def step(
+def step[**Arguments, Result](
     function: Callable[Arguments, Result], retried: bool = False
 ) -> Callable[Arguments, Result]:
     """The function as a task of the same name."""
@@ -43,12 +40,14 @@ def step(
     return call
 
 
-def retried_step(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def retried_step[**Arguments, Result](
+    function: Callable[Arguments, Result],
+) -> Callable[Arguments, Result]:
     """A step that a tracked run tries again after a transient error, and after no other."""
     return step(function, retried=True)
 
 
-def _run_as_task(
+def _run_as_task[Result](
     function: Callable[..., Result],
     name: str,
     retried: bool,

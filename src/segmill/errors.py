@@ -18,7 +18,7 @@ class SegmillError(Exception):
     """
 
     exit_status = 1
-    groups: "Outcomes | None" = None
+    groups: Outcomes | None = None
     """For a job with `by`: how each group ended."""
 
     def __init__(self, message: str, private: str = "") -> None:
@@ -66,7 +66,7 @@ class HeldError(SegmillError):
 
     exit_status = 3
 
-    def __init__(self, run: "Run") -> None:
+    def __init__(self, run: Run) -> None:
         super().__init__(
             f"The night of {run.as_of} is held. {run.held_because} Readers still see the last "
             "good night. Fix the source and run again, or release this run with "
@@ -74,14 +74,14 @@ class HeldError(SegmillError):
         )
         self.run = run
 
-    def __reduce__(self) -> tuple[type, tuple["Run"]]:
+    def __reduce__(self) -> tuple[type, tuple[Run]]:
         return HeldError, (self.run,)
 
 
 class GroupsHeldError(HeldError):
     """Some groups were held. `run` is the first one's, or None if their rows have vanished."""
 
-    def __init__(self, message: str, run: "Run | None") -> None:
+    def __init__(self, message: str, run: Run | None) -> None:
         SegmillError.__init__(self, message)
         self.run = cast("Run", run)
 

@@ -140,7 +140,7 @@ class Source(Table):
     def _known_zone(cls, zone: str) -> str:
         try:
             ZoneInfo(zone)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             hint = suggestion(zone, sorted(available_timezones()))
             raise ValueError(f'unknown time zone "{zone}". {hint}') from None
         return zone

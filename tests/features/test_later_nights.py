@@ -61,7 +61,7 @@ class Lake:
             customers = [customer and customer.bytes for customer in customers]
         types = self.id_type, pa.timestamp("us"), pa.float64()
         types += (pa.string() if self.text_orders else pa.int64(),)
-        columns = list(map(pa.array, (customers, *others), types))
+        columns = list(map(pa.array, (customers, *others), types, strict=True))
         (folder := self.project.folder / "lake").mkdir(parents=True, exist_ok=True)
         table = pa.table(columns, ["customer", "time", "amount", "number"])
         pq.write_table(table, folder / name, row_group_size=self.random.choice([30, 1000]))

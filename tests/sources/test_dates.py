@@ -161,6 +161,6 @@ ENDS = [
 def test_fuzzed_text_is_refused_or_read_in_full(values):
     try:
         read = through_sql(values)
-    except (Misfit, Ambiguous):
+    except Misfit, Ambiguous:
         return
     assert None not in read

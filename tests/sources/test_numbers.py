@@ -135,6 +135,6 @@ def test_fuzzed_text_is_refused_or_read_in_full(values):
     values = [*filter(None, values), "0"]
     try:
         read = through_sql(values)
-    except (Misfit, Ambiguous):
+    except Misfit, Ambiguous:
         return
     assert None not in read

@@ -88,7 +88,7 @@ def load_model(path: Path | str) -> Model:
     file = found / "model.json" if found.is_dir() else found
     try:
         return records.parse(Model, file.read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         raise InputError(f"{found} is not a store, a model's folder or a model.json.") from None
 
 

@@ -27,11 +27,11 @@ class DayChanges:
     """The lines of one customer's day change together, so they count as one piece of evidence."""
 
     @classmethod
-    def between(cls, published: Days, tonight: Days, lines_per_buyer: float) -> "DayChanges":
+    def between(cls, published: Days, tonight: Days, lines_per_buyer: float) -> DayChanges:
         numbers = np.union1d(published.numbers, tonight.numbers)
         return cls(published.on(numbers), tonight.on(numbers), lines_per_buyer)
 
-    def without(self, days: Mask) -> "DayChanges":
+    def without(self, days: Mask) -> DayChanges:
         old, new = self.old.where(~days), self.new.where(~days)
         return DayChanges(old, new, self.lines_per_buyer)
 

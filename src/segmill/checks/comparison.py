@@ -30,7 +30,7 @@ class Comparison:
     @classmethod
     def of(
         cls, store: Store, manifest: Manifest, entry: Entry | None, source: Source, as_of: date
-    ) -> "Comparison":
+    ) -> Comparison:
         state = read_state(store.folder(entry)) if entry else None
         return cls(store, manifest, as_of, _digest(source), entry, state)
 

@@ -30,7 +30,7 @@ class Days:
     columns: Mapping[str, Floats]
 
     @classmethod
-    def of(cls, columns: Mapping[str, ArrayLike]) -> "Days":
+    def of(cls, columns: Mapping[str, ArrayLike]) -> Days:
         """From the form that `plain` gives."""
         figures = {name: np.array(c, float) for name, c in columns.items() if name != "day"}
         return cls(np.array(columns.get("day", ()), np.int64), figures)
@@ -45,20 +45,20 @@ class Days:
         """NaN for a figure that was never taken."""
         return self.columns[name] if name in self.columns else np.full(len(self), np.nan)
 
-    def where(self, wanted: Mask | slice) -> "Days":
+    def where(self, wanted: Mask | slice) -> Days:
         return Days(self.numbers[wanted], {n: c[wanted] for n, c in self.columns.items()})
 
-    def through(self, last: date) -> "Days":
+    def through(self, last: date) -> Days:
         return self.where(self.numbers <= last.toordinal())
 
-    def on(self, numbers: DayNumbers, missing: float = 0.0) -> "Days":
+    def on(self, numbers: DayNumbers, missing: float = 0.0) -> Days:
         """The figures of exactly these days."""
         at = np.where(
             np.isin(numbers, self.numbers), np.searchsorted(self.numbers, numbers), len(self)
         )
         return Days(numbers, {n: np.append(c, missing)[at] for n, c in self.columns.items()})
 
-    def updated(self, newer: "Days") -> "Days":
+    def updated(self, newer: Days) -> Days:
         """With the days of `newer` added or replaced."""
         if not len(self) or not len(newer):
             return self if len(self) else newer

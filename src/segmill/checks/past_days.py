@@ -144,7 +144,7 @@ def _judge(state: CheckState, changes: DayChanges, allowances: Allowances) -> It
         if changed.any():
             days = name_days(changes.numbers[changed], changes.numbers)
             message = f"The {what} of {days} are no longer those that were published."
-        yield Check.at_most(name, changed.sum(), 0, message)
+        yield Check.at_most(name, int(changed.sum()), 0, message)
 
 
 def _lost_rows(state: CheckState, changes: DayChanges, allowances: Allowances) -> Check:
@@ -166,7 +166,7 @@ def _lost_rows(state: CheckState, changes: DayChanges, allowances: Allowances) -
     slowly = f", which makes {in_all:.1%} of all rows in {MEMORY_DAYS} days"
     if (limit := allowances.max_shrink) is not None:
         in_all += changes.lost.sum() / lines - share
-        return verdict(in_all <= limit or not shrunk.any(), in_all, limit, shrunk, slowly)
+        return verdict(bool(in_all <= limit) or not shrunk.any(), in_all, limit, shrunk, slowly)
     if (emptied := changes.emptied()).any():
         return verdict(False, changes.lost.sum() / lines, None, emptied)
     few = 3 * FEW_BUYERS * changes.lines_per_buyer / lines

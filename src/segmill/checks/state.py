@@ -69,7 +69,7 @@ class CheckState:
     def lines_per_buyer(self) -> float:
         return lines_per_buyer(self.days, self.buyers)
 
-    def on(self, as_of: date) -> "CheckState":
+    def on(self, as_of: date) -> CheckState:
         """As the start of another night's state, less what is too old to matter."""
 
         def is_recent(day: date) -> bool:
@@ -92,7 +92,7 @@ def read_state(folder: Path) -> CheckState | None:
     """None for a run that was pruned or damaged, or written before checks kept a state."""
     try:
         return records.parse(CheckState, (folder / FILE).read_bytes())
-    except (FileNotFoundError, ValueError):
+    except FileNotFoundError, ValueError:
         return None
 
 

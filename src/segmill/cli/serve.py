@@ -78,7 +78,7 @@ async def _serve(jobs: dict[Path, Job], server: Server | None) -> None:
     await _run_until_stopped(runner, server)
 
 
-async def _deploy(runner: "Runner", jobs: dict[Path, Job], is_own_server: bool) -> None:
+async def _deploy(runner: Runner, jobs: dict[Path, Job], is_own_server: bool) -> None:
     from prefect import get_client
     from prefect.client.schemas.objects import ConcurrencyLimitConfig
     from prefect.types.entrypoint import EntrypointType
@@ -110,7 +110,7 @@ async def _deploy(runner: "Runner", jobs: dict[Path, Job], is_own_server: bool) 
                 log.warning("%s: the variable in webhook_env holds no http(s) URL.", job_file)
 
 
-async def _run_until_stopped(runner: "Runner", server: Server | None) -> None:
+async def _run_until_stopped(runner: Runner, server: Server | None) -> None:
     terminal_closed = False
 
     def on_hangup(*_: Any) -> None:

@@ -96,7 +96,7 @@ def deliver(job: Job, scratch: Path, replace: bool = False) -> Delivered:
 
 
 def _bring_up_to_date(
-    target: "_Schema", connection: database.Connection, store: Store, replace: bool
+    target: _Schema, connection: database.Connection, store: Store, replace: bool
 ) -> Delivered:
     # Read under the schema's lock, so that of two deliveries the later has the later manifest.
     stores: dict[str | None, Store] = {name: store.group(name) for name in store.groups()}
@@ -181,7 +181,7 @@ def _columns(connection: database.Connection, relation: str) -> dict[str, _Colum
 
 
 def _send(
-    target: "_Schema",
+    target: _Schema,
     connection: database.Connection,
     relation: str,
     table: str,
@@ -201,7 +201,7 @@ def _send(
 class _Schema:
     """The destination's tables. A usual night changes only rows, so readers never wait for it."""
 
-    def __init__(self, cursor: "Cursor", name: str, has_groups: bool) -> None:
+    def __init__(self, cursor: Cursor, name: str, has_groups: bool) -> None:
         self.cursor, self.name, self.has_groups = cursor, name, has_groups
         self.ours: dict[str, dict[str, str]] = {}
         """Each of our tables and views, with the types of its columns."""

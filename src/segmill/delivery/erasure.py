@@ -20,7 +20,7 @@ _NUMBERS |= {"real": "FLOAT", "double precision": "DOUBLE"}
 
 
 def erase_delivered(
-    cursor: "Cursor",
+    cursor: Cursor,
     connection: database.Connection,
     schema: str,
     tables: Mapping[str, Mapping[str, str]],
@@ -52,7 +52,7 @@ def erase_delivered(
 
 
 def _forgotten_in(
-    cursor: "Cursor", connection: database.Connection, table: str, kind: str, forgotten: Forgotten
+    cursor: Cursor, connection: database.Connection, table: str, kind: str, forgotten: Forgotten
 ) -> list[str]:
     """The store has only hashes, so the table's ids come here to be recognised."""
     cursor.execute(f"select distinct {ID_COLUMN}::text as id from {table}")

@@ -46,7 +46,7 @@ def model_query(model: Model, as_of: date, dialect: str = "duckdb", sticky: bool
         columns = _standardized_columns(preprocessing)
         steps["scalings"] = preprocessing.scalings
         if preprocessing.components and preprocessing.origin:
-            centred = list(map(_minus, columns, map(_real, preprocessing.origin)))
+            centred = list(map(_minus, columns, map(_real, preprocessing.origin), strict=True))
             steps["projection"] = _dot(centred, _items("axis", 0, len(centred)))
             columns = _items("projected", 0, len(preprocessing.components))
     else:
@@ -129,7 +129,7 @@ def _sum(terms: Iterable[str], longest: int, joint: str = "\n            + ") ->
 
 
 def _dot(columns: Sequence[str], weights: Iterable[str]) -> str:
-    return _sum(map("{} * {}".format, columns, weights), _LONGEST_PRODUCT, " + ")
+    return _sum(map("{} * {}".format, columns, weights, strict=True), _LONGEST_PRODUCT, " + ")
 
 
 def _standardized_columns(preprocessing: Preprocessing) -> list[str]:
@@ -154,7 +154,7 @@ def _spellings(feature: Feature) -> dict[str, int]:
 
 
 def _gaps(columns: Sequence[str]) -> list[str]:
-    return list(map(_minus, columns, _items("centre", 0, len(columns))))
+    return list(map(_minus, columns, _items("centre", 0, len(columns)), strict=True))
 
 
 def _distance(scorer: Centroids, columns: Sequence[str]) -> _Cost:
@@ -170,7 +170,7 @@ def _negative_log_density(scorer: Gaussians, columns: Sequence[str]) -> _Cost:
     gaps, width = _gaps(columns), len(columns)
     if scorer.covariances.ndim == 2:
         weights = diagonals = scorer.covariances**-0.5
-        whitened = list(map("{} * {}".format, gaps, _items("weight", 0, width)))
+        whitened = list(map("{} * {}".format, gaps, _items("weight", 0, width), strict=True))
     else:
         whiteners = np.linalg.inv(np.linalg.cholesky(scorer.covariances))
         weights, diagonals = whiteners[:, *np.tril_indices(width)], whiteners.diagonal(0, 1, 2)

@@ -148,7 +148,7 @@ class Model:
     def scorer(self) -> Scorer:
         return load_scorer(self.parameters)
 
-    def assign(self, frame: Any, as_of: date | str | None = None) -> "pandas.DataFrame":
+    def assign(self, frame: Any, as_of: date | str | None = None) -> pandas.DataFrame:
         """Score a pandas, Polars or Arrow table of features: a row for each of its rows.
 
         Dates become ages as of `as_of`, by default today.
@@ -274,7 +274,7 @@ class Model:
             ),
         )
 
-    def scores_like(self, other: "Model") -> bool:
+    def scores_like(self, other: Model) -> bool:
         """Whether the two give every customer the same segment id, under the same settings."""
         fields = "settings preprocessing parameters clusters rules merges segment_ids fitted_as_of"
         return all(getattr(self, name) == getattr(other, name) for name in fields.split())

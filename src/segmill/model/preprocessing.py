@@ -132,7 +132,7 @@ class Preprocessing:
     def spans(self) -> tuple[slice, ...]:
         """Each feature's standardized columns."""
         ends = np.cumsum([scaling.width for scaling in self.scalings]).tolist()
-        return tuple(map(slice, [0, *ends], ends))
+        return tuple(map(slice, [0, *ends[:-1]], ends, strict=True))
 
     @property
     def columns(self) -> tuple[str, ...]:

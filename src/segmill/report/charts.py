@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
 from math import ceil
-from typing import TypeVar
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from segmill.runtime.arrays import Floats
 
 Point = tuple[float, float]
 """From the left and from the top."""
-Item = TypeVar("Item")
 LINES_PER_CHART, MOST_LINES = 8, 64
 _AROUND = (0, 0), (-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (1, 1), (1, -1), (-1, 1)
 
@@ -214,7 +212,7 @@ def polygons(picture: Picture, outlines: Mapping[int, Floats]) -> dict[int, str]
     return points
 
 
-def evenly(items: Sequence[Item], parts: int) -> list[Sequence[Item]]:
+def evenly[Item](items: Sequence[Item], parts: int) -> list[Sequence[Item]]:
     size = ceil(len(items) / max(parts, 1)) or 1
     return [items[start : start + size] for start in range(0, len(items), size)]
 

@@ -52,7 +52,7 @@ def read_flow_sample(folder: Path, share: float) -> pa.Table:
     """`entity_id`, `segment_id` and perhaps `spend`. `share` is at most the night's own."""
     try:
         return _drawn(read_table(folder / FILE), share)
-    except (FileNotFoundError, pa.ArrowInvalid):
+    except FileNotFoundError, pa.ArrowInvalid:
         return _from_assignments(folder, share)
 
 

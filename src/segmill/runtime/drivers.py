@@ -18,7 +18,7 @@ _OUTAGES = ("IO", "TIMEOUT", "CANCELLED")
 
 
 @contextmanager
-def session(settings: Database, url: str | None, label: str) -> Iterator["Cursor"]:
+def session(settings: Database, url: str | None, label: str) -> Iterator[Cursor]:
     """A session that is never committed. Messages begin with `label`."""
     try:
         from adbc_driver_manager import Error
@@ -40,7 +40,7 @@ def session(settings: Database, url: str | None, label: str) -> Iterator["Cursor
                 handle.close()
 
 
-def _connect(settings: Database, url: str | None, label: str) -> "Connection":
+def _connect(settings: Database, url: str | None, label: str) -> Connection:
     from adbc_driver_manager import Error, dbapi
 
     options = dict(settings.options)

@@ -8,14 +8,12 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import duckdb
 
 from segmill.job import Compute
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
 
 DEFAULT_MEMORY = 1_200_000_000
@@ -70,7 +68,9 @@ def has_cluster() -> bool:
     return _current().spread is not None
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def in_parallel[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item]
+) -> Iterator[Result]:
     """`map` on all cores, in order, with few results waiting so that memory stays bounded."""
     with ThreadPoolExecutor(threads()) as pool:
         waiting: deque[Future[Result]] = deque()
@@ -82,7 +82,9 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
             yield waiting.popleft().result()
 
 
-def spread(work: Callable[[Item], Result], partitions: Iterable[Item]) -> list[Result]:
+def spread[Item, Result](
+    work: Callable[[Item], Result], partitions: Iterable[Item]
+) -> list[Result]:
     """Do one step on every partition. `work` uses all cores and returns a small summary."""
     if elsewhere := _current().spread:
         return elsewhere(work, partitions)

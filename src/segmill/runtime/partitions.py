@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from math import ceil
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,6 @@ from segmill.runtime import filesystem, machine
 from segmill.runtime.arrays import from_numpy, whole
 from segmill.runtime.ids import has_id
 
-Result = TypeVar("Result")
 Batches = Iterator[tuple[pa.Array, pa.Table]]
 """A row group's ids and columns, a cache-sized batch at a time."""
 
@@ -44,7 +42,9 @@ class Partition:
     def rows(self) -> int:
         return sum(row_group.rows for row_group in self.row_groups)
 
-    def map(self, columns: Sequence[str], work: Callable[[Batches], Result]) -> Iterator[Result]:
+    def map[Result](
+        self, columns: Sequence[str], work: Callable[[Batches], Result]
+    ) -> Iterator[Result]:
         """Give `work` each row group, on all cores. Rows with no id are left out."""
         footers = {
             file: footer_of(file) for file in {row_group.file for row_group in self.row_groups}
@@ -106,7 +106,7 @@ def into_partitions(row_groups: Sequence[RowGroup], id_column: str | None) -> tu
     count = partition_count(sum(row_group.rows for row_group in row_groups), PARTITION_ROWS)
     shares = np.array_split(np.arange(len(row_groups)), max(1, min(count, len(row_groups))))
     return tuple(
-        Partition(number, tuple(row_groups[index] for index in share), id_column)
+        Partition(number, tuple(row_groups[index] for index in share.tolist()), id_column)
         for number, share in enumerate(shares)
     )
 

@@ -46,7 +46,7 @@ _BROKEN_OFF = re.compile(
 
 
 @contextmanager
-def transaction(settings: Postgres, label: str) -> Iterator["Cursor"]:
+def transaction(settings: Postgres, label: str) -> Iterator[Cursor]:
     """One transaction, committed if the block ends well. Messages begin with `label`."""
     try:
         from adbc_driver_postgresql import dbapi
@@ -73,12 +73,12 @@ def transaction(settings: Postgres, label: str) -> Iterator["Cursor"]:
                 handle.close()
 
 
-def fetch(cursor: "Cursor", query: str) -> list[tuple[Any, ...]]:
+def fetch(cursor: Cursor, query: str) -> list[tuple[Any, ...]]:
     cursor.execute(query)
     return cursor.fetchall()
 
 
-def execute(cursor: "Cursor", script: str) -> None:
+def execute(cursor: Cursor, script: str) -> None:
     """Several statements in the open transaction. The driver's `executescript` would commit it."""
     cursor.adbc_statement.set_sql_query(script)
     # It may wait minutes for a lock, and Python sees no signal while it is inside the driver.
@@ -90,7 +90,7 @@ def execute(cursor: "Cursor", script: str) -> None:
             raise
 
 
-def _failure(error: "Error | OSError", label: str) -> SegmillError:
+def _failure(error: Error | OSError, label: str) -> SegmillError:
     """The server's own words may quote a value, unless they are about names, rights or syntax."""
     state, text = getattr(error, "sqlstate", None) or "", str(error)
     said = re.split(r"\n+(?:LINE \d|Query was)|\. SQLSTATE", text.split("ERROR:", 1)[-1])[0].strip()
@@ -117,7 +117,7 @@ def _url(settings: Postgres, label: str) -> str:
     return f"postgresql://{shape[1]}?{'&'.join(filter(None, options))}"
 
 
-def _not_connected(error: "Error", settings: Postgres, label: str) -> SegmillError:
+def _not_connected(error: Error, settings: Postgres, label: str) -> SegmillError:
     reasons = _REFUSALS | _OUTAGES
     pattern = next(pattern for pattern in reasons if re.search(pattern, str(error)))
     kind = InputError if pattern in _REFUSALS else TransientError

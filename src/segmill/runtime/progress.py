@@ -6,12 +6,10 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from datetime import date
-from typing import TypeVar
 
 log = logging.getLogger("segmill")
 """INFO marks a milestone, such as a finished night; DEBUG is what is happening right now."""
 
-Value = TypeVar("Value")
 Counter = Callable[[int, int, date], None]
 
 _seconds: ContextVar[dict[str, float]] = ContextVar("seconds")
@@ -67,7 +65,7 @@ def with_group(text: str) -> str:
 
 
 @contextmanager
-def _setting(variable: ContextVar[Value], value: Value) -> Iterator[None]:
+def _setting[Value](variable: ContextVar[Value], value: Value) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield

@@ -1,11 +1,9 @@
 """Frozen dataclasses as JSON files, and back."""
 
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
-
-Record = TypeVar("Record")
 
 
 def dump(record: Any) -> bytes:
@@ -16,7 +14,7 @@ def plain(record: Any) -> Any:
     return _adapter(record.__class__).dump_python(record, mode="json")
 
 
-def parse(kind: type[Record], text: bytes) -> Record:
+def parse[Record](kind: type[Record], text: bytes) -> Record:
     return _adapter(kind).validate_json(text)  # type: ignore[arg-type]
 
 

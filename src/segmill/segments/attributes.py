@@ -91,7 +91,7 @@ class Attribute:
         floored = np.maximum(self.typical, 0) + self.mean[-1] / 10
         return np.nan_to_num(np.abs(np.log2(floored / floored[-1])))
 
-    def is_related_to(self, other: "Attribute") -> bool:
+    def is_related_to(self, other: Attribute) -> bool:
         if self.role is not None and self.role == other.role and self.role not in GOODS_ROLES:
             return True
         # An age is worth naming even beside a tenure or an income that correlates with it.

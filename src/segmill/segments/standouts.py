@@ -48,7 +48,7 @@ class Standout:
     def is_only_on_average(self) -> bool:
         return self.phrase.endswith(ON_AVERAGE)
 
-    def is_related_to(self, other: "Standout") -> bool:
+    def is_related_to(self, other: Standout) -> bool:
         return bool(
             self.attribute and other.attribute and self.attribute.is_related_to(other.attribute)
         )

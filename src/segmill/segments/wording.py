@@ -89,7 +89,7 @@ class Term:
         return "1 " + _PLURAL.sub("", label, count=1)
 
     @property
-    def bare(self) -> "Term":
+    def bare(self) -> Term:
         """For figures that follow the label, which may have said their unit already."""
         return replace(self, unit="") if self.unit in self.noun.split() else self
 

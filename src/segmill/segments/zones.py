@@ -121,7 +121,7 @@ def _hull(points: Floats) -> Floats:
 
     try:
         return points[ConvexHull(points).vertices]
-    except (QhullError, ValueError):
+    except QhullError, ValueError:
         distinct = np.unique(points, axis=0)
         return distinct[[0, -1]] if len(distinct) > 2 else distinct
 

@@ -43,10 +43,10 @@ class Forgotten:
     """False if they were made by a release of DuckDB that hashed in another way."""
 
     @classmethod
-    def parse(cls, data: bytes, file: Path) -> "Forgotten":
+    def parse(cls, data: bytes, file: Path) -> Forgotten:
         try:
             facts = pq.read_metadata(pa.BufferReader(data)).metadata
-        except (pa.ArrowException, OSError):
+        except pa.ArrowException, OSError:
             raise DamageError(f"{file} is damaged.", FORGET_AGAIN) from None
         with database.connect() as connection:
             is_alike = facts[b"probe"].decode() == _probe(connection)
@@ -69,7 +69,7 @@ def without_forgotten(table: SourceTable, job: Job) -> SourceTable:
     file = filesystem.path(job.locate(job.store)) / FILE
     try:
         forgotten = Forgotten.parse(file.read_bytes(), file)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return table
     table = replace(table, forgotten=forgotten.version)
     if not (column := table.mapped.get("id")):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,6 @@ from segmill.runtime.sorted_ids import sortable
 from segmill.sources import expressions, subsets
 from segmill.sources.table import SourceTable
 
-Result = TypeVar("Result")
 Records = NDArray[np.void]
 
 SLICE_ROWS = 1_000_000
@@ -111,7 +110,7 @@ def into_slices(table: SourceTable, parts: Iterable[Part]) -> list[Slice]:
     return list(map(tuple, slices))
 
 
-def map_slices(
+def map_slices[Result](
     work: Callable[[Slice, NDArray[np.int32], Lines], Result],
     table: SourceTable,
     slices: Sequence[Slice],
@@ -142,7 +141,7 @@ def first_ids(
     return _map_queries(query, ids_in, table, slices, scratch)
 
 
-def _map_queries(
+def _map_queries[Result](
     query: Callable[[Slice], str],
     work: Callable[[Slice, pa.Table], Result],
     table: SourceTable,

@@ -118,7 +118,7 @@ def _typed(request: Request, raw: Raw, needed: RequiredColumns) -> Raw:
     raw = raw.fetched(needed)
     try:
         typed = convert(request.connection, raw, needed, request.table, request.scratch)
-    except (duckdb.InvalidInputException, grid.Untidy):
+    except duckdb.InvalidInputException, grid.Untidy:
         if raw.tidied is None:
             raise
         typed = convert(request.connection, raw.tidied(), needed, request.table, request.scratch)

@@ -11,7 +11,7 @@ from functools import partial
 from hashlib import sha256
 from itertools import chain
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -34,8 +34,6 @@ from segmill.sources.lines import (
 )
 from segmill.sources.shuffle import Shuffled, Shuffler, Spill
 from segmill.sources.table import SourceTable
-
-Result = TypeVar("Result")
 
 FOLDER, RECORD_FILE = "history", "record.parquet"
 """Where a run keeps it."""
@@ -64,7 +62,7 @@ class Record:
     """Each file's path and stamp."""
     entries: Records
     """In the order of the files. A part in which no row counts has one entry, of no lines."""
-    others: tuple["Record", ...] = ()
+    others: tuple[Record, ...] = ()
     """The same files read by other settings, where opening the source takes that too."""
     answers: inventory.Answers = field(default_factory=dict)
     """What else was found out about the files."""
@@ -82,7 +80,7 @@ class Record:
                 zlib.decompress(b64decode(opened.metadata.metadata[b"answers"]))
             )
             return replace(own, others=tuple(others), answers=answers)
-        except (OSError, KeyError, ValueError, zlib.error, pa.ArrowException):
+        except OSError, KeyError, ValueError, zlib.error, pa.ArrowException:
             return None
 
     def save(self, file: Path) -> None:
@@ -157,7 +155,7 @@ def slices_of(table: SourceTable, entries: Records) -> list[Slice]:
     return into_slices(table, (Part(*part) for part in parts))
 
 
-def map_entries(
+def map_entries[Result](
     work: Callable[[Lines], Result], table: SourceTable, entries: Records, scratch: Path
 ) -> list[Result]:
     """Give `work` the lines that some of `order_entries` stand for, a slice at a time."""
@@ -166,7 +164,7 @@ def map_entries(
     return _spread(pick, table, slices_of(table, entries), scratch, days)
 
 
-def _pick(
+def _pick[Result](
     work: Callable[[Lines], Result],
     entries: Records,
     parts: Slice,
@@ -181,7 +179,7 @@ def _pick(
     return work(lines.where(is_wanted & lines.usable()))
 
 
-def _spread(
+def _spread[Result](
     work: Callable[[Slice, NDArray[np.int32], Lines], Result],
     table: SourceTable,
     slices: Sequence[Slice],
@@ -194,7 +192,7 @@ def _spread(
     return list(chain.from_iterable(results))
 
 
-def _read_slices(
+def _read_slices[Result](
     work: Callable[[Slice, NDArray[np.int32], Lines], Result],
     table: SourceTable,
     scratch: Path,

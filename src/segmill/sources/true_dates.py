@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 
 def with_true_dates(
-    source: "OpenedSource", job: Job, scratch: Path, known: Record | None
-) -> "OpenedSource":
+    source: OpenedSource, job: Job, scratch: Path, known: Record | None
+) -> OpenedSource:
     """The source without the rows whose dates cannot be meant."""
     table, today = source.table, job.source.today()
     if not source.days:
@@ -41,7 +41,7 @@ def with_true_dates(
     return source
 
 
-def last_true_day(source: "OpenedSource") -> date | None:
+def last_true_day(source: OpenedSource) -> date | None:
     """The last day up to today on which a customer has a row, unless its year is mistyped."""
     rows = _rows_by_day(source, today := source.settings.today())
     return (
@@ -49,5 +49,5 @@ def last_true_day(source: "OpenedSource") -> date | None:
     )
 
 
-def _rows_by_day(source: "OpenedSource", through: date) -> dict[date, int]:
+def _rows_by_day(source: OpenedSource, through: date) -> dict[date, int]:
     return {day.day: day.lines for day in source.through(through) if day.day}

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import date
-from typing import TypeVar
 
 import duckdb
 
@@ -18,8 +17,6 @@ from segmill.store.repair import back_up, repair
 from segmill.store.store import Store
 from segmill.store.verification import Damage, find_damage, find_damaged_history
 from segmill.store.writer import Writer, require_own_store, writing
-
-Result = TypeVar("Result")
 
 _waiting: ContextVar[list[Callable[[], None]] | None] = ContextVar("waiting", default=None)
 
@@ -79,7 +76,7 @@ def after_catalog(action: Callable[[], None]) -> None:
         waiting.append(action)
 
 
-def change(
+def change[Result](
     job: Job, purpose: str, action: Callable[[Writer], Result], night: date | None = None
 ) -> Result:
     """Do `action` as the store's writer.
@@ -91,7 +88,7 @@ def change(
         return _change(job, purpose, action, night)
 
 
-def _change(
+def _change[Result](
     job: Job, purpose: str, action: Callable[[Writer], Result], night: date | None
 ) -> Result:
     def attempt(writer: Writer) -> Result:
@@ -106,7 +103,7 @@ def _change(
     with writing(job, purpose) as writer:
         try:
             return attempt(writer)
-        except (HeldError, TransientError):
+        except HeldError, TransientError:
             raise
         except Exception as error:
             if not _may_be_damage(error, writer):
@@ -131,7 +128,7 @@ def _write_catalog(job: Job) -> None:
                 log.warning("%s. It has been restored.", fault)
     try:
         commit()
-    except (DamageError, duckdb.Error):
+    except DamageError, duckdb.Error:
         for name in Store.of(job).groups():
             with writing(job.for_group(name), "a repair") as writer:
                 _repair(writer, find_damage(writer.store, writer.manifest, in_full=False))

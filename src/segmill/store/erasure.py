@@ -45,7 +45,7 @@ class Erased:
     unreadable: list[str] = field(default_factory=list)
     """Damaged files that were deleted, since nobody can tell whom they held."""
 
-    def add(self, other: "Erased") -> None:
+    def add(self, other: Erased) -> None:
         self.rows += other.rows
         self.files += other.files
         self.ids |= other.ids
@@ -190,7 +190,7 @@ def _erase_in(folder: Path, forgotten: Forgotten, scratch: Path) -> Erased:
             if not len(rows):
                 continue
             copy = _without(file, rows, scratch / f"{secrets.token_hex(8)}.parquet")
-        except (duckdb.Error, pa.ArrowException, OSError):
+        except duckdb.Error, pa.ArrowException, OSError:
             if is_readable(file):
                 raise
             file.unlink()

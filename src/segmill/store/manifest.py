@@ -79,15 +79,15 @@ class Manifest:
     """With `by`: the group that holds each block of segment ids. Each has its own manifest."""
 
     @classmethod
-    def read(cls, root: Path) -> "Manifest":
+    def read(cls, root: Path) -> Manifest:
         file = root / "manifest.json"
         try:
             return cls.parse(file.read_bytes(), str(file))
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             return Manifest()
 
     @classmethod
-    def parse(cls, text: bytes, origin: str) -> "Manifest":
+    def parse(cls, text: bytes, origin: str) -> Manifest:
         try:
             if (version := json.loads(text)["format_version"]) > FORMAT_VERSION:
                 raise InputError(
@@ -95,7 +95,7 @@ class Manifest:
                     f"knows ({FORMAT_VERSION}). Upgrade segmill to use this store."
                 )
             return records.parse(Manifest, text)
-        except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError):
+        except json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError:
             raise DamageError(f"{origin} is damaged, or is not a segmill manifest.") from None
 
     @property

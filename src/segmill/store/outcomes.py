@@ -1,17 +1,16 @@
 """How a command ended for each group of a job with `by`."""
 
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from segmill.errors import GroupsHeldError, HeldError, InputError, SegmillError
 
-Result = TypeVar("Result")
 Status = Literal["done", "held", "failed", "too_small"]
 _MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[Result]):
+class Outcome[Result]:
     status: Status
     result: Result | None = None
     error: SegmillError | OSError | None = None
@@ -21,7 +20,7 @@ class Outcome(Generic[Result]):
         return str(self.error) if self.error else None
 
 
-class Outcomes(dict[str, Outcome[Result]]):
+class Outcomes[Result](dict[str, Outcome[Result]]):
     """By the group's name."""
 
     def with_status(self, status: Status) -> list[str]:

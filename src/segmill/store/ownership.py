@@ -37,7 +37,7 @@ class Owner:
     settings: str
     """A digest of the settings that shape the segments."""
 
-    def reads_as(self, other: "Owner") -> bool:
+    def reads_as(self, other: Owner) -> bool:
         return (self.source_path, self.source_rows) == (other.source_path, other.source_rows)
 
 

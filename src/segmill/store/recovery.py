@@ -166,5 +166,5 @@ def _read_copy(store: Store) -> Manifest | None:
     file = copy_of_manifest(store)
     try:
         return Manifest.parse(file.read_bytes(), str(file))
-    except (FileNotFoundError, DamageError):
+    except FileNotFoundError, DamageError:
         return None

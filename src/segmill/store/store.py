@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 class Store:
     """Readers take no lock: runs never change, and the manifest is replaced in one step."""
 
-    def __init__(self, root: Path | str, parent: "Store | None" = None) -> None:
+    def __init__(self, root: Path | str, parent: Store | None = None) -> None:
         self.root = filesystem.path(root)
         self.parent = parent
         """For a group's store: the job's."""
@@ -31,7 +31,7 @@ class Store:
         return f"<segmill store {self.root}>"
 
     @classmethod
-    def of(cls, job: Job) -> "Store":
+    def of(cls, job: Job) -> Store:
         whole = cls(job.locate(job.store))
         return whole if job.group is None else whole.group(job.group)
 
@@ -42,7 +42,7 @@ class Store:
         """The names of the groups, if the job has `by`."""
         return self.manifest().group_names
 
-    def group(self, name: str) -> "Store":
+    def group(self, name: str) -> Store:
         return Store(group_folder(self.root, name), self)
 
     def group_of(self, run_id: str) -> str | None:
@@ -77,7 +77,7 @@ class Store:
         entry = run if isinstance(run, Entry) else self.entry(run)
         return _read(Run, self.folder(entry) / "run.json")
 
-    def model(self, run: Entry | str | date | None = None) -> "Model":
+    def model(self, run: Entry | str | date | None = None) -> Model:
         """A run's model, with that night's names, scalings and forecast."""
         from segmill.model.model import Model
 
@@ -89,7 +89,7 @@ class Store:
             model.renamed(night.names), preprocessing=preprocessing, forecast=night.forecast
         )
 
-    def table(self, name: str, run: str | date | None = None) -> "pandas.DataFrame":
+    def table(self, name: str, run: str | date | None = None) -> pandas.DataFrame:
         """One table of one run, by default the latest night's."""
         if run is None and self.groups():
             return self.query(f"from {database.name(f'current_{name}')}")
@@ -99,7 +99,7 @@ class Store:
         with database.connect() as connection:
             return connection.sql(f"from {self.relation(name, entry)}").df()
 
-    def query(self, sql: str) -> "pandas.DataFrame":
+    def query(self, sql: str) -> pandas.DataFrame:
         """Run a query over the catalog's views."""
         with database.connect() as connection:
             for name, query in views(self.root, self.manifest()):
@@ -127,7 +127,7 @@ class Store:
         return self.root / "models" / f"v{version}"
 
 
-def _read(kind: type[records.Record], file: Path) -> records.Record:
+def _read[Record](kind: type[Record], file: Path) -> Record:
     try:
         return records.parse(kind, file.read_bytes())
     except FileNotFoundError:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Self
 from uuid import uuid4
 
 import numpy as np
@@ -36,8 +36,6 @@ from segmill.runtime.progress import log
 from segmill.sources import source as sources
 from segmill.sources.lines import NEVER, NO_ORDER, Lines, Records, day_number, day_of
 from segmill.sources.record import RECORD_FILE, Record, map_entries, reading_of
-
-Result = TypeVar("Result")
 
 VERSION = 1
 """Raise it when the stored files, or the totals in them, would come out differently."""
@@ -121,7 +119,7 @@ class History:
         """The source is read only for a larger share of the customers than the checkpoint has."""
         return self._or_from_source(lambda history: history._sample(min(share, 1)))
 
-    def _or_from_source(self, work: Callable[["History"], Result]) -> Result:
+    def _or_from_source[Result](self, work: Callable[[History], Result]) -> Result:
         try:
             return work(self)
         except DamagedError as error:

@@ -175,7 +175,7 @@ def _offset_for_load(
 ) -> float:
     """The offset that best gives the wanted load, halfway between two rows' margins."""
     lower, upper = margins.min() - 1e-6, margins.max() + 1e-6
-    more, less = weights.sum(), 0.0
+    more, less = float(weights.sum()), 0.0
     for _ in range(60):
         middle = (lower + upper) / 2
         load = _load_above(margins, weights, middle)

@@ -31,10 +31,10 @@ class Amount:
     refund: Column | None = None
     currency: Setting | None = None
 
-    def then(self, sql: str, reason: str) -> "Amount":
+    def then(self, sql: str, reason: str) -> Amount:
         return replace(self, sql=sql, reasons=(*self.reasons, reason))
 
-    def doubting(self, sql: str, doubt: str) -> "Amount":
+    def doubting(self, sql: str, doubt: str) -> Amount:
         return replace(self, sql=sql, doubts=(*self.doubts, doubt))
 
     def settings(self) -> list[Setting]:

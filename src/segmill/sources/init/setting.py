@@ -28,12 +28,12 @@ class Proposal:
     """The entries of `[source.exclude]`."""
     remarks: list[str] = field(default_factory=list)
 
-    def __add__(self, other: "Proposal") -> "Proposal":
+    def __add__(self, other: Proposal) -> Proposal:
         return Proposal(
             self.settings + other.settings,
             self.exclusions + other.exclusions,
             self.remarks + other.remarks,
         )
 
-    def after(self, *settings: Setting) -> "Proposal":
+    def after(self, *settings: Setting) -> Proposal:
         return Proposal(list(settings)) + self

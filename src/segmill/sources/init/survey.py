@@ -100,7 +100,7 @@ class Column:
         """Whether most rows share their value with another, as a ledger's customers do."""
         return 2 * sum(rows for rows in self.texts.values() if rows > 1) > len(self.values)
 
-    def determines(self, other: "Column") -> bool:
+    def determines(self, other: Column) -> bool:
         """Whether rows that agree in this column agree in the other."""
         pairs = {pair for pair in zip(self.cells, other.cells, strict=True) if None not in pair}
         return len(pairs) == len({own for own, _ in pairs})

@@ -215,7 +215,7 @@ def _parse(value: str, form: str) -> datetime | None:
         value += "00"
     try:
         return datetime.strptime(value, form.replace("%-", "%"))
-    except (ValueError, re.error):
+    except ValueError, re.error:
         return None
 
 

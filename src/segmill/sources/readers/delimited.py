@@ -294,5 +294,5 @@ def _explaining(file: Path) -> Iterator[None]:
         ) from None
     except LookupError:
         raise InputError(f'{file.name}: unknown encoding. Try "utf-8" or "cp1252".') from None
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+    except EOFError, zlib.error, gzip.BadGzipFile:
         raise InputError(f"{file.name}: the gzip file is cut off or damaged.") from None

@@ -44,7 +44,7 @@ class Dialect:
     is_text = False
     """Whether every value arrives as text, to be read as that of a CSV file is."""
 
-    def session(self) -> AbstractContextManager["Cursor"]:
+    def session(self) -> AbstractContextManager[Cursor]:
         has_url = self.settings.url_env or self.settings.url_block
         url = urls.url_of(self.settings, self.label) if has_url else None
         return drivers.session(self.settings, url, self.label)
@@ -57,13 +57,13 @@ class Dialect:
     def night(self) -> str:
         return database.literal(self.request.as_of)
 
-    def table(self, cursor: "Cursor", wanted: str | None) -> str:
+    def table(self, cursor: Cursor, wanted: str | None) -> str:
         """As written, so that the database's own rules on case and quoting apply."""
         if wanted is None:
             raise InputError(f"{self.label}: set table or query.")
         return wanted
 
-    def columns(self, cursor: "Cursor", relation: str, schema: pa.Schema) -> list[Column]:
+    def columns(self, cursor: Cursor, relation: str, schema: pa.Schema) -> list[Column]:
         return [Column((field.type, "{0}")) for field in schema]
 
     def _among(self, known: dict[str, str], wanted: str | None) -> str:
@@ -79,7 +79,7 @@ class SQLite(Dialect):
 
     is_text = True
 
-    def session(self) -> AbstractContextManager["Cursor"]:
+    def session(self) -> AbstractContextManager[Cursor]:
         url = urls.url_of(self.settings, self.label)
         path = url.removeprefix("sqlite:///").removeprefix("file:").split("?")[0]
         if not (file := Path(self.request.locate(path))).is_file():
@@ -89,11 +89,11 @@ class SQLite(Dialect):
     def night(self) -> str:
         return database.literal(self.request.as_of.isoformat())
 
-    def table(self, cursor: "Cursor", wanted: str | None) -> str:
+    def table(self, cursor: Cursor, wanted: str | None) -> str:
         cursor.execute("select name from sqlite_master where type in ('table', 'view')")
         return self._among({name: self.name(name) for (name,) in cursor.fetchall()}, wanted)
 
-    def columns(self, cursor: "Cursor", relation: str, schema: pa.Schema) -> list[Column]:
+    def columns(self, cursor: Cursor, relation: str, schema: pa.Schema) -> list[Column]:
         text = "case typeof({0}) when 'blob' then lower(hex({0})) else coalesce({0} || '', '') end"
         return [Column((pa.string(), text))] * len(schema)
 
@@ -121,22 +121,22 @@ class PostgreSQL(Dialect):
     """The driver gives many types as bytes, so the server converts them."""
 
     @contextmanager
-    def session(self) -> Iterator["Cursor"]:
+    def session(self) -> Iterator[Cursor]:
         with postgres.transaction(self.settings, self.label) as cursor:
             mode = "isolation level repeatable read, read only"
             zone = database.literal(self.request.timezone)
             postgres.execute(cursor, f"set transaction {mode}; set local time zone {zone}")
             yield cursor
 
-    def table(self, cursor: "Cursor", wanted: str | None) -> str:
+    def table(self, cursor: Cursor, wanted: str | None) -> str:
         known = postgres.fetch(cursor, database.render("sources/postgres_tables"))
         return self._among(dict(known), wanted)
 
-    def columns(self, cursor: "Cursor", relation: str, schema: pa.Schema) -> list[Column]:
+    def columns(self, cursor: Cursor, relation: str, schema: pa.Schema) -> list[Column]:
         query = database.render("sources/postgres_types", relation=relation, columns=schema.names)
         return [_POSTGRES_TYPES.get(k, _OTHER_TYPE) for k in postgres.fetch(cursor, query)[0]]
 
-    def weeks(self, cursor: "Cursor", relation: str, time: str, hashed: list[str]) -> list[Week]:
+    def weeks(self, cursor: Cursor, relation: str, time: str, hashed: list[str]) -> list[Week]:
         """Each week's rows and checksum, if the table is large and the server can hash rows."""
         query = database.render("sources/postgres_is_large", relation=relation, rows=FEWEST_ROWS)
         if not postgres.fetch(cursor, query)[0][0]:

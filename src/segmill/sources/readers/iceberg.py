@@ -60,7 +60,7 @@ def read(request: Request, found: Files) -> Raw:
     return replace(raw, fingerprint=f"iceberg {table.metadata_location}")
 
 
-def _load(file: Path) -> "Table":
+def _load(file: Path) -> Table:
     from pyiceberg.table import StaticTable
 
     # s3fs takes its endpoint and credentials from the same places as for any other source.
@@ -68,7 +68,7 @@ def _load(file: Path) -> "Table":
     return StaticTable.from_metadata(str(file), s3 if filesystem.is_remote(file) else {})
 
 
-def _latest(folder: Path, label: str) -> "Table":
+def _latest(folder: Path, label: str) -> Table:
     """The highest version. Where a failed commit or a dropped table left a rival, none."""
     versions = defaultdict(list)
     for file in files.iceberg_metadata(folder):

@@ -60,7 +60,7 @@ def explaining(label: str) -> Iterator[None]:
     """The libraries raise errors of many kinds, whose text may quote a partition's value."""
     try:
         yield
-    except (SegmillError, MemoryError):
+    except SegmillError, MemoryError:
         raise
     except Exception as error:
         if explained := filesystem.explain(error):

@@ -74,15 +74,15 @@ class Raw:
     """Timestamps that the format keeps in UTC, though their type has no zone."""
     rounded: frozenset[str] = frozenset()
     """Decimals that the relation rounds to doubles."""
-    fetch: Callable[["RequiredColumns"], "Raw"] | None = None
+    fetch: Callable[[RequiredColumns], Raw] | None = None
     """Gives the rows as Parquet, where that depends on which columns are needed."""
-    tidied: Callable[[], "Raw"] | None = None
+    tidied: Callable[[], Raw] | None = None
     """For text that DuckDB finds irregular: reads it row by row, or names the bad row."""
 
     def __post_init__(self) -> None:
         check_width(self.label, len(self.types))
 
-    def fetched(self, needed: "RequiredColumns") -> "Raw":
+    def fetched(self, needed: RequiredColumns) -> Raw:
         rows = self.fetch(needed) if self.fetch else self
         return replace(
             rows,
@@ -129,7 +129,7 @@ def blaming(label: str, problem: str) -> Iterator[None]:
     except (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException) as error:
         reason = str(error).split("\n\nLINE")[0].strip()
         raise InputError(f"{label}: {problem}. {reason}") from None
-    except (duckdb.OutOfMemoryException, duckdb.InterruptException):
+    except duckdb.OutOfMemoryException, duckdb.InterruptException:
         raise
     except (duckdb.Error, UnicodeDecodeError) as error:
         if "No space left on device" in str(error):
