@@ -13,10 +13,12 @@ from itertools import count, groupby
 
 from segmill.flows.model import feature_spec
 from segmill.flows.night import run_night
+from segmill.forecast.forecast import with_forecast
 from segmill.job import Job
 from segmill.model.fitting import labels_under
 from segmill.model.lineage import count_flows, pair_up
 from segmill.model.model import Model
+from segmill.model.rescaling import rescale
 from segmill.runtime.progress import log, timing
 from segmill.sources.source import OpenedSource
 from segmill.store.manifest import Entry, Manifest
@@ -80,18 +82,16 @@ def _matches(
     job: Job, source: OpenedSource, night: date, ours: Model, theirs: Model
 ) -> dict[int, int]:
     """Both models score one night's customers, and their segments are paired by shared members."""
+    # Either model may read the forecast, which a young shop's night does not have yet.
+    forecast = ours.forecast if ours.forecast and ours.forecast.forecaster else theirs.forecast
     with workspace(job) as scratch:
-        spec = feature_spec(job, ours, theirs)
+        spec = with_forecast(feature_spec(job, ours, theirs), forecast)
         sample = take_snapshot(extract_features(source, spec, night, scratch))
-    old, new = labels_under(ours, sample), labels_under(theirs, sample)
+        rescaled = rescale(theirs, sample, job.model)
+    old, new = labels_under(ours, sample), labels_under(rescaled, sample)
     if old is None or new is None:
         return {each: each for each in ours.segment_ids if each in theirs.segment_ids}
-    flows = count_flows(old, new, len(ours.segments), len(theirs.segments))
-    pairs = pair_up(flows)
-    # Two lines draw their borders apart, so a segment may share only its core with its match.
-    for one, other in enumerate(flows[:-1].argmax(axis=1).tolist()):
-        if one not in pairs and other not in pairs.values() and flows[one, other]:
-            pairs[one] = other
+    pairs = pair_up(count_flows(old, new, len(ours.segments), len(theirs.segments)))
     return {ours.segment_ids[one]: theirs.segment_ids[other] for one, other in pairs.items()}
 
 

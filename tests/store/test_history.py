@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from segmill.store.manifest import Manifest
+
 FIRST, DAYS, STEPS_PER_STORE = date(2026, 1, 1), 40, 25
 STEPS = int(os.environ.get("SEGMILL_STEPS", 25))
 PAIRS = """
@@ -109,7 +111,8 @@ def test_random_commands_leave_one_line(project, seed):
         return ["backfill", "--from", start, "--to", end, "--every", every, *force]
 
     def publish():
-        return ["publish", rng.choice(sorted(p.name for p in project.store.glob("runs/*")))]
+        # Run ids end in a random suffix, so their order would differ from one try to the next.
+        return ["publish", rng.choice(Manifest.read(project.store).runs).run_id]
 
     def forget():
         forgotten.add(who := rng.randrange(240))

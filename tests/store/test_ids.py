@@ -12,7 +12,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import segmill
+from segmill.flows.renumbering import _matches
+from segmill.job import load_job
 from segmill.segments import stayers
+from segmill.sources.source import open_source
 from tests.project import blobs
 
 ASSIGNED = "select as_of, entity_id, segment_id, segment_name from assignments order by all"
@@ -65,6 +69,28 @@ def test_a_backfill_behind_a_first_run_leads_up_to_its_ids(split):
     # No id ends and then returns.
     nights = "select count(*), (max(as_of) - min(as_of)) // 7 + 1 from segments group by segment_id"
     assert all(count == span for count, span in split.query(nights))
+
+
+def test_half_a_segment_takes_no_id_from_a_later_night(project):
+    """Otherwise an id passes from one half to the whole, and on to the other half."""
+    rows = blobs([(0, 0), (6, 0), (0, 30)], 100)
+    project.customers(snapshots(*[rows] * 3), source={"time": "day"}, features={"scale": "none"})
+    for night, k in ("2026-01-18", 3), ("2026-01-11", 2):
+        project.set(model={"k": k}).run(night)
+    project.set(model={"k": 3}).ok("backfill", "--from", "2026-01-04", "--to", "2026-01-04")
+    nights = "select list(segment_id order by as_of) from assignments where entity_id = {}"
+    [(one,)], [(other,)], [(apart,)] = (project.query(nights.format(n)) for n in (0, 100, 200))
+    assert one[1] == other[1] not in (one[0], other[0], one[2], other[2])
+    assert len(set(apart)) == 1
+
+
+def test_models_that_read_the_forecast_are_matched_by_members(project, shop, tmp_path):
+    project.orders(shop).run()
+    job, ours = load_job(project.job), segmill.load_model(project.store)
+    assert "expected_spend" in ours.columns_read
+    ids = {each: each + 10 for each in ours.segment_ids}
+    source = open_source(job, tmp_path, None)
+    assert _matches(job, source, ours.fitted_as_of, ours, ours.renumbered(ids)) == ids
 
 
 def test_moves_tell_behaviour_from_a_new_model(project):

@@ -5,7 +5,7 @@ members are known in two ways: from the old model's scores of tonight's customer
 night's published assignments. They differ when customers themselves have moved or arrived.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -60,9 +60,7 @@ def match_segments(
     overlaps = np.array([_jaccard(table) for table in tables or [flows]])
     successors = _pair(overlaps)
     events = _splits_and_merges(successors, flows)
-    for old, label in list(successors.items()):
-        if (old, label) in events and overlaps[:, old, label].max() < KEEPS_ID:
-            del successors[old]
+    successors = _keeping_ids(successors, events, overlaps.max(axis=0))
     ids = {label: old_ids[old] for old, label in successors.items()}
     by_size = np.argsort(-np.bincount(new[new >= 0], minlength=k), kind="stable").tolist()
     ids |= {label: new_id(label) for label in by_size if label not in ids}
@@ -79,8 +77,18 @@ def link_segments(
 
 
 def pair_up(flows: Floats) -> dict[int, int]:
-    """Old labels, and the new ones that have mostly the same members."""
-    return _pair(_jaccard(flows)[None])
+    """Old labels, and the new ones that would keep their ids in a refit."""
+    overlaps = _jaccard(flows)
+    successors = _pair(overlaps[None])
+    return _keeping_ids(successors, _splits_and_merges(successors, flows), overlaps)
+
+
+def _keeping_ids(
+    successors: dict[int, int], branches: Container[tuple[int, int]], overlaps: Floats
+) -> dict[int, int]:
+    """If half a segment kept its id, a merge and a split would pass the id to the other half."""
+    pairs = successors.items()
+    return dict(pair for pair in pairs if pair not in branches or overlaps[pair] >= KEEPS_ID)
 
 
 def _links(
