@@ -14,6 +14,7 @@ from segmill.errors import InputError
 from segmill.job import Job
 from segmill.limits import MAX_BACKFILL_NIGHTS
 from segmill.sources.source import OpenedSource
+from segmill.store.computable import can_recompute
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.store import Store
 
@@ -45,11 +46,6 @@ def default_night(job: Job, source: OpenedSource) -> date:
         if not all(check.passed for check in check_freshness(source, comparison, job.checks)):
             night = yesterday
     return min(max(night, store.run(latest).last_row_day or night), last_whole_day(job))
-
-
-def can_recompute(job: Job) -> bool:
-    """Whether the source can tell what it held on a past night."""
-    return bool(job.source.time or "$as_of" in (job.source.query or ""))
 
 
 def missed_nights(manifest: Manifest, run_nights: Sequence[date], tonight: date) -> list[date]:

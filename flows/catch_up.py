@@ -15,11 +15,12 @@ from segmill.checks.repairs import is_mended, stale_nights
 from segmill.delivery.alerts import warn
 from segmill.errors import HeldError, InputError, TooEarlyError
 from segmill.features.joining import require_known_past
-from segmill.flows.calendar import can_recompute, missed_nights, overtaken_nights
+from segmill.flows.calendar import missed_nights, overtaken_nights
 from segmill.flows.series import each_night
 from segmill.job import Job
 from segmill.sources.source import OpenedSource
 from segmill.store.changing import change
+from segmill.store.computable import can_recompute
 from segmill.store.manifest import Manifest
 from segmill.store.run import Run
 from segmill.store.store import Store

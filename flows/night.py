@@ -82,7 +82,7 @@ def run_night(
     new_ids: Mapping[int, int] | None = None,
 ) -> Run:
     """With `new_ids`, a published night is written again with its segments under those ids."""
-    require_computable(writer, source, night)
+    require_computable(job, writer, source, night)
     settings = model_settings(job := with_own_segments(job))
     baseline = find_baseline(writer.store, writer.manifest, night, settings, in_series)
     baseline = with_named_model(baseline, job)

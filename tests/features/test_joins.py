@@ -47,6 +47,7 @@ def test_a_backfill_takes_an_undated_join_only_if_it_is_constant(joined):
     joined.set(source={"join": {"path": "people.parquet"}})
     assert 'constant = ["age"]' in joined.refusal(*BACKFILL)
     assert joined.run()["customers"] == 60
+    assert 'constant = ["age"]' in joined.refusal("run", "--as-of", "2026-01-10")
     joined.set(source={"join": {"path": "people.parquet", "constant": ["age"]}})
     assert len(joined.ok(*BACKFILL)["computed"]) == 3
 

@@ -1,6 +1,7 @@
 import json
 import random
 import shutil
+from datetime import date, timedelta
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -141,3 +142,14 @@ def test_a_past_night_of_a_table_without_dates_is_never_replaced(project):
     truncate(next(project.store.glob("runs/2026-01-01_*/assignments.parquet")))
     assert "cannot be computed again" in project.ok("verify", "--repair")["lost"][0]
     assert project.query("select count(*) from assignments") == [(900,)]
+
+
+def test_a_missing_night_of_a_table_without_dates_is_filled_in_only_from_its_own_rows(project):
+    project.customers(blobs(GROUPS)).run("2026-01-02")
+    project.run("2026-01-05")
+    assert "published as its history" in project.refusal("run", "--as-of", "2026-01-01")
+    project.run("2026-01-03")
+    today = date.fromisoformat(project.write(blobs(GROUPS, seed=1)).run()["as_of"])
+    assert "published as its history" in project.refusal("run", "--as-of", "2026-01-04")
+    # As the first scheduled run does, after one by hand.
+    project.run(today - timedelta(1))

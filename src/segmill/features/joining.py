@@ -96,7 +96,7 @@ def require_one_row_each(join: JoinedTable, as_of: date, scratch: Path) -> None:
 
 
 def require_known_past(joins: Sequence[JoinedTable], features: Features) -> None:
-    """For a backfill, which would otherwise give earlier nights today's values."""
+    """For nights that are filled in or redone, which would otherwise get today's values."""
     named = [*(features.use or ()), *(features.describe or ())]
     for join in joins:
         settings, table = join.settings, join.table
@@ -112,7 +112,7 @@ def require_known_past(joins: Sequence[JoinedTable], features: Features) -> None
             columns = [column for column in columns if column in wanted or is_text[column]]
         if changing := [c for c in columns if not names.find(c, settings.constant or ())]:
             raise InputError(
-                f"{table.label} has no dates, so a backfill would give earlier nights the values "
+                f"{table.label} has no dates, so earlier nights would be given the values "
                 "of today. Under [source.join], set time, or list the columns that never change "
                 "under constant.",
                 private=f"constant = {json.dumps(changing, ensure_ascii=False)}",

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 import pyarrow.parquet as pq
 
 from segmill.errors import InputError, TooEarlyError, TransientError
+from segmill.features.joining import require_known_past
 from segmill.job import Job
 from segmill.runtime import filesystem
 from segmill.sources.source import OpenedSource
@@ -15,12 +16,25 @@ from segmill.store.writer import Writer
 FEWEST_IN_GROUP = 10
 
 
-def require_computable(writer: Writer, source: OpenedSource, night: date) -> None:
+def can_recompute(job: Job) -> bool:
+    """Whether the source can tell what it held on a past night."""
+    return bool(job.source.time or "$as_of" in (job.source.query or ""))
+
+
+def require_computable(job: Job, writer: Writer, source: OpenedSource, night: date) -> None:
     assert not writer.manifest.groups, "a job with groups is run one group at a time"
     # The source is read before the store is locked.
     if source.table.forgotten != writer.manifest.erased:
         raise TransientError("Customers were forgotten while the source was being read. Run again.")
-    _keep_past_night(writer.store, writer.manifest, source, night)
+    # A scheduled run computes yesterday, and can be repeated once its source is corrected.
+    is_fresh = night >= job.source.today() - timedelta(1)
+    latest, own = writer.manifest.current, writer.manifest.night(night)
+    if latest and night < latest.as_of and (own or not is_fresh):
+        require_known_past(source.joined, job.features)
+    elif is_fresh or not own:
+        return
+    if not can_recompute(job):
+        _require_unchanged(writer.store, writer.manifest, source, night)
 
 
 def require_large_enough(job: Job, customers: int, baseline: Entry | None) -> None:
@@ -30,19 +44,16 @@ def require_large_enough(job: Job, customers: int, baseline: Entry | None) -> No
         raise TooEarlyError(f"Too few customers: {customers}, where a group needs {fewest}.")
 
 
-def _keep_past_night(store: Store, manifest: Manifest, source: OpenedSource, night: date) -> None:
-    """A table without dates holds only today's rows, which must still be a past night's."""
-    settings, run = source.settings, manifest.night(night)
-    if settings.time or settings.varies_by_night or run is None:
-        return
-    # A scheduled run computes yesterday, and can be repeated once its source is corrected.
-    if run == manifest.current and night >= settings.today() - timedelta(1):
-        return
-    with filesystem.for_arrow(store.folder(run) / "runs.parquet") as file:
-        fingerprint = pq.ParquetFile(file).read(["source_fingerprint"])[0][0].as_py()
-    if fingerprint != source.table.fingerprint:
-        raise InputError(
-            f"The night of {night} is published, and {source.table.label} has changed since. It "
-            "has no dates, so that night's rows are gone, and today's would overwrite its history. "
-            "Run without --as-of, or set time under [source]."
-        )
+def _require_unchanged(store: Store, manifest: Manifest, source: OpenedSource, night: date) -> None:
+    """A table without dates has a past night's rows only if it has not changed since that night."""
+    for run in [run for run in manifest.nights if run.as_of <= night][-1:]:
+        with filesystem.for_arrow(store.folder(run) / "runs.parquet") as file:
+            fingerprint = pq.ParquetFile(file).read(["source_fingerprint"])[0][0].as_py()
+        if fingerprint == source.table.fingerprint:
+            return
+    harm = "overwrite its history" if manifest.night(night) else "be published as its history"
+    raise InputError(
+        f"{source.table.label} has no dates, and no published night shows that it is unchanged "
+        f"since {night}. Today's rows would {harm}. Run without --as-of, or set time under "
+        "[source]."
+    )
