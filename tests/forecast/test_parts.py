@@ -23,7 +23,7 @@ def test_a_regression_finds_what_scikit_learn_finds(family):
         outcomes, peer = rng.poisson(np.exp(predictor)), PoissonRegressor(alpha=0.01, tol=1e-8)
     else:
         outcomes = rng.random(2000) < 1 / (1 + np.exp(-predictor))
-        peer = LogisticRegression(C=1 / (0.01 * weights.sum()), tol=1e-8)
+        peer = LogisticRegression(alpha=0.01 * weights.sum(), tol=1e-8)
     peer.fit(inputs.T.astype(float), outcomes, weights)
     intercept, coefficients = fit_regression(
         inputs, outcomes * 1.0, weights, family, 0.01 * np.eye(3)

@@ -66,23 +66,33 @@ class Alerter:
             log.warning("The webhook in %s did not take the alert (%s).", self.variable, failure)
 
     @contextmanager
-    def if_killed(self, reason: str) -> Iterator[None]:
-        """A killed process can send nothing, so a second process waits to do it."""
+    def if_killed(self, reason: str, if_stopped: str | None = None) -> Iterator[None]:
+        """A killed process can send nothing, so a second process waits to do it.
+
+        It also sends `if_stopped` after Ctrl-C or SIGTERM, since a second signal often follows.
+        """
         if not (self.variable and self.url):
             yield
             return
         script = [sys.executable, "-I", "-S", webhook.__file__]
         with subprocess.Popen(
             [*script, self.variable, self._body("failed", reason)],
+            bufsize=0,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         ) as watchdog:
+            assert watchdog.stdin
             try:
                 yield
-            finally:
-                watchdog.kill()
+            except BaseException as error:
+                if isinstance(error, Exception) or not if_stopped:
+                    watchdog.kill()
+                else:
+                    watchdog.stdin.write(self._body("failed", if_stopped).encode())
+                raise
+            watchdog.kill()
 
     def _body(self, status: Status, reason: str) -> str:
         outcome = "published with a warning" if status == "warning" else status
@@ -100,7 +110,8 @@ def alerting(job: Job) -> Iterator[None]:
     alerter = Alerter.of(job)
     warnings: list[str] = []
     token = _warnings.set(warnings)
-    with alerter.if_killed("The run was killed or crashed, perhaps for lack of memory."):
+    killed = "The run was killed or crashed, perhaps for lack of memory."
+    with alerter.if_killed(killed, if_stopped="The run was stopped before it finished."):
         try:
             try:
                 yield
@@ -108,7 +119,7 @@ def alerting(job: Job) -> Iterator[None]:
                 _warnings.reset(token)
                 if warnings:
                     alerter.send("warning", _summary(warnings))
-        except BaseException as error:
+        except Exception as error:
             alerter.send("held" if isinstance(error, HeldError) else "failed", _reason(error))
             raise
 
@@ -134,12 +145,10 @@ def remember_for_runs(jobs: Mapping[Path, Job]) -> None:
     )
 
 
-def _reason(error: BaseException) -> str:
+def _reason(error: Exception) -> str:
     if isinstance(error, SegmillError | OSError):
         return str(error)
-    if isinstance(error, Exception):
-        return f"The run crashed ({type(error).__name__})."  # its text may quote the data
-    return "The run was stopped before it finished."
+    return f"The run crashed ({type(error).__name__})."  # its text may quote the data
 
 
 def _summary(warnings: list[str]) -> str:

@@ -174,7 +174,9 @@ def _negative_log_density(scorer: Gaussians, columns: Sequence[str]) -> _Cost:
     else:
         whiteners = np.linalg.inv(np.linalg.cholesky(scorer.covariances))
         weights, diagonals = whiteners[:, *np.tril_indices(width)], whiteners.diagonal(0, 1, 2)
-        whitened = [_dot(gaps, _items("weight", n * (n + 1) // 2, n + 1)) for n in range(width)]
+        whitened = [
+            _dot(gaps[: n + 1], _items("weight", n * (n + 1) // 2, n + 1)) for n in range(width)
+        ]
     offsets = -2 * (np.log(scorer.shares) + np.log(diagonals).sum(axis=1))
     return _Cost(
         _sum(["cost_offset", *map("power({}, 2)".format, whitened)], _LONGEST_DISTANCE),

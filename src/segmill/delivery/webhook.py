@@ -25,6 +25,5 @@ def post(url: str, body: bytes) -> str | None:
 
 
 if __name__ == "__main__":
-    # The parent never writes. Its end of the pipe closes only if it dies before stopping us.
-    sys.stdin.buffer.read()
-    post(os.environ[sys.argv[1]], sys.argv[2].encode())
+    # The pipe closes when the parent dies, or when it has handed over another alert to send.
+    post(os.environ[sys.argv[1]], sys.stdin.buffer.read() or sys.argv[2].encode())
