@@ -12,12 +12,9 @@ from tests.sources.vendor_exports import EXPORTS, sales
 
 IN_DOUBT = {
     "adyen": "set key",
-    "debit_and_credit": "set amount",
-    "delta_change_feed": "set key",
     "hubspot_deals": "appointmentscheduled",
     "opencart": "order_status_id",
     "russian_crm": "недозвон",
-    "vietnamese_shop": "đã hủy",
 }
 
 

@@ -35,17 +35,25 @@ def find_customer(survey: Survey) -> Column | None:
         guests = column.texts["0"] if column.texts["0"] > 1 else 0
         return column.filled - guests / len(column.values)
 
-    def is_other(column: Column) -> bool:
+    def is_other(column: Column, rivals: list[Column]) -> bool:
         """Whether it is a flag called "member", say, a ledger's account, or who made the sale."""
-        named = survey.named("plain_customer", "other_name")
-        fewer = named is not None and 2 * len(column.texts) < len(named.texts)
-        clerk = fewer and column.phrase.startswith(("user", "account"))
+        fewer = any(2 * len(column.texts) < len(rival.texts) for rival in rivals if rival.recurs())
+        clerk = fewer and column.spelled_out.startswith(("user", "account", "partner", "company"))
         return clerk or (column.is_flag() and not names.label_kind(column.name))
 
-    for roles in ("customer_id", "email"), ("customer_name",):
-        if columns := [c for c in survey.all_named(*roles) if c.filled and not is_other(c)]:
-            best = max(map(known, columns))
-            return next(column for column in columns if known(column) >= best - 0.01)
+    likely = [
+        c
+        for c in survey.all_named("likely_customer")
+        if c.recurs() and len(c.texts) >= _FEWEST_CUSTOMERS
+    ]
+    ids, named = survey.all_named("customer_id", "email"), survey.all_named("customer_name")
+    rivals = [*ids, *likely, *named, *survey.all_named("other_name")]
+    for group in [*ids, *likely], named:
+        if columns := [c for c in group if c.filled and not is_other(c, rivals)]:
+            # Some shops give each order a new customer id.
+            lasting = [c for c in columns if len(c.texts) < c.texts.total()] or columns
+            best = max(map(known, lasting))
+            return next(column for column in lasting if known(column) >= best - 0.01)
     return survey.named("plain_id", where=survey.repeats) or survey.named(
         "contact", where=Column.recurs
     )

@@ -2,11 +2,11 @@
 
 from segmill.sources import names
 from segmill.sources.init import columns, keys
-from segmill.sources.init.amounts import amount_by_name
+from segmill.sources.init.marks import unwanted_rows
 from segmill.sources.init.orders import order_settings
 from segmill.sources.init.setting import Proposal, Setting
-from segmill.sources.init.statuses import unwanted_rows
 from segmill.sources.init.survey import Column, Survey
+from segmill.sources.init.totals import amount_by_name
 from segmill.sources.parsing.conversion import is_numeric
 
 _MOST_MEASURES = 5

@@ -2,12 +2,20 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import cast
 
-from segmill.sources.init import columns, keys
-from segmill.sources.init.amounts import Amount, amount_by_values
+from segmill.runtime.database import name
+from segmill.sources.init import columns, keys, marks
+from segmill.sources.init.amount import Amount
+from segmill.sources.init.audit import audit
+from segmill.sources.init.evidence import Sales
 from segmill.sources.init.setting import Proposal, Setting
-from segmill.sources.init.statuses import add_unread_columns, choose_sales, matching_values
+from segmill.sources.init.statuses import Reading
 from segmill.sources.init.survey import Column, Survey
+from segmill.sources.init.totals import amount_by_values
+
+_FILLER = re.compile(r"\D*(0[-0. ]*|9[-9. ]{2,})")
+_TYPED = re.compile(r".*[@ ].*|[^\W\d]+[-_]?\d+")
 
 
 def order_settings(
@@ -34,21 +42,31 @@ def order_settings(
     if not amount:
         return Proposal([*settings, _column("amount", None, "the amount")])
 
-    amount, findings = choose_sales(survey, amount, order)
-    if customer and not customer.has_role(
-        "customer_id", "customer_name", "email", "other_name", "contact"
-    ):
-        add_unread_columns(findings)
-    settings += [*amount.settings(), *_optional(survey, order, amount.base)]
-    rows = findings.proposal() + Proposal(exclusions=list(findings.questions(customer)))
-    if customer and time:
-        numbering = _numbering(survey, customer, order)
-        settings += _tidying_query(customer, numbering)
-        key = keys.order_key(survey, customer, time, amount.base, numbering)
-        key = key or keys.unresolved_versions(survey, numbering)
-        key = key or keys.repeated_sales(survey, (customer, time, amount.base), findings.counted())
-        rows += _nobody(survey, customer) + Proposal(key)
-    return rows.after(*settings)
+    if before := marks.before_changes(survey):
+        survey = survey.without(before)
+    numbering = _numbering(survey, customer, order)
+    sale = (customer, time, amount.base) if customer and time else None
+    key = keys.order_key(survey, *sale, numbering) if sale else []
+    key_sql = (list(map(name, cast(list[str], setting.value))) for setting in key)
+    sales = Sales(survey, customer, time, amount.signed, *key_sql)
+    findings = marks.unwanted_rows(survey)
+    findings.understood |= {amount.base, *numbering, *amount.explained}
+    findings.understood |= {*filter(None, [customer, time, amount.quantity])}
+    reading = Reading(findings, sales, amount, order)
+    reading.read()
+    rows = Proposal()
+    if customer and sale:
+        audit(reading, customer)
+        settings += _tidying_query(customer, numbering, before)
+        key = key or keys.unresolved(survey, sale, numbering, findings.sold())
+        rows = _nobody(survey, customer) + Proposal(key)
+    amount = reading.amount
+    if credit := " or ".join(findings.tests["credit"]):
+        signed = f"case when {credit} then -abs({amount.sql}) else {amount.sql} end"
+        amount = amount.then(signed, "negative for a refund or a credit note")
+    settings += [*amount.settings(), *_optional(survey, order, amount)]
+    questions = Proposal(exclusions=list(findings.questions()))
+    return (findings.proposal() + questions + rows).after(*settings)
 
 
 def _column(key: str, column: Column | None, what: str) -> Setting:
@@ -58,22 +76,27 @@ def _column(key: str, column: Column | None, what: str) -> Setting:
     return Setting(key, "COLUMN", why, open=True)
 
 
-def _optional(survey: Survey, order: Column | None, money: Column) -> Iterator[Setting]:
-    price = survey.named("price", where=lambda column: column is not money and column.filled > 0.9)
-    if (
-        order
-        and price
-        and money.filled > 0.9
-        and order.determines(money)
-        and not order.determines(price)
-    ):
+def _optional(survey: Survey, order: Column | None, amount: Amount) -> Iterator[Setting]:
+    money = amount.base
+    of_lines = [c for c in survey.all_named("price", "line_total") if c is not money]
+    is_repeated = order and money.filled > 0.9 and order.nearly_determines(money)
+    varied = (c for c in of_lines if order and c.filled > 0.9 and not order.determines(c))
+    if is_repeated and not amount.quantity and any(varied):
         yield Setting("amount_per", "order", "its lines differ in price, but not in amount")
     if category := survey.named("category", where=lambda column: len(column.texts) > 1):
         yield Setting("category", category.name, "gives n_categories")
     if discount := survey.named("discount", where=lambda column: column.filled > 0):
         yield Setting("discount", discount.name, "gives coupon_usage_rate")
-    if order and (parent := survey.named("parent", where=lambda c: _refers_to(c, order))):
+    if order and (parent := _parent(survey, order)):
         yield Setting("refund_of", parent.name, "the order that a refund belongs to")
+
+
+def _parent(survey: Survey, order: Column) -> Column | None:
+    """The column in which some rows name another order, or will once there is a refund."""
+    named = [column for column in survey.all_named("parent") if column is not order]
+    sparse = [c for c in survey.columns if c.filled < 1 or c.texts["0"] > len(c.values) / 2]
+    referring = (column for column in (*named, *sparse) if column.refers_to(order))
+    return next(referring, None) or next((c for c in named if c.texts.keys() <= {"0"}), None)
 
 
 def _numbering(survey: Survey, customer: Column | None, order: Column | None) -> list[Column]:
@@ -87,34 +110,44 @@ def _numbering(survey: Survey, customer: Column | None, order: Column | None) ->
     return [order]
 
 
-def _refers_to(parent: Column, order: Column) -> bool:
-    numbers = {text.removesuffix(".0") for text in parent.texts} - {"0"}
-    return parent is not order and (not numbers or not numbers.isdisjoint(order.texts))
-
-
-def _tidying_query(customer: Column, numbering: Sequence[Column]) -> list[Setting]:
+def _tidying_query(
+    customer: Column, numbering: Sequence[Column], before: str | None
+) -> list[Setting]:
     """A query that makes one customer of several spellings, and two orders of a shared number."""
     changes = {}
-    # Letter case can tell codes apart, but not names or addresses.
-    typed = [" ".join(text.lower().split()) for text in customer.texts if re.search("[@ ]", text)]
-    if len(set(typed)) < len(typed) and 2 * len(typed) > len(customer.texts):
+    typed = {" ".join(text.lower().split()) for text in customer.texts}
+    # Letter case can tell random codes apart, but not names, addresses or codes like C-1001.
+    if len(typed) < len(customer.texts) and customer.looks(_TYPED.fullmatch):
         tidy = f"lower(regexp_replace({customer.sql}, '[\\s\\pZ]+', ' ', 'g')) as {customer.sql}"
         changes[tidy] = "a customer is typed in several ways"
+    elif all(map(str.isdecimal, typed)) and len(set(map(int, typed))) < len(typed):
+        unpadded = f"regexp_replace({customer.sql}::varchar, '^0+(.)', '\\1') as {customer.sql}"
+        changes[unpadded] = "some ids have lost their leading zeros"
     if len(numbering) == 2:
         store, order = numbering
         joined = f"concat({store.sql}, ' ') || {order.sql} as {order.sql}"
         changes[joined] = f'each "{store.name}" numbers its own orders'
-    query = f"select * replace ({', '.join(changes)}) from source"
-    return [Setting("query", query, ", and ".join(changes.values()))] if changes else []
+    query = f"select * replace ({', '.join(changes)})" if changes else "select *"
+    query += f" from source where ({before}) is not true" if before else " from source"
+    reasons = [*changes.values(), *["a change also logs the row as it was"] * bool(before)]
+    return [Setting("query", query, ", and ".join(reasons))] if reasons else []
 
 
 def _nobody(survey: Survey, customer: Column) -> Proposal:
     """Leaves out the ids that stand for guests or erased customers."""
-    ids = matching_values(survey, customer, "no_customer")
+    ids = survey.values_like(customer, "no_customer")
+    # An id that looks like any other may carry the name "Walk-in".
+    for label in survey.all_named("customer_name", "other_name", "email"):
+        if label is not customer and label.type == "VARCHAR" and label.filled:
+            nameless = f"case when {label.is_like('no_customer')} then {customer.lower_sql} end"
+            shared = survey.value_counts(nameless, 3)
+            ids += [i for i, n in shared.items() if i and n > 0.04 * survey.count("true") > 1]
     (commonest, rows), *others = customer.texts.most_common(2)
     is_guests = others and ("1" not in customer.texts or rows > 3 * others[0][1])
-    if commonest in ("0", "-1") and is_guests:
-        ids.append(commonest)
+    is_crowd = others and rows > 1.5 * others[0][1] > 3
+    if (commonest in ("0", "-1") and is_guests) or (is_crowd and _FILLER.fullmatch(commonest)):
+        ids.append(commonest.lower())
+    ids += [text for text in ("-1",) if text in customer.texts and "-2" not in customer.texts]
     if not ids:
         return Proposal()
     sql = customer.is_among(ids)

@@ -117,7 +117,7 @@ def _with_query(choices: list[Setting]) -> list[Setting]:
     by_key = {choice.key: choice for choice in choices}
     if "table" in by_key and "query" in by_key:
         table = ".".join(map(database.name, str(by_key.pop("table").value).split(".")))
-        query = str(by_key["query"].value).removesuffix("source") + table
+        query = f" from {table}".join(str(by_key["query"].value).rsplit(" from source", 1))
         by_key["query"] = replace(by_key["query"], value=query)
     return list(by_key.values())
 

@@ -3,14 +3,18 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from segmill.runtime import database
 from segmill.runtime.database import Connection
+from segmill.sources import names
 from segmill.sources.init import vocabulary
 from segmill.sources.init.vocabulary import NO, YES, Vendor
 from segmill.sources.parsing import dates, numbers
@@ -19,6 +23,13 @@ from segmill.sources.parsing.parser import mostly
 from segmill.sources.table import SourceTable
 
 _SAMPLE_ROWS = 100_000
+_ROWS_FOR_SUMS = 600
+_UNIT = (
+    rf"( ?(in|micros|cents?|pence|minor( units?)?|{numbers.CURRENCY_CODES.lower()}|r"
+    r"|(incl?|excl?|including|excluding) (vat|tax|gst|btw)|(inkl|exkl) (mwst|moms|mva)"
+    r"|gross|net|brutto|netto|bruto|liquido|ttc|ht|base|pcs|kg|元|円|税込|税抜))*"
+)
+_MACHINE_WRITTEN = re.compile(r"[a-z]{2,6}_[A-Za-z0-9]{4,}|1[5-9]\d{8}(\d{3})?|usd|eur|gbp")
 _YEAR_AND_DAY = re.compile(r"\d\D+\d")
 
 
@@ -27,6 +38,8 @@ class Column:
     name: str
     type: str
     values: pa.ChunkedArray
+    prefix: str = ""
+    """What most names in its table start with."""
 
     @property
     def sql(self) -> str:
@@ -37,12 +50,39 @@ class Column:
         return f"lower({self.sql}{'' if self.type == 'VARCHAR' else '::varchar'})"
 
     @property
+    def number_sql(self) -> str:
+        return self.sql if is_numeric(self.type) else f"try_cast({self.sql} as double)"
+
+    @property
     def filled(self) -> float:
         return 1 - self.values.null_count / len(self.values)
 
     @cached_property
     def phrase(self) -> str:
         return vocabulary.phrase(self.name)
+
+    @cached_property
+    def spelled_out(self) -> str:
+        return vocabulary.spelled_out(self.phrase.removeprefix(self.prefix))
+
+    @cached_property
+    def mark(self) -> str | None:
+        """What its name says of the rows that it marks, such as "cancelled"."""
+        return vocabulary.mark(self.spelled_out)
+
+    @cached_property
+    def is_plain_mark(self) -> bool:
+        """Whether its name says nothing else, as "void reason" does and "lab test fee" does not."""
+        if self.mark in (None, "nothing"):
+            return False
+        return vocabulary.has_role(vocabulary.beside_mark(self.spelled_out), "beside_a_mark")
+
+    @cached_property
+    def figures(self) -> NDArray[np.float64]:
+        """Its first values, with 0 for what is not a number."""
+        cells = self.cells[:_ROWS_FOR_SUMS]
+        known = [float(cell or 0) if is_numeric(self.type) else 0 for cell in cells]
+        return np.nan_to_num(np.array(known, float), posinf=0, neginf=0)
 
     @cached_property
     def cells(self) -> list[Any]:
@@ -53,7 +93,30 @@ class Column:
         return Counter(str(value) for value in self.cells if value is not None)
 
     def has_role(self, *roles: str) -> bool:
-        return any(re.fullmatch(p, self.phrase) for r in roles for p in vocabulary.patterns(r))
+        return any(self.is_called(p) for role in roles for p in vocabulary.patterns(role))
+
+    def is_called(self, pattern: str) -> bool:
+        return any(map(vocabulary.compiled(pattern).fullmatch, {self.phrase, self.spelled_out}))
+
+    def mentions(self, *clues: str) -> bool:
+        """Whether its name has a word of one of these lists in `clues.toml`."""
+        return any(vocabulary.mentions(self.spelled_out, clue) for clue in clues)
+
+    def names_a_sum(self) -> bool:
+        """Whether the name of a mark is that of money or of a count: "amount refunded"."""
+        beside = vocabulary.beside_mark(self.spelled_out)
+        return vocabulary.has_role(beside, "beside_a_sum") and not self.has_role("credit")
+
+    def is_part_of_a_total(self) -> bool:
+        """Tax, a fee or the like, as opposed to a total that is named for including it."""
+        if self.has_role("before_tax", "inclusive"):
+            return False
+        return self.mentions("tax", "shipping", "discount", "not_paid")
+
+    def is_like(self, kind: str) -> str:
+        """SQL for whether the value fits one of the patterns in `values.toml`."""
+        pattern = database.literal(vocabulary.value_pattern(kind))
+        return f"regexp_full_match({self.lower_sql}, {pattern})"
 
     def is_among(self, values: Iterable[str]) -> str:
         """SQL for whether the column holds one of these lower-case values."""
@@ -93,6 +156,30 @@ class Column:
     def is_flag(self) -> bool:
         return self.may_be_flag() and any(text.lower() in YES for text in self.texts)
 
+    def is_text(self) -> bool:
+        return self.type == "VARCHAR"
+
+    def is_ticked(self) -> bool:
+        """Whether it is a flag that is blank where it is not set."""
+        return self.filled < 1 and all(text.lower() in YES for text in self.texts)
+
+    def is_worded(self) -> bool:
+        """Whether it holds words, and not codes or a flag."""
+        is_word = re.compile(r".*([^\W\d_]{4}|[A-Z][a-z]{2}|[\u0e00-\uffff])").match
+        is_code = re.compile(r"[A-Z]{1,4}\d*").fullmatch
+        if self.type != "VARCHAR" or self.may_be_flag():
+            return False
+        return self.looks(lambda t: vocabulary.treatment(t) or (is_word(t) and not is_code(t)))
+
+    def is_machine_written(self) -> bool:
+        """Whether it holds what only a program writes: `pay_x81k`, epoch seconds, `usd`."""
+        return "TIME ZONE" in self.type or (
+            self.filled > 0 and self.looks(_MACHINE_WRITTEN.fullmatch)
+        )
+
+    def may_hold_money(self) -> bool:
+        return not self.filled or (self.holds_numbers() and not self.is_flag())
+
     def is_whole(self) -> bool:
         return is_numeric(self.type) and all(float(text).is_integer() for text in self.texts)
 
@@ -104,6 +191,28 @@ class Column:
         """Whether rows that agree in this column agree in the other."""
         pairs = {pair for pair in zip(self.cells, other.cells, strict=True) if None not in pair}
         return len(pairs) == len({own for own, _ in pairs})
+
+    def nearly_determines(self, other: Column) -> bool:
+        """Like `determines`, but for the few rows that refund an order under its own id."""
+        pairs = {pair for pair in zip(self.cells, other.figures, strict=False) if pair[1] > 0}
+        return len(pairs) == len({own for own, _ in pairs})
+
+    def decides(self, other: Column) -> bool:
+        """Like `determines`, but a blank in the other is a value too."""
+        pairs = {pair for pair in zip(self.cells, other.cells, strict=True) if pair[0] is not None}
+        return len(pairs) == len(self.texts)
+
+    def refers_to(self, ids: Column) -> bool:
+        """Whether it holds the ids of other rows."""
+        own = {text.removesuffix(".0") for text in self.texts} - {"0"}
+        is_copy = any(a == b for a, b in zip(self.cells, ids.cells, strict=True) if a)
+        # Small numbers, such as a clerk's, are ids of orders by chance.
+        is_varied = (
+            self.mark
+            or self.has_role("parent")
+            or 2 * len(own) > self.texts.total() - self.texts["0"]
+        )
+        return 2 * len(own & ids.texts.keys()) > len(own) and bool(is_varied) and not is_copy
 
     def within(self, low: float, high: float) -> bool:
         return is_numeric(self.type) and all(low <= float(text) <= high for text in self.texts)
@@ -118,8 +227,11 @@ class Survey:
         self._connection, self._relation = connection, rows.relation
         query = database.render("sources/survey", relation=rows.relation, rows=_SAMPLE_ROWS)
         self.sample = connection.sql(query).to_arrow_table()
+        starts = Counter(vocabulary.phrase(name).partition(" ")[0] for name in rows.types)
+        [(start, sharing)] = starts.most_common(1)
+        is_prefix = sharing >= max(4, 0.6 * len(rows.types)) and len(start) <= 3
         self.columns = [
-            Column(name, kind, self.sample[name])
+            Column(name, kind, self.sample[name], f"{start} " * is_prefix)
             for name, kind in rows.types.items()
             if not pa.types.is_nested(self.sample[name].type)
         ]
@@ -136,7 +248,7 @@ class Survey:
 
     def matching(self, *patterns: str) -> list[Column]:
         """The columns whose names, as lower-case words, match: those of the first pattern first."""
-        found = (c for p in patterns for c in self.columns if re.fullmatch(p, c.phrase))
+        found = (c for p in patterns for c in self.columns if c.is_called(p))
         return list(dict.fromkeys(found))
 
     def all_named(self, *roles: str) -> list[Column]:
@@ -147,6 +259,28 @@ class Survey:
         self, *roles: str, where: Callable[[Column], bool] = lambda column: True
     ) -> Column | None:
         return next(filter(where, self.all_named(*roles)), None)
+
+    def figure(self, *roles: str) -> Column | None:
+        """The column of numbers that is named for one of these roles, with any unit."""
+        patterns = (f"({p}){_UNIT}" for role in roles for p in vocabulary.patterns(role))
+        found = list(filter(Column.holds_numbers, self.matching(*patterns)))
+        # What the customer paid includes tax.
+        return min(found, key=lambda column: column.has_role("before_tax"), default=None)
+
+    def figures(self) -> list[Column]:
+        """The columns of numbers that measure something."""
+        numeric = (c for c in self.columns if is_numeric(c.type) and not names.label_kind(c.name))
+        return [c for c in numeric if not c.has_role("any_number", "version", "loader")]
+
+    def without(self, rows: str) -> Survey:
+        """The same columns, with queries that pass over some rows."""
+        survey = copy(self)
+        survey._relation = f"(from {self._relation} where ({rows}) is not true)"
+        return survey
+
+    def values_like(self, column: Column, kind: str) -> list[str]:
+        found = self.value_counts(f"case when {column.is_like(kind)} then {column.lower_sql} end")
+        return sorted(filter(None, found))
 
     def ask(self, query: str, **values: object) -> list[tuple[Any, ...]]:
         """Run a query of `sql/sources` over every row."""

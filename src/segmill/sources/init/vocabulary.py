@@ -16,7 +16,15 @@ def _load(file: str) -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_name(file).read_text(encoding="utf-8"))
 
 
-_COLUMNS, _VALUES = _load("columns.toml"), _load("values.toml")
+_COLUMNS, _VALUES, _CLUES = _load("columns.toml"), _load("values.toml"), _load("clues.toml")
+_SPELLING = _CLUES["spelling"]
+_WRITTEN_OUT = {
+    a: word for word, short in _SPELLING["abbreviations"].items() for a in short.split()
+}
+_GLUED = {*_SPELLING["words"].split(), *(short for short in _WRITTEN_OUT if len(short) > 2), "dt"}
+_LETTER = r"[^\W\u0e00-\uffff]"
+"""A letter of a script that puts spaces between its words."""
+_PLAIN_LETTERS = str.maketrans("\N{LATIN SMALL LETTER DOTLESS I}łŁđĐøØ", "ilLdDoO")
 YES: list[str] = _VALUES["flags"]["yes"]
 NO: list[str] = _VALUES["flags"]["no"]
 USUAL: dict[str, Any] = _VALUES["usual"]
@@ -29,7 +37,9 @@ class Vendor:
     ids: str | None = None
     order: str | None = None
     price_is_total: bool = False
+    in_cents: bool = False
     statuses: dict[str, str] = field(default_factory=dict)
+    operations: dict[str, str] = field(default_factory=dict)
 
 
 VENDORS = [Vendor(name, **entry) for name, entry in _VALUES["vendors"].items()]
@@ -38,6 +48,37 @@ VENDORS = [Vendor(name, **entry) for name, entry in _VALUES["vendors"].items()]
 def phrase(text: str) -> str:
     """`N° Commande` gives "n commande", and `NÚMERO` "numero"."""
     return names.phrase(_unaccented(text))
+
+
+def spelled_out(phrase: str) -> str:
+    """ "custacctnbr c" gives "customer account number"."""
+    words = [
+        _WRITTEN_OUT.get(part, part) for word in phrase.split() for part in _parted(word) or [word]
+    ]
+    return " ".join(word for word in words if not re.fullmatch(_SPELLING["noise"], word))
+
+
+def mentions(phrase: str, clue: str) -> bool:
+    return bool(_anywhere(*_CLUES["clues"][clue]).search(phrase))
+
+
+def mark(phrase: str) -> str | None:
+    """What a column of this name says of the rows that it marks."""
+    found = (kind for kind, words in _CLUES["marks"].items() if _anywhere(*words).search(phrase))
+    return next(found, None)
+
+
+def beside_mark(phrase: str) -> str:
+    """What a name says besides its mark: "by" for "voided by"."""
+    return " ".join(_anywhere(*_CLUES["marks"][mark(phrase)]).sub(" ", phrase).split())
+
+
+def has_role(phrase: str, role: str) -> bool:
+    return any(pattern.fullmatch(phrase) for pattern in map(compiled, patterns(role)))
+
+
+compiled = cache(re.compile)
+"""There are more patterns than the cache of `re` holds."""
 
 
 @cache
@@ -54,13 +95,24 @@ def patterns(role: str) -> tuple[str, ...]:
     return tuple(re.sub(r"<([a-z_+]+)>", expand, _unaccented(p)) for p in _COLUMNS["roles"][role])
 
 
+@lru_cache(maxsize=2_000)
 def treatment(status: str) -> str | None:
     """What a status says of its order, if it has a word that is known."""
+    words = phrase(status)
     for entry in _VALUES["statuses"]:
-        words = _unaccented("|".join(entry["words"]))
-        if re.fullmatch(f"(.* )?({words})( .*)?", phrase(status)):
-            return entry["treatment"]
+        if _anywhere(*entry["words"]).search(words):
+            is_negated = entry is _VALUES["statuses"][-1] and mentions(words, "negation")
+            return None if is_negated else entry["treatment"]
     return None
+
+
+def code_meanings(values: list[str]) -> dict[str, str]:
+    """The treatments of a column's codes, which come with the commonest first."""
+    for codes in _VALUES["codes"]:
+        meanings = {code: treatment for treatment, some in codes.items() for code in some}
+        if meanings.keys() >= {*values} and meanings[values[0]] == "counts":
+            return meanings
+    return {}
 
 
 def is_type(value: str, kind: str) -> bool:
@@ -70,6 +122,28 @@ def is_type(value: str, kind: str) -> bool:
 def value_pattern(kind: str) -> str:
     """A regular expression for a whole value in lower case, valid in Python and in DuckDB."""
     return _VALUES["patterns"][kind]
+
+
+def is_like(value: str, kind: str) -> bool:
+    return bool(compiled(value_pattern(kind)).fullmatch(value.lower()))
+
+
+@cache
+def _anywhere(*words: str) -> re.Pattern[str]:
+    """A pattern for any of these as whole words, in scripts that have such."""
+    edge = f"(?:(?<!{_LETTER})|(?!{_LETTER}))"
+    return re.compile(f"{edge}(?:{_unaccented('|'.join(words))}){edge}")
+
+
+@lru_cache(maxsize=2_000)
+def _parted(word: str) -> tuple[str, ...]:
+    """The known words that it is made of, if any."""
+    if word in _GLUED:
+        return (word,)
+    for end in range(len(word) - 2, 1, -1):
+        if word[:end] in _GLUED and (rest := _parted(word[end:])):
+            return (word[:end], *rest)
+    return ()
 
 
 @cache
@@ -82,4 +156,5 @@ def _words(thing: str) -> str:
 
 @lru_cache(maxsize=2_000)
 def _unaccented(text: str) -> str:
-    return "".join(c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    letters = unicodedata.normalize("NFKD", text.translate(_PLAIN_LETTERS))
+    return "".join(c for c in letters if not unicodedata.category(c).startswith("M"))

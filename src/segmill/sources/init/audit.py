@@ -1,0 +1,165 @@
+"""Accounts for the columns that `init` did not understand: each is harmless, or a question."""
+
+from collections import Counter
+
+from segmill.sources import names
+from segmill.sources.init import marks, vocabulary
+from segmill.sources.init.statuses import Reading, Treatments, status_columns
+from segmill.sources.init.survey import Column
+from segmill.sources.parsing.conversion import MOST_CODES, is_numeric
+
+_FEWEST_ROWS = 30
+"""Fewer rows than this do not show whether a value is rare."""
+_SPARSE = 0.35
+_USUAL = 0.6
+"""A status has one value on at least this share of the rows, unlike most ways to group sales."""
+_UNDOING = ("cancelled", "refunded")
+
+
+def audit(reading: Reading, customer: Column) -> None:
+    findings = reading.findings
+    _add_tests(reading, customer)
+    for column in reading.survey.columns:
+        if column in (*reading.amount.explained, *findings.understood) or not column.filled:
+            continue
+        if column.has_role("loader", "version", "other_status") or column.mark == "nothing":
+            continue
+        if is_numeric(column.type) and _doubt_figure(reading, column):
+            continue
+        is_label = len(column.texts) <= MOST_CODES and not column.holds_dates()
+        if is_label and (treatments := _labels(reading, column, customer)):
+            findings.add_column(column, treatments)
+        else:
+            _doubt_marks(reading, column, customer)
+    counted, sold = reading.sales.of(findings.counted()), reading.sales.of(findings.sold())
+    refunds = counted.rows - sold.rows + sold.negative
+    if counted.rows >= _FEWEST_ROWS and refunds > _SPARSE * counted.rows:
+        rows = f"({reading.amount.signed} < 0 or not ({findings.sold()}))"
+        what = "are no plain sales, which is a lot for refunds, so they may be payments"
+        findings.doubt(reading.amount.base, rows, what)
+
+
+def _add_tests(reading: Reading, customer: Column) -> None:
+    """Test orders, told by a tag, by how they were paid or by who placed them."""
+    survey, findings = reading.survey, reading.findings
+    people = {customer, *survey.all_named("email", "customer_name", "other_name")}
+    for column in filter(Column.is_text, survey.columns):
+        kind = "test_customer" if column in people else "test_label"
+        is_free = column not in findings.understood and not column.has_role("product")
+        if column in people or (is_free and column.mark != "nothing"):
+            rows = sum(n for text, n in column.texts.items() if vocabulary.is_like(text, kind))
+            if 0 < rows < 0.25 * len(column.values):
+                findings.tests["test"].append(column.is_among(survey.values_like(column, kind)))
+
+
+def _labels(reading: Reading, column: Column, customer: Column) -> Treatments:
+    """For a flag, a code or a few words: nothing if it is harmless."""
+    is_harmless = column.mentions("harmless", "free_text") and not column.mark
+    if is_numeric(column.type) and (is_harmless or not column.is_whole()):
+        return {}
+    signs = reading.sales.by(column.lower_sql, f'{reading.findings.sold()} and "the amount" > 0')
+    if len(signs) < 2 or column.has_role("product") or _describes(reading, column, customer):
+        return {}
+    rare, counted = (
+        list(filter(None, list(signs)[1:])),
+        dict.fromkeys(filter(None, signs), "counts"),
+    )
+    undoing = {value: own for value in rare if (own := vocabulary.treatment(value)) in _UNDOING}
+    if undoing and column.has_role("any_status"):
+        settled = {v: reading.settled(str(t), column.is_among([v])) for v, t in undoing.items()}
+        return {**counted, **settled}
+    doubtful = [value for value in rare if _is_doubtful(value, is_harmless)]
+    rows = [each.rows for each in signs.values()]
+    if not (doubtful or is_harmless or sum(rows) < _FEWEST_ROWS):
+        doubtful = [value for value in rare if reading.sales.mirror(column.is_among([value]), 0.3)]
+        is_skewed = rows[0] >= _USUAL * sum(rows)
+        if not _knows_language(reading, customer):
+            is_skewed = is_skewed or rows[0] >= 5 * rows[-1]
+        elif None not in signs and _are_other_words(column):
+            is_skewed = False
+        if is_skewed and 2 * sum(vocabulary.is_type(v, "harmless") for v in counted) <= len(
+            counted
+        ):
+            doubtful = doubtful or rare
+            if not rare:
+                reading.findings.doubt(column, f"{column.sql} is null", f'have no "{column.name}"')
+    return {**counted, **dict.fromkeys(doubtful)} if doubtful else {}
+
+
+def _are_other_words(column: Column) -> bool:
+    """A status or a type in a known language would have some word that is known."""
+    if column.mark or column.has_role("any_status") or not column.is_worded():
+        return False
+    is_foreign = column.name.isascii() and not column.looks(str.isascii)
+    return not is_foreign and not any(map(vocabulary.treatment, column.texts))
+
+
+def _doubt_marks(reading: Reading, column: Column, customer: Column) -> None:
+    """A date, a reference or a note that only a few rows have."""
+    findings, sales = reading.findings, reading.sales
+    if column.mentions("free_text") and column.is_text() and not column.mark:
+        rows, what = column.is_like("doubtful_note"), "speak of a test, a copy or a cancellation"
+    elif column.may_be_flag() or (is_numeric(column.type) and not column.is_whole()):
+        return
+    elif rows := marks.marked_rows(column) or "":
+        what = f'have a "{column.name}", which init does not know'
+        refers = reading.order is not None and column.refers_to(reading.order)
+        is_harmless = column.mentions("harmless") or _describes(reading, column, customer)
+        is_telling = column.holds_dates() or names.label_kind(column.name) == "an id"
+        if not (refers or column.mark or (is_telling and not is_harmless)):
+            rows = rows if not is_harmless and sales.mirror(rows, 0.3) else ""
+    if rows:
+        sold, marked = sales.of(findings.sold()), sales.of(f"{rows} and {findings.sold()}")
+        if 0 < marked.positive < _SPARSE * sold.positive:
+            findings.doubt(column, rows, what)
+
+
+def _doubt_figure(reading: Reading, column: Column) -> bool:
+    """Ask about money that is the amount on most rows, or on a few and otherwise nothing."""
+    amount, base = reading.amount, reading.amount.base
+    if column.may_be_flag() or column.is_part_of_a_total():
+        return False
+    if column.has_role("quantity", "price", "before_tax") or column not in reading.survey.figures():
+        return False
+    state = f"""case
+        when coalesce({column.sql}, 0) = 0 then 'none'
+        when coalesce("the amount", 0) = 0 then 'only'
+        when abs(abs({column.sql}) - "the amount") < 0.005 then 'same' else 'other' end"""
+    sold = f'{reading.findings.sold()} and coalesce("the amount", 0) >= 0'
+    found = reading.sales.by(state, f"{sold} and {amount.refunded or 0} = 0")
+    rows = Counter({name: signs.rows for name, signs in found.items()})
+    if column.has_role("as_paid"):
+        may_outrank = not reading.is_invoiced()
+    else:
+        may_outrank = not base.has_role("final_total") and not column.mentions("before_discount")
+    differs = rows["other"] or (rows["none"] and not status_columns(reading.survey))
+    is_rival = may_outrank and differs and 2 * rows["same"] > rows.total()
+    is_rival = is_rival and not base.has_role("as_paid")
+    is_named = column.mark in (*_UNDOING, "credit") and len(column.texts) > 3
+    is_refund = rows["same"] > 1 or rows["only"] > rows["other"] or (is_named and rows["other"])
+    is_refund = is_refund and rows["none"] > (1 - _SPARSE) * rows.total()
+    if rows.total() < _FEWEST_ROWS or not (is_refund or is_rival):
+        return False
+    guess = "be refunded. If so, subtract it" if is_refund else "be what was paid. If so, use it"
+    reading.amount = amount.doubting(amount.sql, f'"{column.name}" may {guess}')
+    return True
+
+
+def _describes(reading: Reading, column: Column, customer: Column) -> bool:
+    """What never changes for a customer or a product, such as a tier, says nothing of an order."""
+    owners = [customer, *reading.survey.all_named("product")]
+    return not column.mark and any(o.recurs() and o.decides(column) for o in owners)
+
+
+def _is_doubtful(value: str, among_harmless: bool) -> bool:
+    found = vocabulary.treatment(value)
+    if found in _UNDOING:
+        return vocabulary.mark(vocabulary.phrase(value)) != "nothing"
+    kinds = ("internal",) if among_harmless else ("credit", "never_a_sale", "doubtful")
+    is_unpaid = found == "unpaid" and not among_harmless
+    return is_unpaid or any(vocabulary.is_type(value, kind) for kind in kinds)
+
+
+def _knows_language(reading: Reading, customer: Column) -> bool:
+    named = ("customer_id", "likely_customer", "customer_name", "email", "other_name", "contact")
+    return customer.has_role(*named) and reading.amount.base.has_role("money", "total", "price")
