@@ -160,6 +160,13 @@ def corrected(orders: pd.DataFrame, night: pd.Timestamp) -> pd.DataFrame:
     return orders.assign(amount=amount)[~(is_due & (orders.order_id % 13 == 0))]
 
 
+def without_the_largest(orders: pd.DataFrame, night: pd.Timestamp) -> pd.DataFrame:
+    """From the 30th night, the six customers who had spent the most are erased."""
+    spend = orders[orders.ordered_at < START].groupby("customer_id").amount.sum()
+    erased = spend.nlargest(6 if night >= START + timedelta(30) else 0).index
+    return orders[~orders.customer_id.isin(erased)]
+
+
 # The orders, and which of them the source holds on a night.
 SOUND: dict[
     str, tuple[Callable[[], pd.DataFrame], Callable[[pd.DataFrame, pd.Timestamp], pd.DataFrame]]
@@ -184,6 +191,11 @@ SOUND: dict[
     "refunds in weekly batches": (returns, lambda o, night: o),
     "a small wholesaler": (wholesaler, lambda o, night: o),
     "cancellations and corrections": (shop, corrected),
+    "loaded every Sunday": (
+        shop,
+        lambda o, night: o[o.ordered_at < night + timedelta(1 - (night.day_of_week + 1) % 7)],
+    ),
+    "its six largest customers erased": (wholesaler, without_the_largest),
     "drops its oldest month": (
         shop,
         lambda o, night: o[o.ordered_at >= night.replace(day=1, year=night.year - 2)],

@@ -81,7 +81,7 @@ def find_nights_to_catch_up(
     run_nights = comparison.state.run_nights if comparison.state else ()
     nights = missed_nights(comparison.manifest, run_nights, comparison.as_of)
     if job.source.kind == "orders":
-        orders = compare_orders(source, comparison, job.checks, job.features.window_days)
+        orders = compare_orders(source, comparison, job.checks, job.features.window_days, scratch)
         earlier = (*stale_nights(orders, MOST_NIGHTS + 1), *overtaken_nights(comparison.manifest))
         nights = sorted({*earlier, *nights})
         if nights and not is_mended(orders, scratch):

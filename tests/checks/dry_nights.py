@@ -1,7 +1,7 @@
 """The daily checks alone, night after night: much quicker than whole runs."""
 
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 
@@ -28,6 +28,7 @@ class DryNights:
         mapped = {"id": "customer_id", "time": "ordered_at", "order": "order_id"}
         table = SourceTable("orders", (self.job.source.path,), types, mapped, "", '"amount"')
         self.source = OpenedSource(self.job.source, table).with_table(table, self.folder)
+        self.rows = rows
         self.first_purchases = rows[rows.amount > 0].groupby("customer_id").ordered_at.min()
         return self
 
@@ -38,13 +39,21 @@ class DryNights:
         pd.DataFrame({"tenure_days": tenure[tenure >= 0]}).to_parquet(features, index=False)
         manifest, job = self.manifest, self.job
         comparison = Comparison.of(self.store, manifest, manifest.current, job.source, as_of)
-        self.orders = compare_orders(self.source, comparison, job.checks, 365)
+        self.orders = compare_orders(self.source, comparison, job.checks, 365, self.folder)
         state = comparison.next_state(self.source)
         checks, state = check_orders(self.orders, state, [features], self.folder)
-        entry = Entry(f"{len(manifest.runs)}", as_of, "held", 1, datetime.now(UTC), (), "")
+        entry = Entry(
+            f"{len(manifest.runs)}", as_of, "held", 1, datetime.now(UTC), ("features",), ""
+        )
         self.manifest = replace(manifest, runs=(*manifest.runs, entry))
         if all(check.passed for check in checks):
             self.store.folder(entry).mkdir(parents=True)
             state.write(self.store.folder(entry))
+            self.spend(night).to_parquet(self.store.folder(entry) / "features.parquet")
             self.manifest = self.manifest.with_published(entry.run_id)
         return {check.name: check for check in checks if check.warning or not check.passed}
+
+    def spend(self, night):
+        rows = self.rows[self.rows.ordered_at.dt.normalize().between(night - timedelta(364), night)]
+        amounts = rows.groupby(rows.customer_id.rename("entity_id")).amount
+        return amounts.agg(orders="size", spend="sum").reset_index().assign(as_of=night.date())

@@ -27,7 +27,8 @@ def orders():
 @pytest.fixture(scope="module")
 def first_night(tmp_path_factory, orders):
     nights = DryNights(tmp_path_factory.mktemp("first"))
-    assert nights.load(until(orders, 0)).run(START) == {}
+    for number in -1, 0:
+        assert nights.load(until(orders, number)).run(START + timedelta(number)) == {}
     return nights
 
 
@@ -129,6 +130,7 @@ def test_lost_first_days_do_not_become_a_retention_by_waiting(play):
 
 # The nights on which each is most like a fault.
 HARDEST = {"seasons": (4, 5, 9, 22, 47), "a campaign brings new customers": (9, 10, 13, 20)}
+HARDEST["loaded every Sunday"] = 3, 5, 6, 12
 
 
 @pytest.mark.parametrize("name", SOUND)
@@ -148,3 +150,20 @@ def test_a_missed_billing_day_is_held_on_the_third_night(tmp_path):
     nights = DryNights(tmp_path).load(until(feed_cases.subscriptions(), 29))
     held = [bool(failed(nights.run(START + timedelta(number)))) for number in range(29, 33)]
     assert held == [False, False, False, True]
+
+
+def test_a_weekly_batch_that_stays_away_is_held_on_the_ninth_night(tmp_path, orders):
+    nights = DryNights(tmp_path).load(until(orders, 0))
+    held = [bool(failed(nights.run(START + timedelta(number)))) for number in (0, 4, 8, 9, 40)]
+    assert held == [False, False, False, True, True]
+
+
+def test_a_few_erased_customers_excuse_no_other_loss(project):
+    orders, night = until(feed_cases.wholesaler(), 30), START + timedelta(30)
+    project.orders(orders, model={"k": 3}).run(str(START.date() + timedelta(29)))
+    rest = feed_cases.without_the_largest(orders, night)
+    broken = rest[~rest.ordered_at.between("2026-01-01", "2026-03-01")]
+    assert project.write(broken).cli("run", "--as-of", night.date()).status == 3
+    outcome = project.write(rest).cli("run", "--as-of", night.date())
+    assert outcome.status == 0
+    assert "as customers were erased" in outcome.err

@@ -14,6 +14,7 @@ from segmill.store.manifest import Entry, Manifest
 from segmill.store.store import Store
 
 RUN_NIGHTS = 30
+LOADS = 8
 _LOCATION = dict.fromkeys(("path", "postgres", "database"), True)
 
 
@@ -70,7 +71,9 @@ class Comparison:
         as_of, through = self.as_of, self.read_through(source)
         state = self.state.on(as_of) if self.state else CheckState(as_of, self.settings, through)
         nights = tuple(sorted({*state.run_nights, *([] if in_series else [as_of])})[-RUN_NIGHTS:])
-        return replace(state, settings=self.settings, read_through=through, run_nights=nights)
+        last_days = tuple(sorted({*state.last_days, source.last_day or as_of})[-LOADS:])
+        state = replace(state, settings=self.settings, read_through=through)
+        return replace(state, run_nights=nights, last_days=last_days)
 
     def before_accepted(self) -> Iterator[tuple[Entry, CheckState]]:
         """The runs before each change that the user accepted, which may have been a fault."""

@@ -10,6 +10,7 @@ import numpy as np
 from segmill.checks.buyers import count_buyers, days_to_count
 from segmill.checks.comparison import Comparison
 from segmill.checks.days import DayNumbers, Days, daily_totals, name_days
+from segmill.checks.erasures import find_erasure
 from segmill.checks.freshness import check_freshness
 from segmill.checks.measures import measures
 from segmill.checks.new_days import REFERENCE_DAYS, Finding, History, judge_days
@@ -43,9 +44,9 @@ class OrderChecks:
 
 
 def compare_orders(
-    source: OpenedSource, comparison: Comparison, limits: Checks, window_days: int
+    source: OpenedSource, comparison: Comparison, limits: Checks, window_days: int, scratch: Path
 ) -> OrderChecks:
-    """The part that needs only the daily statistics, and reads no row."""
+    """The part that needs only the daily statistics, and reads no row unless some are lost."""
     as_of, past = comparison.as_of, None
     days = daily_totals(source.days).through(as_of)
     if state := comparison.comparable:
@@ -59,6 +60,19 @@ def compare_orders(
         )
         earlier = (state for _, state in comparison.before_accepted())
         past = compare_past_days(state, days, as_of, allowances, earlier)
+        has_lost_rows = any(c.name == "row_count" and not c.passed for c in past.checks)
+        if (
+            has_lost_rows
+            and limits.max_shrink is None
+            and (erasure := find_erasure(source, comparison, window_days, scratch))
+        ):
+            allowances = replace(allowances, erased_share=erasure.share_of_rows)
+            past = compare_past_days(state, days, as_of, allowances)
+            # A fault that drops a few large accounts looks the same.
+            checks = (
+                replace(c, warning=c.passed) if c.name == "row_count" else c for c in past.checks
+            )
+            past = replace(past, checks=tuple(checks), lost_share=erasure.share_of_buyers)
     return OrderChecks(source, comparison, limits, days, past)
 
 

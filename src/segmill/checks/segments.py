@@ -13,7 +13,7 @@ from segmill.store.run import Check, CheckResults
 
 LASTING_DAYS = 7
 """A slump lasts for weeks. It is reported on its first night, and again only after such a pause."""
-SINGLE_EVENTS = {"largest_amount", "repaired_days"}
+SINGLE_EVENTS = {"largest_amount", "repaired_days", "row_count"}
 
 
 def check_segments(

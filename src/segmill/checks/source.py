@@ -47,9 +47,9 @@ def check_source(snapshot: Snapshot, baseline: Baseline, limits: Checks) -> Sour
 
     compared = against(earlier) if earlier else []
     if window_days:
-        orders = compare_orders(source, comparison, limits, window_days)
-        features = snapshot.features
-        checks, state = check_orders(orders, state, features.files, features.extraction.scratch)
+        scratch = snapshot.features.extraction.scratch
+        orders = compare_orders(source, comparison, limits, window_days, scratch)
+        checks, state = check_orders(orders, state, snapshot.features.files, scratch)
     else:
         checks = list(check_freshness(source, comparison, limits, changed_on=changed_on))
     if earlier and not _all_pass(compared):

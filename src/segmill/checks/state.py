@@ -56,6 +56,8 @@ class CheckState:
     has_retention: bool = False
     run_nights: tuple[date, ...] = ()
     """The latest nights that ordinary runs asked for, which show the job's schedule."""
+    last_days: tuple[date, ...] = ()
+    """The latest days on which the source was seen to end, which show how often it is loaded."""
 
     @cached_property
     def days(self) -> Days:
