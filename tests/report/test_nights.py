@@ -4,6 +4,7 @@ import json
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -23,7 +24,9 @@ def with_k(job, k):
 
 
 def test_an_id_keeps_its_colour_through_refits_and_nights_filled_in(job_for):
-    job = job_for(GROUPS)
+    days = pd.DataFrame({"day": pd.date_range("2026-01-01", periods=16)})
+    rows = pd.DataFrame(GROUPS).assign(id=range(180)).merge(days, how="cross")
+    job = job_for(rows, 'id = "id"\ntime = "day"\n')
     for day, k in (10, 3), (11, 6), (13, 2), (14, 6), (15, 2), (16, 6), (12, 4), (1, 6):
         run_job(with_k(job, k), date(2026, 1, day))
     store, colours = Store.of(job), {}
