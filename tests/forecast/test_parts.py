@@ -90,6 +90,15 @@ def test_a_planted_season_is_told_from_growth():
     assert np.exp(before_christmas - in_spring) == pytest.approx(planted, rel=0.1)
 
 
+def test_a_peak_in_which_the_history_begins_is_a_season_once_it_has_come_again():
+    """Sales double through the autumn, and fall back within a week of Christmas."""
+    year = np.interp(np.arange(372) % 365, [0, 15, 22, 270, 365], [100, 100, 45, 55, 100])
+    season = season_of(year)
+    after_the_peak, in_it = (season.ahead(day, 60)[0] for day in (400, 310))
+    planted = year[36:96].mean() / year[311:371].mean()
+    assert np.exp(after_the_peak - in_it) == pytest.approx(planted, rel=0.15)
+
+
 def test_no_season_is_found_in_flat_sales_a_launch_or_less_than_a_year():
     assert season_of(np.full(700, 50)) is None
     assert season_of(50 + 300 * np.exp(-np.arange(450) / 40)) is None

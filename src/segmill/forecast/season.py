@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segmill.forecast.process import YEAR, Part, weigh, yearly
+from segmill.forecast.process import YEAR, Part, weigh
 from segmill.runtime.arrays import Floats
 
 PERIOD_DAYS, MOST_PERIODS, POINTS = 14, 80, 52
 CYCLE_SIZES, WALK_SIZES, NOISE_SIZES = (0.0, 0.1, 0.3, 0.6), (0.03, 0.2), (0.03, 0.1, 0.3)
 """The standard deviations that each part may have."""
-START_SIZES, GROWTH_SIZE, SMOOTHNESS = (0.0, 0.8), 0.5, 0.6
+START_SIZES, GROWTH_SIZE, SMOOTHNESS = (0.0, 0.8), 0.5, 0.4
+SAME_LEVEL = np.log(1.5)
 LEAST_SWING = 0.03
 """A cycle with a smaller standard deviation is not worth knowing."""
 CAPPED_SHARE = 0.001
@@ -51,17 +52,17 @@ class Season:
 
 def find_season(day: NDArray[np.int32], total: Floats, start: int, last: int) -> Season | None:
     """From the orders of the days `start` to `last`. None without a year of them, or a cycle."""
-    periods = min((last - start + 1) // PERIOD_DAYS, MOST_PERIODS)
-    if periods < YEAR // PERIOD_DAYS:
+    first = max(start, last - MOST_PERIODS * PERIOD_DAYS + 1)
+    counted, days = (day >= first) & (day <= last) & (total > 0), last - first + 1
+    if days < YEAR // PERIOD_DAYS * PERIOD_DAYS or not counted.any():
         return None
-    first = last - periods * PERIOD_DAYS + 1
-    counted = (day >= first) & (day <= last) & (total > 0)
-    if not counted.any():
-        return None
-    period, total = (day[counted] - first) // PERIOD_DAYS, total[counted]
-    middles = first + (np.arange(periods) + 0.5) * PERIOD_DAYS - 0.5
+    # Periods overlap a little, to leave no day out: only the first days have been seen twice.
+    begins = np.linspace(0, days - PERIOD_DAYS, -(-days // PERIOD_DAYS)).round().astype(int)
+    periods, total = begins[:, None] + np.arange(PERIOD_DAYS), total[counted]
     capped = np.minimum(total, np.quantile(total, 1 - CAPPED_SHARE, method="lower"))
-    cycles = [_cycle(middles, np.bincount(period, each, periods), start) for each in (None, capped)]
+    daily = (np.bincount(day[counted] - first, each, days) for each in (None, capped))
+    middles = first + periods.mean(axis=1)
+    cycles = [_cycle(middles, sales[periods].sum(axis=1), start) for sales in daily]
     if all(cycle is None for cycle in cycles):
         return None
     indexes = (np.ones(POINTS) if cycle is None else np.exp(cycle) for cycle in cycles)
@@ -73,14 +74,24 @@ def _cycle(days: Floats, sales: NDArray[Any], start: int) -> Floats | None:
     # The floor keeps a period in which the shop was closed from outweighing all others.
     logs = np.log(np.maximum(sales, 0.05 * np.median(sales[sales > 0])))
     years, youth = (days - days[0]) / YEAR, np.log((days - start) / START_DAYS + 1)
-    cycle = Part(yearly(days, days, SMOOTHNESS), CYCLE_SIZES)
+    cycle = Part(_yearly(days, days), CYCLE_SIZES)
+    # A history may begin in the peak. That was no launch if sales are the same a year later.
+    is_repeated = abs(np.interp(days[0] + YEAR, days, logs) - logs[0]) < SAME_LEVEL
+    start_sizes = (0.0,) if is_repeated else START_SIZES
     others = [
         Part(1 + np.outer(years, years), (GROWTH_SIZE,)),
         Part(np.minimum.outer(years, years), WALK_SIZES),
         # A new shop's sales change fastest in its first months, and that is no season.
-        Part(np.minimum.outer(youth[-1] - youth, youth[-1] - youth), START_SIZES),
+        Part(np.minimum.outer(youth[-1] - youth, youth[-1] - youth), start_sizes),
         Part(np.eye(len(days)), NOISE_SIZES),
     ]
     weights, probabilities = weigh(logs - logs.mean(), [cycle, *others])
-    found = yearly(np.arange(POINTS) * YEAR / POINTS, days, SMOOTHNESS) @ weights[0]
+    found = _yearly(np.arange(POINTS) * YEAR / POINTS, days) @ weights[0]
     return found if probabilities[0] > 0.5 and found.std() > LEAST_SWING else None
+
+
+def _yearly(days: Floats, others: Floats) -> Floats:
+    """A periodic Matérn 3/2 covariance, since sales can halve within a week of Christmas."""
+    chord = 2 * np.abs(np.sin(np.pi * np.subtract.outer(days, others) / YEAR))
+    distance = np.sqrt(3) * chord / SMOOTHNESS
+    return (1 + distance) * np.exp(-distance)
