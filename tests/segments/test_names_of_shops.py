@@ -44,7 +44,8 @@ CLAIMS = {
     "^recent": "silence <= 90",
     "big spend|high-spending|premium|above-average": "spend > usual_spend",
     "light|low spend": "spend < usual_spend",
-    "big-ticket": "basket > usual_basket",
+    "casual": "orders <= 4",
+    "big-ticket|large-basket": "basket > usual_basket",
     "budget|small-basket": "basket < usual_basket",
 }
 
