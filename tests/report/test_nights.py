@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks import feed_cases
 from segmill.cli.main import main
 from segmill.errors import HeldError
 from segmill.flows.night import run_job
@@ -78,3 +79,20 @@ def test_the_command_overwrites_neither_source_nor_store(shop, output):
     before = (shop.folder / output).stat().st_mtime_ns
     assert report(shop, "--run", "2025-12-17", "-o", shop.folder / output) == 2
     assert (shop.folder / output).stat().st_mtime_ns == before
+
+
+def test_no_check_gives_an_all_clear_beside_what_another_found(project):
+    """One order is 50 times the largest so far. Then the orders stop for two days."""
+    orders = feed_cases.shop(1500).query("ordered_at < '2026-06-03'")
+    orders.loc[orders.index[-1], "amount"] = 50 * orders.amount.max()
+    project.orders(orders, model={"k": 3}, forecast={"enabled": False})
+    pages = []
+    for day in 1, 2, 3, 4:
+        project.run(date(2026, 6, day))
+        pages.append((project.store / "current" / "report.html").read_text())
+    assert [("usual size" in page, "No check found" in page) for page in pages] == [
+        (True, True),
+        *[(False, False)] * 3,
+    ]
+    assert "times the shop" in pages[1]
+    assert "Still unusual" in pages[3]

@@ -74,6 +74,12 @@ class History:
     def is_peak(self) -> Mask:
         return self.days["lines"] > SURGE * _usual(self.learned["lines"])
 
+    @cached_property
+    def why_not_judged(self) -> str | None:
+        if np.isfinite(self.learned["lines"]).sum() < FEWEST_DAYS:
+            return "There are too few earlier days to judge new rows by."
+        return None if (self.is_new | self.is_changed).any() else "There are no new rows to judge."
+
     def expectations(self, learned: Floats, at: int) -> list[float]:
         """The values that days like one day have had."""
         known, ago = np.isfinite(learned), self.days.numbers[at] - self.days.numbers
@@ -92,7 +98,7 @@ class History:
 
 
 def judge_days(history: History, measures: Sequence[Measure]) -> Iterator[Finding]:
-    if not len(history.days) or np.isfinite(history.learned["lines"]).sum() < FEWEST_DAYS:
+    if history.why_not_judged:
         return
     for measure in measures:
         yield from _Series(history, measure).findings()

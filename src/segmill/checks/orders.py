@@ -21,7 +21,7 @@ from segmill.sources.source import OpenedSource
 from segmill.store.run import Check
 
 _AS_USUAL = {
-    "new_amounts": "New amounts are of the usual size.",
+    "new_amounts": "The typical new amount is of the usual size.",
     "largest_amount": "No new amount is far above the largest so far.",
     "negative_amounts": "The share of negative amounts is as usual.",
     "empty_lines": "New rows are filled in as usual.",
@@ -107,7 +107,7 @@ def check_orders(
     checks = [
         *check_freshness(source, comparison, orders.limits, history.lines_per_buyer),
         *(past.checks if past else ()),
-        *_summarize(findings, days.numbers),
+        *_summarize(findings, history),
     ]
 
     def flagged(kept: Iterable[int], is_fault: bool) -> tuple[int, ...]:
@@ -146,14 +146,14 @@ def _joined(totals: Days, buyers: Days, numbers: DayNumbers) -> Days:
     return Days(numbers, {**sums, **counts})
 
 
-def _summarize(findings: list[Finding], among: DayNumbers) -> Iterator[Check]:
+def _summarize(findings: list[Finding], history: History) -> Iterator[Check]:
     """One check for each kind of finding. Its value is the change as a multiple of the limit."""
     for name in dict.fromkeys([*_AS_USUAL, *(finding.check for finding in findings)]):
         if not (own := [finding for finding in findings if finding.check == name]):
-            yield Check(name, True, None, None, _AS_USUAL[name])
+            yield Check(name, True, None, None, history.why_not_judged or _AS_USUAL[name])
             continue
         worst = max(own, key=lambda finding: finding.severity)
         passed = worst.severity <= 1
         days = [day for f in own if (f.severity <= 1) == passed for day in f.days]
-        message = f"On {name_days(days, among)}, {worst.description}."
+        message = f"On {name_days(days, history.days.numbers)}, {worst.description}."
         yield Check(name, bool(passed), float(worst.severity), 1.0, message, warning=bool(passed))

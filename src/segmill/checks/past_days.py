@@ -140,7 +140,7 @@ def _judge(state: CheckState, changes: DayChanges, allowances: Allowances) -> It
         ("amounts", repriced, "amounts"),
         ("rewritten_rows", changes.rewritten() & ~repriced, "customers or amounts"),
     ):
-        message = f"The published days kept their {what}."
+        message = f"No published day had more than corrections to its {what}."
         if changed.any():
             days = name_days(changes.numbers[changed], changes.numbers)
             message = f"The {what} of {days} are no longer those that were published."

@@ -25,7 +25,10 @@ def check_segments(
     as_of, warned = source.state.as_of, source.state.warned
     reported = {name for name, night in warned.items() if 0 < (as_of - night).days <= LASTING_DAYS}
     reported -= SINGLE_EVENTS
-    checks = tuple(replace(c, warning=c.warning and c.name not in reported) for c in checks)
+    checks = tuple(
+        replace(c, warning=False, is_lasting=True) if c.warning and c.name in reported else c
+        for c in checks
+    )
     return CheckResults(
         checks, source.last_row_day, source.distributions, source.digest, source.changed_on
     )

@@ -28,9 +28,14 @@ class ChartData:
 
 def write_chart_data(folder: Path, run: Run, baseline: Baseline, sample: LabelledSample) -> None:
     store = baseline.store
-    # With no night before it, a run carries on the ids of the first night after it.
     nights = [night for night in (baseline.entry, baseline.previous) if night]
-    earlier = [read_legend(store.folder(n)) for n in nights or baseline.manifest.nights[:1]]
+    if lender := baseline.lender:
+        # A run that is filled in carries on ids of a later night too.
+        version = lender.model.version
+        nights += [night for night in baseline.manifest.nights if night.model_version == version][
+            :1
+        ]
+    earlier = [read_legend(store.folder(night)) for night in nights]
     (folder / legend.FILE).write_bytes(records.dump(make_legend(run, earlier)))
 
     features = zip(sample.selection.features, sample.values[:CHOOSING_ROWS].T, strict=True)

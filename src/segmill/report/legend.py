@@ -62,9 +62,12 @@ def make_legend(run: Run, earlier: Sequence[Legend]) -> Legend:
     # A new segment avoids the colours of those just retired too: they share a chart.
     taken = set(known.values())
     free = (colour for colour in _colours() if colour not in taken)
-    known[NOISE_ID] = GREY
+    # Ids from an earlier and a later night may have one colour, which the older id keeps.
+    ids = sorted((s.segment_id for s in run.segments), reverse=True)
+    owners = {known[each]: each for each in ids if each in known}
+    kept = {each: colour for colour, each in owners.items()} | {NOISE_ID: GREY}
     keys = (
-        Key(s.segment_id, s.segment_name, known.get(s.segment_id) or next(free), s.size)
+        Key(s.segment_id, s.segment_name, kept.get(s.segment_id) or next(free), s.size)
         for s in sorted(run.segments, key=lambda s: (s.segment_id == NOISE_ID, s.segment_id))
     )
     return Legend(run.as_of, tuple(keys))

@@ -20,6 +20,8 @@ class Check:
     message: str
     warning: bool = False
     """Whether it passed, but found something unusual that the user should be told."""
+    is_lasting: bool = False
+    """Whether it would warn, had it not done so on an earlier night."""
 
     @classmethod
     def at_most(cls, name: str, value: float, limit: float, message: str) -> Self:
