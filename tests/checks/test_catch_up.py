@@ -126,8 +126,8 @@ def test_a_source_that_is_still_broken_costs_one_run_a_night(feed):
 
 def test_an_accepted_closure_is_not_held_again(feed):
     stopped = FAULTS["feed stopped"][0]
-    feed.accept(9, stopped)
-    assert feed.status(10, stopped) == "published"
+    feed.accept(10, stopped)
+    assert feed.status(11, stopped) == "published"
 
 
 def test_a_job_that_runs_weekly_catches_up_on_weeks(feed):

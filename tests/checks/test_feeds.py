@@ -152,9 +152,9 @@ def test_a_missed_billing_day_is_held_on_the_third_night(tmp_path):
     assert held == [False, False, False, True]
 
 
-def test_a_weekly_batch_that_stays_away_is_held_on_the_ninth_night(tmp_path, orders):
+def test_a_weekly_batch_that_stays_away_is_held_on_the_tenth_night(tmp_path, orders):
     nights = DryNights(tmp_path).load(until(orders, 0))
-    held = [bool(failed(nights.run(START + timedelta(number)))) for number in (0, 4, 8, 9, 40)]
+    held = [bool(failed(nights.run(START + timedelta(number)))) for number in (0, 4, 9, 10, 40)]
     assert held == [False, False, False, True, True]
 
 

@@ -79,7 +79,8 @@ def _awaits_batch(source: OpenedSource, comparison: Comparison, last: date) -> b
     gap = min(median_high(gaps or [WEEK]), WEEK)
     # A job that runs no more often than that has never seen the source stand still.
     is_batched = source.settings.kind == "orders" and gap > max(GRACE_DAYS, comparison.days_apart)
-    return is_batched and 0 < (comparison.as_of - last).days < gap + GRACE_DAYS
+    # A batch may end with a weekend without orders.
+    return is_batched and 0 < (comparison.as_of - last).days <= gap + GRACE_DAYS
 
 
 def _resumes(source: OpenedSource, days: Days, as_of: date) -> bool:
