@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Without bytecode, every process that a test starts would compile segmill again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint types bench
 

@@ -67,7 +67,7 @@ def catch_up(
 
     try:
         require_known_past(source.joined, job.features)
-        each_night(job, source, nights, compute, scratch)
+        each_night(job, source, nights, compute)
     except (HeldError, InputError) as error:
         # The nights after it would end in the same way. Tonight is judged by itself.
         warn(f"Could not catch up on earlier nights. {error}")

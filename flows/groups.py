@@ -21,7 +21,8 @@ from segmill.runtime import machine
 from segmill.runtime.partitions import footer_of
 from segmill.runtime.progress import in_group, log
 from segmill.sources.groups import SharedSplit, Split, shared
-from segmill.store.changing import one_catalog, prepare, require_catalog
+from segmill.store.changing import one_catalog, prepare
+from segmill.store.deferral import require_catalog
 from segmill.store.outcomes import Outcome, Outcomes
 from segmill.store.run import Run
 from segmill.store.store import Store

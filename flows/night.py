@@ -21,7 +21,6 @@ from segmill.forecast.forecast import with_forecast
 from segmill.job import Job
 from segmill.model.refit import reason_to_refit
 from segmill.model.rescaling import deferring_forecast
-from segmill.runtime import database
 from segmill.runtime.compiling import prepare_in_background
 from segmill.runtime.progress import timing
 from segmill.sources.source import OpenedSource
@@ -60,7 +59,6 @@ def run_job(
         computing(job.compute),
         timing(),
         workspace(job) as scratch,
-        database.kept_warm(scratch),
     ):
         prepare(job)
         source = source or read_source(job, scratch, as_of)

@@ -51,7 +51,7 @@ def run_backfill(
         if missing:
             source = read_source(job, scratch, None)
             require_known_past(source.joined, job.features)
-            each_night(job, source, missing, partial(_fill_in, job, force, outcome), scratch)
+            each_night(job, source, missing, partial(_fill_in, job, force, outcome))
         return outcome
 
 

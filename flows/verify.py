@@ -11,7 +11,8 @@ from segmill.job import Job
 from segmill.model.refit import changed_settings
 from segmill.runtime import machine
 from segmill.store import erasure, recovery
-from segmill.store.changing import one_catalog, require_catalog
+from segmill.store.changing import one_catalog
+from segmill.store.deferral import require_catalog
 from segmill.store.groups import with_groups_found
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.repair import back_up, repair

@@ -5,7 +5,7 @@ from sklearn.preprocessing import RobustScaler, StandardScaler
 
 from segmill.features.feature import Feature
 from segmill.job import Features
-from segmill.model.preprocessing import Treatment, learn_preprocessing
+from segmill.model.preprocessing import Scaling, Treatment, learn_preprocessing
 
 RNG = np.random.default_rng(0)
 SKEWED = np.column_stack(
@@ -89,3 +89,11 @@ def test_components_that_are_not_centred_on_zero_go_back_to_real_units():
     learned = learn(pca=3, scale="robust")
     real, _ = learned.restore(learned.apply(SKEWED)[0].astype(float))
     np.testing.assert_allclose(real, SKEWED, rtol=1e-3, atol=1e-3)
+
+
+def test_logs_are_those_of_numpy_for_values_of_any_size():
+    rng = np.random.default_rng(0)
+    values = np.append(np.exp(rng.uniform(-40, 700, 9_999)) * rng.choice([-1, 1], 9_999), 0)
+    expected = np.sign(values) * np.log(1 + np.abs(values) / 2.5)
+    logs = Scaling(Feature("x", "x"), fill=0, log_unit=2.5).transform(values)
+    np.testing.assert_array_max_ulp(logs, expected, 4)

@@ -67,14 +67,18 @@ def test_running_out_of_room_loses_nothing(running, room):
 
 
 def test_a_nightly_run_gets_in_between_the_nights_of_a_backfill(running):
-    backfill = running.start("backfill", "--from", "2026-06-02", "--to", "2026-06-29")
-    wait_for(lambda: len(list((running.store / "runs").iterdir())) > 1)
+    running.run()  # or the next run would catch up on the backfill's nights first
+    backfill = running.start("backfill", "--from", "2026-06-02", "--to", "2026-06-16")
+    wait_for(lambda: len(list((running.store / "runs").iterdir())) > 2)
     latest = running.run()
-    assert backfill.poll() is None
     backfill.communicate()
     assert backfill.returncode == 0
-    assert len(whole_nights(running.store)) == 30
+    assert len(whole_nights(running.store)) == 17
     assert running.table("runs").run_id[0] == latest["run_id"]
+    [(written_later,)] = running.query(
+        "select count(*) from runs where written_at > (select written_at from current_runs)"
+    )
+    assert written_later > 0
 
 
 def test_a_second_writer_waits_and_then_names_the_first(running):

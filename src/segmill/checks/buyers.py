@@ -58,7 +58,7 @@ def count_buyers(
         as_of=as_of,
         longest_tenure=as_of.toordinal() - int(days[0]),
     )
-    with database.warm(scratch, table.timezone) as connection:
+    with database.connect(scratch, table.timezone) as connection:
         cursor = connection.execute(query)
         names, rows = [column[0] for column in cursor.description], cursor.fetchall()
     columns = {name: [row[at] for row in rows] for at, name in enumerate(names)}

@@ -68,7 +68,7 @@ def _were_accepted(
             staged.relation("assignments"),
         )
         query = database.render("checks/same_segment", before=before, after=after)
-        with database.warm(staged.folder.parent) as connection:
+        with database.connect(staged.folder.parent) as connection:
             [(stayed,)] = connection.execute(query).fetchall()
         if 1 - stayed <= limit:
             return True

@@ -51,7 +51,7 @@ def _sales(extraction: Extraction) -> tuple[dict[str, list[str]], dict[str, floa
     query = database.render("segments/category_sales", lines=lines, most=MAX_CATEGORIES)
     categories: dict[str, list[str]] = {}
     shares: dict[str, float] = {}
-    with database.warm(extraction.scratch, table.timezone) as connection:
+    with database.connect(extraction.scratch, table.timezone) as connection:
         for category, share in connection.execute(query).fetchall():
             categories.setdefault(name := _feature_name(category), []).append(category)
             shares[name] = shares.get(name, 0) + share

@@ -14,6 +14,6 @@ _KEPT = f"{_LAYOUT}, compression zstd, compression_level -3, use_tmp_file false"
 
 
 def stage(query: str, file: Path, timezone: str = "UTC") -> str:
-    with database.warm(file.parent, timezone) as connection:
+    with database.connect(file.parent, timezone) as connection:
         connection.execute(f"copy ({query}) to {database.literal(file)} ({_KEPT})")
     return str(file)

@@ -65,17 +65,13 @@ class Scaling:
         return len(self.feature.levels) or 1
 
     def transform(self, values: Floats) -> Floats:
-        known = np.isfinite(values)
-        if not known.all():
-            values = np.where(known, values, self.fill)
-        if self.ceiling is not None:
-            values = np.minimum(values, self.ceiling)
-        if self.log_unit is None:
-            return values
-        logs = np.abs(values)
-        logs /= self.log_unit
-        logs += 1
-        return np.copysign(np.log(logs, out=logs), values, out=logs)
+        from segmill.model.scaling_kernels import transform
+        from segmill.runtime.compiling import read_only
+
+        ceiling, result = np.inf if self.ceiling is None else self.ceiling, np.empty(len(values))
+        constants = float(self.fill), float(ceiling), float(self.log_unit or 0)
+        transform(read_only(values.astype(float, copy=False)), *constants, result)
+        return result
 
     def real(self, standardized: Floats) -> Floats:
         values = standardized * self.scale + self.centre
@@ -157,6 +153,8 @@ class Preprocessing:
 
     def standardize(self, values: Floats) -> tuple[Matrix, Flags]:
         """Like `apply`, but before any PCA and with a row per column."""
+        from segmill.model.scaling_kernels import standardize
+
         spans = self.spans
         columns = np.empty((spans[-1].stop, len(values)), np.float32)
         is_outlier = np.zeros(len(values), bool)
@@ -165,11 +163,10 @@ class Preprocessing:
             if scaling.feature.levels:
                 columns[span] = (column == np.arange(scaling.width)[:, None]) * LEVEL_HEIGHT
                 continue
-            if scaling.usual:
-                is_outlier |= (column < scaling.usual[0]) | (column > scaling.usual[1])
-            column = column - scaling.centre
-            column /= scaling.scale
-            np.clip(column, -FARTHEST, FARTHEST, out=columns[span.start])
+            usual = scaling.usual or (-np.inf, np.inf)
+            standardize(
+                column, scaling.centre, scaling.scale, usual, columns[span.start], is_outlier
+            )
         return columns, is_outlier
 
     def restore(self, points: Floats) -> tuple[Floats, Floats]:

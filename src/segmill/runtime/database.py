@@ -3,8 +3,7 @@
 import glob
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext
-from contextvars import ContextVar
+from contextlib import contextmanager
 from datetime import date
 from functools import cache
 from numbers import Number
@@ -16,55 +15,30 @@ import duckdb
 import jinja2
 
 import segmill.sql
-from segmill.runtime import filesystem, machine
+from segmill.runtime import filesystem, instances, machine
 
 Connection = duckdb.DuckDBPyConnection
-_warm: ContextVar[Connection | None] = ContextVar("warm", default=None)
+
+_OWN = '"segmill work"'
 
 
 @contextmanager
-def connect(spill: Path | None = None, timezone: str = "UTC") -> Iterator[Connection]:
-    """An in-memory database within the job's limits, which spills to a folder under `spill`."""
-    with TemporaryDirectory(
-        prefix="spill-", dir=None if filesystem.is_remote(spill) else spill
-    ) as folder:
-        settings: dict[str, Any] = {
-            "autoinstall_known_extensions": False,
-            # Scratch files are rewritten under the same names.
-            "enable_external_file_cache": False,
-            "python_enable_replacements": False,
-            "threads": machine.threads(),
-            "memory_limit": f"{machine.memory()}B",
-            "temp_directory": folder,
-        }
-        with duckdb.connect(config=settings) as connection:
-            connection.execute(f"set global TimeZone = {literal(timezone)}")
-            connection.execute("set enable_progress_bar = false")
-            if filesystem.s3_in_use():
-                connection.register_filesystem(filesystem.use_s3())
-            yield connection
-
-
-@contextmanager
-def kept_warm(spill: Path) -> Iterator[None]:
-    """Makes `warm` connections share one database, and so reuse its memory.
-
-    Allocating that memory again for each query costs a backfill a sixth of its time.
-    """
-    with nullcontext(shared) if (shared := _warm.get()) else connect(spill) as connection:
-        token = _warm.set(connection)
-        try:
-            yield
-        finally:
-            _warm.reset(token)
-
-
-@contextmanager
-def warm(spill: Path, timezone: str = "UTC") -> Iterator[Connection]:
-    """Like `connect`, for heavy queries that leave no table or attachment behind."""
-    shared = _warm.get()
-    with shared.cursor() if shared else connect(spill) as connection:
-        connection.execute(f"set TimeZone = {literal(timezone)}; set enable_progress_bar = false")
+def connect(
+    spill: Path | None = None, timezone: str = "UTC", threads: int | None = None
+) -> Iterator[Connection]:
+    """An empty in-memory database within the job's limits, which spills under `spill`."""
+    limits = {"threads": threads or machine.threads(), "memory_limit": f"{machine.memory()}B"}
+    with (
+        TemporaryDirectory("", "spill-", None if filesystem.is_remote(spill) else spill) as folder,
+        instances.borrowed() as instance,
+        instance.cursor() as connection,
+    ):
+        settings = limits | {"temp_directory": folder, "TimeZone": timezone}
+        statements = [f"set global {key} = {literal(value)}" for key, value in settings.items()]
+        statements += ["set enable_progress_bar = false", f"attach ':memory:' as {_OWN}"]
+        connection.execute(";".join([*statements, f"use {_OWN}"]))
+        if filesystem.s3_in_use():
+            connection.register_filesystem(filesystem.use_s3())
         yield connection
 
 

@@ -131,3 +131,28 @@ def code_dense_numbers(numbers: Longs, lowest: int, slots: Codes, codes: Codes) 
     for row in range(len(numbers)):
         codes[row] = slots[np.uint64(numbers[row] - lowest)]
     return found[:count]
+
+
+@kernel
+def find_keys(known: Longs, keys: Longs, slots: Codes, places: Longs) -> None:
+    """Each key's place among the known ones, or -1, by a hash table with linear probing.
+
+    `slots` has -1 in more places than there are known keys, and its length is a power of two.
+    """
+    mask = np.uint64(len(slots) - 1)
+    for place in range(len(known)):
+        slot = mixed(known[place]) & mask
+        while slots[slot] >= 0:
+            slot = (slot + np.uint64(1)) & mask
+        slots[slot] = place
+    following = 0
+    for row in range(len(keys)):
+        # Both lists often run in the same order.
+        if following == len(known) or known[np.uint64(following)] != keys[row]:
+            slot = mixed(keys[row]) & mask
+            while slots[slot] >= 0 and known[np.uint32(slots[slot])] != keys[row]:
+                slot = (slot + np.uint64(1)) & mask
+            places[row] = slots[slot]
+        else:
+            places[row] = following
+        following = places[row] + 1 if places[row] >= 0 else following

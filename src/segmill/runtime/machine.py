@@ -10,9 +10,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
-import duckdb
-
 from segmill.job import Compute
+from segmill.runtime import instances
 
 Spread = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
 
@@ -107,7 +106,8 @@ def _using(resources: _Resources) -> Iterator[None]:
 @cache
 def _container() -> tuple[int, int]:
     """The cores and bytes on offer. DuckDB's defaults follow a container's cgroup limits."""
-    with duckdb.connect() as connection:
+    with instances.borrowed() as connection:
+        connection.execute("reset threads; reset memory_limit")
         query = "select current_setting('threads'), current_setting('memory_limit')"
         [(cores, limit)] = connection.execute(query).fetchall()
     if hasattr(os, "sched_getaffinity"):

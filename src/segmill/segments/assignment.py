@@ -20,7 +20,7 @@ from segmill.model.model import NOISE_ID, NOWHERE
 from segmill.model.sphere import Sphere
 from segmill.runtime import filesystem, machine
 from segmill.runtime.arrays import repeated, to_numpy
-from segmill.runtime.partitions import Batches, Partition
+from segmill.runtime.partitions import LARGE_PAGES, Batches, Partition
 from segmill.runtime.progress import log
 from segmill.segments.accumulator import Accumulator, MedianBounds
 from segmill.segments.labelled_sample import LabelledSample
@@ -115,6 +115,7 @@ def _assign_partition(scoring: Scoring, partition: Partition) -> Counts:
         for rows, more in row_groups:
             writer.write_table(rows)
             counts.add(more)
+    filesystem.begin_flush(file)
     return counts
 
 
@@ -152,7 +153,7 @@ def _writer(sink: str | IO[bytes], first: pa.Table, partitions: int) -> pq.Parqu
         use_dictionary=["as_of", "run_id", "model_version", "segment_id", "segment_name"],
         write_statistics=["entity_id", "as_of", "segment_id"],
         compression={"entity_id": "snappy", "distance": "none"},
-        write_batch_size=16_384,
+        **LARGE_PAGES,
         # Unsorted ids have no useful minimum and maximum, so a large table gets Bloom filters.
         bloom_filter_options={"entity_id": {"ndv": max(len(first), 1), "fpp": 0.02}}
         if partitions > 1

@@ -67,7 +67,7 @@ def count_categories(assignments: Assignments) -> list[SegmentCategory] | None:
         lines=order_lines(snapshot.source.rows_between(before + timedelta(1), snapshot.as_of)),
         most=MAX_CATEGORIES,
     )
-    with database.warm(extraction.scratch, table.timezone) as connection:
+    with database.connect(extraction.scratch, table.timezone) as connection:
         return [SegmentCategory(*row) for row in connection.execute(query).fetchall()]
 
 

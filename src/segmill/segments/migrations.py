@@ -69,10 +69,7 @@ def count_migrations(assignments: Assignments, baseline: Baseline) -> Migrations
     staged.write("migrations", map(asdict, rows))
     staged.write("lineage", map(asdict, _recorded_lineage(staged)))
     nobody = f"(from {database.parquet(after[:1])} limit 0)"
-    with (
-        database.warm(staged.folder.parent) as connection,
-        _changes(connection, staged, nobody, nobody),
-    ):
+    with _changes(staged, nobody, nobody) as connection:
         connection.execute("alter table changes add cause varchar")
         _write_customers(connection, staged)
     return Migrations(rows, assignments)
@@ -114,28 +111,25 @@ def _compared(
     filesystem.make_folder(scratch)
     rest = remove_stayers(before, after, scratch)
     nights = database.parquet(rest.before), database.parquet(rest.after)
-    with database.warm(staged.folder.parent) as connection, _changes(connection, staged, *nights):
+    with _changes(staged, *nights) as connection:
         yield connection, rest.stayed
 
 
 @contextmanager
-def _changes(connection: Connection, staged: StagedRun, before: str, after: str) -> Iterator[None]:
-    old, new = (database.column_types(connection, night)["entity_id"] for night in (before, after))
-    select = f"select entity_id, segment_id, {database.literal(staged.as_of)} as as_of from"
-    query = database.render(
-        "store/changes",
-        before=f"{select} {before}",
-        after=f"{select} {after}",
-        same_id=expressions.same_id("old.entity_id", old, "new.entity_id", new),
-    )
-    run = f"{database.literal(staged.run_id)} as run_id, {staged.model.version} as model_version"
-    connection.execute(
-        f"create temp table changes as select *, {run}, null as previous_as_of from ({query})"
-    )
-    try:
-        yield
-    finally:
-        connection.execute("drop table changes")
+def _changes(staged: StagedRun, before: str, after: str) -> Iterator[Connection]:
+    with database.connect(staged.folder.parent) as connection:
+        old, new = (database.column_types(connection, n)["entity_id"] for n in (before, after))
+        select = f"select entity_id, segment_id, {database.literal(staged.as_of)} as as_of from"
+        query = database.render(
+            "store/changes",
+            before=f"{select} {before}",
+            after=f"{select} {after}",
+            same_id=expressions.same_id("old.entity_id", old, "new.entity_id", new),
+        )
+        run_id, version = database.literal(staged.run_id), staged.model.version
+        run = f"{run_id} as run_id, {version} as model_version, null as previous_as_of"
+        connection.execute(f"create temp table changes as select *, {run} from ({query})")
+        yield connection
 
 
 def _write_customers(connection: Connection, staged: StagedRun) -> None:

@@ -19,6 +19,9 @@ import pyarrow.parquet as pq
 
 from segmill.runtime import filesystem, machine
 from segmill.runtime.arrays import from_numpy, to_numpy, whole
+from segmill.runtime.compiling import read_only
+from segmill.runtime.id_kernels import find_keys
+from segmill.runtime.ids import id_keys
 from segmill.runtime.partitions import schema_of
 
 STRETCH_ROWS = 65_536
@@ -115,9 +118,7 @@ def _match(old: pa.Array, new: pa.Array) -> tuple[np.ndarray | slice, np.ndarray
     """The rows that have the same id, and how many rows of each side were consumed."""
     if old.equals(new):
         return slice(None), slice(None), len(old), len(new)
-    places = to_numpy(pc.index_in(new, value_set=old), -1)
-    new_rows = np.flatnonzero(places >= 0)
-    old_rows = places[new_rows]
+    old_rows, new_rows = _same_ids(old, new)
     if len(new_rows):
         return old_rows, new_rows, int(old_rows.max()) + 1, int(new_rows[-1]) + 1
     # In sorted files, the side with the lower ids catches up.
@@ -126,6 +127,17 @@ def _match(old: pa.Array, new: pa.Array) -> tuple[np.ndarray | slice, np.ndarray
     if len(old) and len(new) and new[-1].as_py() < old[0].as_py():
         return old_rows, new_rows, 0, len(new)
     return old_rows, new_rows, len(old), len(new)
+
+
+def _same_ids(old: pa.Array, new: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """It may miss a text whose hash another has too, which only leaves it for the join."""
+    slots, places = np.full(4 << len(old).bit_length(), -1, np.int32), np.empty(len(new), np.int64)
+    find_keys(read_only(id_keys(old)), read_only(id_keys(new)), slots, places)
+    new_rows = np.flatnonzero(places >= 0)
+    if not pa.types.is_integer(new.type):
+        pairs = old.take(from_numpy(places[new_rows])), new.take(from_numpy(new_rows))
+        new_rows = new_rows[to_numpy(pc.equal(*pairs))]
+    return places[new_rows], new_rows
 
 
 def _others(rows: pa.Table, matched: np.ndarray | slice, stays: np.ndarray, end: int) -> pa.Table:

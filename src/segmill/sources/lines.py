@@ -148,9 +148,8 @@ def _map_queries[Result](
     slices: Sequence[Slice],
     scratch: Path,
 ) -> Iterator[Result]:
-    with database.connect(scratch, table.timezone) as connection:
-        # Each query runs on the thread that asks for it, and so gives its rows in order.
-        connection.execute("set threads = 1")
+    # Each query runs on the thread that asks for it, and so gives its rows in order.
+    with database.connect(scratch, table.timezone, threads=1) as connection:
 
         def read(parts: Slice) -> Result:
             with connection.cursor() as cursor:

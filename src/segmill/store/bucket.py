@@ -19,6 +19,7 @@ from segmill.runtime import filesystem, machine, records
 from segmill.store import backup, files, ownership, recovery
 from segmill.store.catalog import write_catalog
 from segmill.store.current import copy_run
+from segmill.store.deferral import is_deferring
 from segmill.store.manifest import Manifest
 from segmill.store.store import Store
 
@@ -80,7 +81,7 @@ class BucketWriter:
 
     def _show(self, manifest: Manifest) -> None:
         root = self.store.root
-        if not self.store.parent:
+        if not (self.store.parent or is_deferring()):
             with TemporaryDirectory(prefix="segmill-") as folder:
                 write_catalog(root, manifest, catalog := Path(folder, "catalog.duckdb"))
                 filesystem.copy(catalog, root / catalog.name)

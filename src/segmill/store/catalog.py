@@ -96,10 +96,11 @@ def _own_views(root: Path, manifest: Manifest) -> Iterator[tuple[str, str]]:
 
 
 def write_catalog(root: Path, manifest: Manifest, file: Path) -> None:
-    with database.connect(file.parent) as connection:
+    with database.connect(file.parent, threads=1) as connection:
         # The oldest format, which the drivers in BI tools can open.
         connection.execute(f"attach {database.literal(file)} as catalog (storage_version 'v1.0.0')")
-        connection.execute("begin")
+        # Planning is a quarter of the time of its hundreds of comments.
+        connection.execute("pragma disable_optimizer; begin")
         for name, query in views(root, manifest):
             connection.execute(f"create view catalog.{database.name(name)} as {query}")
         _comment(connection)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from datetime import date
 
 import duckdb
@@ -12,13 +11,12 @@ from segmill.job import Job
 from segmill.runtime import filesystem
 from segmill.runtime.progress import log
 from segmill.store import erasure, files, recovery
+from segmill.store.deferral import Action, deferring, is_deferring, require_catalog
 from segmill.store.manifest import Entry
 from segmill.store.repair import back_up, repair
 from segmill.store.store import Store
 from segmill.store.verification import Damage, find_damage, find_damaged_history
 from segmill.store.writer import Writer, require_own_store, writing
-
-_waiting: ContextVar[list[Callable[[], None]] | None] = ContextVar("waiting", default=None)
 
 
 def prepare(job: Job) -> None:
@@ -46,34 +44,21 @@ def finish_erasure(job: Job) -> None:
 
 
 @contextmanager
-def one_catalog(job: Job) -> Iterator[None]:
-    """For a job with `by`: writes the catalog of all groups, once, when the block has ended."""
-    if job.by is None or _waiting.get() is not None:
+def one_catalog(job: Job, in_series: bool = False) -> Iterator[None]:
+    """For a job with `by`, or a series of nights: writes the catalog once, after the block."""
+    if is_deferring() or not (job.by or in_series):
         yield
         return
-    token = _waiting.set(waiting := list[Callable[[], None]]())
+    waiting: list[Action] = []
     try:
-        yield
+        with deferring(waiting):
+            yield
     finally:
-        _waiting.reset(token)
         if waiting:
             finish_erasure(job)
             _write_catalog(job.for_group(None))
             for action in waiting:
                 action()
-
-
-def require_catalog() -> None:
-    """Have `one_catalog` write the catalog, which it does only if something waits for that."""
-    after_catalog(lambda: None)
-
-
-def after_catalog(action: Callable[[], None]) -> None:
-    """Do something once the catalog shows the last commit, such as deleting what it dropped."""
-    if (waiting := _waiting.get()) is None:
-        action()
-    else:
-        waiting.append(action)
 
 
 def change[Result](
@@ -97,7 +82,7 @@ def _change[Result](
             _make_ready(writer, night)
             return action(writer)
         finally:
-            if writer.store.parent and writer.manifest.commits != commits:
+            if writer.manifest.commits != commits:
                 require_catalog()
 
     with writing(job, purpose) as writer:

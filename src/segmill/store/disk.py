@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -15,6 +16,7 @@ from segmill.runtime.progress import log
 from segmill.store import backup, files, ownership, recovery
 from segmill.store.catalog import write_catalog
 from segmill.store.current import copied_files, copy_run
+from segmill.store.deferral import is_deferring
 from segmill.store.files import WORK
 from segmill.store.locking import scratch_folder, writer_lock
 from segmill.store.manifest import Entry, Manifest
@@ -37,19 +39,19 @@ class DiskWriter:
     def place(self, staged: Path, destination: Path) -> None:
         if destination.exists():
             raise InputError(f"{destination} is in the way. Move it out of the store.")
-        for path in [*staged.rglob("*"), staged]:
-            files.flush(path)
         self.uncommitted.append(destination)
         backup.write(destination, backup.take(staged))
         destination.parent.mkdir(exist_ok=True)
         staged.rename(destination)
-        files.flush(destination.parent)
 
     def commit(self, manifest: Manifest) -> None:
         manifest = replace(manifest, commits=self.manifest.commits + 1)
         # Whatever needs disk space is made first, so that a full disk cannot strike in between.
         # Groups share the catalog of their job.
-        catalog = None if self.store.parent else self._stage_catalog(manifest)
+        with ThreadPoolExecutor(1) as pool:
+            flushed = pool.submit(self._flush_placed)
+            catalog = None if self.store.parent or is_deferring() else self._stage_catalog(manifest)
+        flushed.result()
         ownership.record(self.job, self.store)
         self.write_manifest(manifest)
         if catalog:
@@ -70,6 +72,11 @@ class DiskWriter:
         files.replace(staged, self.store.root / "manifest.json")
         self.manifest = manifest
         files.replace(copy, recovery.copy_of_manifest(self.store))
+
+    def _flush_placed(self) -> None:
+        for folder in self.uncommitted:
+            for path in [*folder.rglob("*"), folder, folder.parent]:
+                files.flush(path)
 
     def _stage_catalog(self, manifest: Manifest) -> Path:
         # DuckDB cannot open a database under every path, and a store may have any.

@@ -108,11 +108,10 @@ def erase(writer: Writer, forgotten: Forgotten) -> Erased:
         shutil.rmtree(root / files.WORK / "source", ignore_errors=True)
     folders = [*files.children(root / "runs"), *files.children(root / CAMPAIGNS), root / "current"]
     erase_in = partial(_erase_in, forgotten=forgotten, scratch=writer.scratch)
-    with database.kept_warm(writer.scratch):
-        for part in machine.in_parallel(erase_in, folders):
-            erased.add(part)
-        runs = writer.manifest.runs
-        list(machine.in_parallel(partial(_recount_migrations, writer), runs))
+    for part in machine.in_parallel(erase_in, folders):
+        erased.add(part)
+    runs = writer.manifest.runs
+    list(machine.in_parallel(partial(_recount_migrations, writer), runs))
     # The catalog names the same files as before, and so is left alone.
     commits = writer.manifest.commits + 1
     writer.write_manifest(replace(writer.manifest, erased=forgotten.version, commits=commits))
@@ -145,7 +144,7 @@ def _recount_migrations(writer: Writer, run: Entry) -> None:
         return
     relations = {table: store.relation(table, run) for table in tables}
     # A damaged table is left for `verify` to find.
-    with database.warm(writer.scratch) as connection, suppress(duckdb.Error):
+    with database.connect(writer.scratch) as connection, suppress(duckdb.Error):
         before = connection.sql(f"from {relations['migrations']} order by all").to_arrow_table()
         is_first = bool(before["previous_as_of"].null_count)
         query = database.render("store/recounted_migrations", is_first=is_first, **relations)
@@ -214,7 +213,7 @@ def _find(
     file: Path, forgotten: Forgotten, scratch: Path
 ) -> tuple[NDArray[np.int64], set[tuple[bool, str]]]:
     """The numbers of a file's rows that are to go, and their ids."""
-    with database.warm(scratch) as connection:
+    with database.connect(scratch) as connection:
         table = database.parquet([file])
         kind = database.column_types(connection, table)[ID_COLUMN]
         query = f"""

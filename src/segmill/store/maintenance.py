@@ -10,7 +10,8 @@ from segmill.errors import DamageError, InputError
 from segmill.job import Job
 from segmill.runtime.progress import log
 from segmill.store import backup, files, history
-from segmill.store.changing import after_catalog, change
+from segmill.store.changing import change
+from segmill.store.deferral import after_catalog
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.recovery import missing_nights, unnamed_entries
 from segmill.store.verification import find_damage

@@ -15,7 +15,7 @@ from segmill.errors import TransientError
 from segmill.runtime import filesystem
 from segmill.runtime.arrays import from_numpy, to_numpy, whole
 from segmill.runtime.ids import id_keys, mix
-from segmill.runtime.partitions import ROW_GROUP_ROWS, footer_of
+from segmill.runtime.partitions import LARGE_PAGES, ROW_GROUP_ROWS, footer_of
 from segmill.runtime.sorted_ids import sortable, with_type
 from segmill.sources.lines import LEFT_WINDOW, NEVER, Lines
 
@@ -119,7 +119,7 @@ class TableWriter(ExitStack):
         self._waiting: list[pa.Table] = []
         self._writer: pq.ParquetWriter | None = None
         # These files are read every night, and decompressing them would take longer than all else.
-        self._options = {"compression": "none", "store_schema": False, "write_batch_size": 32_768}
+        self._options = {"compression": "none", "store_schema": False, **LARGE_PAGES}
         self._options |= options or {
             "use_dictionary": _FEW_VALUES,
             "write_statistics": False,
@@ -138,6 +138,8 @@ class TableWriter(ExitStack):
                 self._flush()
         finally:
             super().__exit__(*error)
+        if self.rows and error[0] is None:
+            filesystem.begin_flush(self.file)
 
     def _flush(self) -> None:
         if not self._waiting:
