@@ -24,7 +24,7 @@ def _log(value: float) -> float:
     z, z2 = s * s, (s * s) * (s * s)
     even = 1 / 3 + z2 * (1 / 7 + z2 * (1 / 11 + z2 * (1 / 15 + z2 * (1 / 19))))
     odd = 1 / 5 + z2 * (1 / 9 + z2 * (1 / 13 + z2 * (1 / 17 + z2 * (1 / 21))))
-    return np.float64(np.int32(exponent)) * _LN_2 + 2 * (s + s * z * (even + z * odd))  # type: ignore[return-value]
+    return np.float64(np.int32(exponent)) * _LN_2 + 2 * (s + s * z * (even + z * odd))
 
 
 @kernel
