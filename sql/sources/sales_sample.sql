@@ -18,6 +18,8 @@ kept as (
 
 select
     *,
+    {{ customer }} as "the customer",
+    0.85 < percent_rank() over (order by {{ time }}) as "is recent",
     1 < row_number() over (partition by {{ customer }}, abs("the amount") order by {{ time }}, "the row") as "mirrors a row",
     abs("the amount") <= max("the amount") over (
         partition by {{ customer }} order by {{ time }} range between unbounded preceding and current row exclude current row

@@ -16,6 +16,8 @@ class Amount:
     """What the user must decide. The SQL may then have a word in capitals to replace."""
     quantity: Column | None = None
     """What `base` is multiplied by, if it is a price."""
+    stated: Column | None = None
+    """The amount in the buyer's currency, if `base` is converted."""
     opposite: Column | None = None
     """The other side, if `base` is one side of a ledger."""
     refunded: str | None = None

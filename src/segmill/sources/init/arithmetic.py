@@ -28,6 +28,12 @@ def what_was_paid(amount: Amount, figures: Sequence[Column], is_sure: bool) -> A
             continue
         terms = _terms(total.figures - own, [c for c in others if c is not total])
         if terms is None:
+            # Without a column of tax, the two differ by its rate.
+            if _is_tax(total.figures - own, own) and not (is_sure or amount.quantity):
+                better = Amount(total, total.sql, (f'it is "{amount.base.name}" with tax',))
+                return replace(better, explained=amount.explained | {amount.base})
+            if _is_tax(own - total.figures, total.figures):
+                amount = replace(amount, explained=amount.explained | {total})
             continue
         amount = replace(amount, explained=amount.explained | {total, *terms})
         verdicts = {_is_owed(term, sign, own) for term, sign in terms.items()}
@@ -98,7 +104,11 @@ def _is_owed(term: Column, sign: int, amount: NDArray[np.float64]) -> bool | Non
         return sign < 0
     if term.is_part_of_a_total():
         return sign > 0
-    # A tax is a share of nearly every amount, at one of a few rates.
-    rates = np.round(abs(term.figures[amount > 5] / amount[amount > 5]), 2)
-    is_tax = len(rates) > 10 and len(set(rates)) <= 4 and (rates > 0.04).mean() > 0.9
-    return sign > 0 if is_tax and rates.max() < 0.28 else None
+    return sign > 0 if _is_tax(abs(term.figures), amount) else None
+
+
+def _is_tax(part: NDArray[np.float64], amount: NDArray[np.float64]) -> bool:
+    """A tax is a share of nearly every amount, at one of a few rates."""
+    rates = np.round(part[amount > 5] / amount[amount > 5], 2)
+    is_few = len(rates) > 10 and len(set(rates)) <= 4
+    return bool(is_few and (rates > 0.04).mean() > 0.9 and rates.max() < 0.28)

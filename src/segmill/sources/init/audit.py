@@ -1,6 +1,7 @@
 """Accounts for the columns that `init` did not understand: each is harmless, or a question."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from segmill.sources import names
 from segmill.sources.init import marks, vocabulary
@@ -11,7 +12,9 @@ from segmill.sources.parsing.conversion import MOST_CODES, is_numeric
 _FEWEST_ROWS = 30
 """Fewer rows than this do not show whether a value is rare."""
 _SPARSE = 0.35
-_USUAL = 0.6
+_RARE = 0.15
+"""No one way of failing is commoner than this."""
+_USUAL = 0.7
 """A status has one value on at least this share of the rows, unlike most ways to group sales."""
 _UNDOING = ("cancelled", "refunded")
 
@@ -27,16 +30,27 @@ def audit(reading: Reading, customer: Column) -> None:
         if is_numeric(column.type) and _doubt_figure(reading, column):
             continue
         is_label = len(column.texts) <= MOST_CODES and not column.holds_dates()
+        if is_label and column.is_text():
+            _add_emptied(reading, column)
         if is_label and (treatments := _labels(reading, column, customer)):
             findings.add_column(column, treatments)
         else:
             _doubt_marks(reading, column, customer)
+    amount = reading.amount
+    if amount.stated and not amount.doubts:
+        gaps = (
+            f"({amount.sql}) is null and {amount.stated.sql} is not null and {findings.counted()}"
+        )
+        if rows := reading.sales.of(gaps).rows:
+            doubt = f'{rows:,} sales have no "{amount.base.name}", so say what they are worth'
+            reading.amount = amount.doubting(amount.sql, doubt)
     counted, sold = reading.sales.of(findings.counted()), reading.sales.of(findings.sold())
-    refunds = counted.rows - sold.rows + sold.negative
+    refunded = reading.sales.of(f"{reading.amount.refunded or 0} <> 0 and {findings.counted()}")
+    refunds = counted.rows - sold.rows + sold.negative - refunded.rows
     if counted.rows >= _FEWEST_ROWS and refunds > _SPARSE * counted.rows:
-        rows = f"({reading.amount.signed} < 0 or not ({findings.sold()}))"
+        others = f"({reading.amount.signed} < 0 or not ({findings.sold()}))"
         what = "are no plain sales, which is a lot for refunds, so they may be payments"
-        findings.doubt(reading.amount.base, rows, what)
+        findings.doubt(reading.amount.base, others, what)
 
 
 def _add_tests(reading: Reading, customer: Column) -> None:
@@ -52,18 +66,26 @@ def _add_tests(reading: Reading, customer: Column) -> None:
                 findings.tests["test"].append(column.is_among(survey.values_like(column, kind)))
 
 
+def _add_emptied(reading: Reading, column: Column) -> None:
+    """Some systems void an order by setting it to 0, and say so only in a note."""
+    for value in filter(lambda text: vocabulary.treatment(text) == "cancelled", column.texts):
+        rows = column.is_among([value.lower()])
+        signs = reading.sales.of(f"{rows} and {reading.findings.counted()}")
+        if signs.rows and not (signs.positive or signs.negative):
+            reading.findings.tests["cancelled"].append(rows)
+
+
 def _labels(reading: Reading, column: Column, customer: Column) -> Treatments:
     """For a flag, a code or a few words: nothing if it is harmless."""
-    is_harmless = column.mentions("harmless", "free_text") and not column.mark
-    if is_numeric(column.type) and (is_harmless or not column.is_whole()):
+    is_harmless = column.mentions("harmless", "free_text") and column.mark in (None, "paid")
+    is_money = column.is_part_of_a_total() or not column.is_whole()
+    if is_numeric(column.type) and (is_harmless or is_money):
         return {}
     signs = reading.sales.by(column.lower_sql, f'{reading.findings.sold()} and "the amount" > 0')
     if len(signs) < 2 or column.has_role("product") or _describes(reading, column, customer):
         return {}
-    rare, counted = (
-        list(filter(None, list(signs)[1:])),
-        dict.fromkeys(filter(None, signs), "counts"),
-    )
+    rare = list(filter(None, list(signs)[1:]))
+    counted = dict.fromkeys(filter(None, signs), "counts")
     undoing = {value: own for value in rare if (own := vocabulary.treatment(value)) in _UNDOING}
     if undoing and column.has_role("any_status"):
         settled = {v: reading.settled(str(t), column.is_among([v])) for v, t in undoing.items()}
@@ -73,17 +95,36 @@ def _labels(reading: Reading, column: Column, customer: Column) -> Treatments:
     if not (doubtful or is_harmless or sum(rows) < _FEWEST_ROWS):
         doubtful = [value for value in rare if reading.sales.mirror(column.is_among([value]), 0.3)]
         is_skewed = rows[0] >= _USUAL * sum(rows)
-        if not _knows_language(reading, customer):
+        if not (_knows_language(reading, customer) or status_columns(reading.survey)):
             is_skewed = is_skewed or rows[0] >= 5 * rows[-1]
         elif None not in signs and _are_other_words(column):
             is_skewed = False
-        if is_skewed and 2 * sum(vocabulary.is_type(v, "harmless") for v in counted) <= len(
-            counted
-        ):
-            doubtful = doubtful or rare
-            if not rare:
-                reading.findings.doubt(column, f"{column.sql} is null", f'have no "{column.name}"')
+        if is_skewed and not doubtful and not _are_kinds_of_sale(counted):
+            doubtful = [v for v in rare if _may_be_a_fate(reading, column, column.is_among([v]))]
+            if not rare and _may_be_a_fate(reading, column, blank := f"{column.sql} is null"):
+                reading.findings.doubt(column, blank, f'have no "{column.name}"')
     return {**counted, **dict.fromkeys(doubtful)} if doubtful else {}
+
+
+def _are_kinds_of_sale(values: Collection[str]) -> bool:
+    plain = [
+        v for v in values if vocabulary.is_type(v, "sale") or vocabulary.is_type(v, "harmless")
+    ]
+    return 2 * len(plain) > len(values) or {*map(vocabulary.treatment, values)} == {"counts"}
+
+
+def _may_be_a_fate(reading: Reading, column: Column, rows: str) -> bool:
+    """Whether these rows may be no sales, judging by how they lie among those of known fate."""
+    sales, sold = reading.sales, reading.findings.sold()
+    own, every = sales.of(f"{rows} and {sold}").positive, sales.of(sold).positive
+    if column.mark:
+        return not reading.restates(column, rows)
+    if own > _RARE * every or reading.restates(column, rows):
+        return False
+    # An order has one fate, so a second way of failing is not found on rows that show the first.
+    others = f"not ({reading.findings.counted()})"
+    expected = sales.of(others).rows * own / every
+    return expected < 1 or not expected / 4 <= sales.of(f"{rows} and {others}").rows <= 4 * expected
 
 
 def _are_other_words(column: Column) -> bool:
@@ -97,20 +138,23 @@ def _are_other_words(column: Column) -> bool:
 def _doubt_marks(reading: Reading, column: Column, customer: Column) -> None:
     """A date, a reference or a note that only a few rows have."""
     findings, sales = reading.findings, reading.sales
+    refers = reading.order is not None and column.refers_to(reading.order)
     if column.mentions("free_text") and column.is_text() and not column.mark:
         rows, what = column.is_like("doubtful_note"), "speak of a test, a copy or a cancellation"
     elif column.may_be_flag() or (is_numeric(column.type) and not column.is_whole()):
         return
     elif rows := marks.marked_rows(column) or "":
         what = f'have a "{column.name}", which init does not know'
-        refers = reading.order is not None and column.refers_to(reading.order)
         is_harmless = column.mentions("harmless") or _describes(reading, column, customer)
-        is_telling = column.holds_dates() or names.label_kind(column.name) == "an id"
-        if not (refers or column.mark or (is_telling and not is_harmless)):
+        is_record = column.holds_dates() or names.label_kind(column.name) == "an id"
+        if not (refers or column.mark or (is_record and not is_harmless)):
             rows = rows if not is_harmless and sales.mirror(rows, 0.3) else ""
     if rows:
         sold, marked = sales.of(findings.sold()), sales.of(f"{rows} and {findings.sold()}")
-        if 0 < marked.positive < _SPARSE * sold.positive:
+        is_telling = column.mentions("free_text") or refers or sales.mirror(rows, 0.3)
+        if 0 < marked.positive < _SPARSE * sold.positive and (
+            is_telling or _may_be_a_fate(reading, column, rows)
+        ):
             findings.doubt(column, rows, what)
 
 
@@ -126,10 +170,10 @@ def _doubt_figure(reading: Reading, column: Column) -> bool:
         when coalesce("the amount", 0) = 0 then 'only'
         when abs(abs({column.sql}) - "the amount") < 0.005 then 'same' else 'other' end"""
     sold = f'{reading.findings.sold()} and coalesce("the amount", 0) >= 0'
-    found = reading.sales.by(state, f"{sold} and {amount.refunded or 0} = 0")
+    found = reading.sales.by(state, sold)
     rows = Counter({name: signs.rows for name, signs in found.items()})
     if column.has_role("as_paid"):
-        may_outrank = not reading.is_invoiced()
+        may_outrank = not reading.is_invoiced
     else:
         may_outrank = not base.has_role("final_total") and not column.mentions("before_discount")
     differs = rows["other"] or (rows["none"] and not status_columns(reading.survey))

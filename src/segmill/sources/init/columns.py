@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from itertools import combinations
 
 from segmill.sources import names
 from segmill.sources.init.survey import Column, Survey
@@ -9,6 +10,8 @@ from segmill.sources.parsing import dates
 from segmill.sources.parsing.conversion import is_numeric
 
 _FEWEST_CUSTOMERS = 10
+_PERSON = re.compile(r"[^\Wa-z\d]\S+ [^\Wa-z\d]\S+.*").fullmatch
+_MASKED = re.compile(r"\*\*").search
 
 
 def find_time(survey: Survey) -> Column | None:
@@ -18,7 +21,7 @@ def find_time(survey: Survey) -> Column | None:
         for column in survey.columns
         if (not is_numeric(column.type) or column.within(19900101, 20991231))
         and column.holds_dates()
-        and not column.has_role("other_time")
+        and not (column.has_role("other_time") or names.label_kind(column.name))
     ]
     unversioned = [column for column in others if not column.has_role("version")]
     # An order has its date from the start, and gets the others later.
@@ -48,8 +51,14 @@ def find_customer(survey: Survey) -> Column | None:
     ]
     ids, named = survey.all_named("customer_id", "email"), survey.all_named("customer_name")
     rivals = [*ids, *likely, *named, *survey.all_named("other_name")]
-    for group in [*ids, *likely], named:
-        if columns := [c for c in group if c.filled and not is_other(c, rivals)]:
+    # Two people may share a name, and one may change it.
+    fullest = max((column.filled for column in named), default=0)
+    contacts = [c for c in survey.all_named("contact") if c.recurs() and c.filled >= fullest - 0.01]
+    contacts = [c for c in contacts if named and 2 * len(c.texts) > len(named[0].texts)]
+    for group in [*ids, *likely], contacts, named:
+        if columns := [
+            c for c in group if c.filled and not (is_other(c, rivals) or c.looks(_MASKED))
+        ]:
             # Some shops give each order a new customer id.
             lasting = [c for c in columns if len(c.texts) < c.texts.total()] or columns
             best = max(map(known, lasting))
@@ -76,9 +85,24 @@ def plain_order_id(survey: Survey, customer: Column, time: Column | None) -> Col
 
     if named := survey.named("plain_number", where=fits):
         return named
+    if named := survey.named("plain_number", where=lambda c: bool(series_of(survey, c, customer))):
+        return named
     # Under a name that is not known, it must also keep to one time, and not be the customer's name.
     unknown = (c for c in _id_like(survey) if fits(c) and not customer.determines(c))
     return next((c for c in unknown if time and c.determines(time) and c.filled > 0.9), None)
+
+
+def series_of(survey: Survey, number: Column, customer: Column) -> list[Column]:
+    """The columns within which numbers are unique: a store or a type of document counts from 1."""
+    series = [c for c in survey.all_named("store", "type", "series") if 1 < len(c.texts) <= 100]
+    if number is customer or number.determines(customer):
+        return []
+    for some in *combinations(series, 1), *combinations(series, 2):
+        cells = (column.cells for column in (*some, number, customer))
+        rows = {row for row in zip(*cells, strict=True) if None not in row[-2:]}
+        if len(rows) == len({row[:-1] for row in rows}):
+            return list(some)
+    return []
 
 
 def repeating_ids(survey: Survey, time: Column) -> list[Column]:
@@ -95,6 +119,13 @@ def repeating_ids(survey: Survey, time: Column) -> list[Column]:
         c for c in _id_like(survey) if c not in ids and survey.repeats(c) and c.determines(time)
     ]
     return [column for column in ids if all(order.determines(column) for order in orders[:1])]
+
+
+def likeliest_customer(ids: list[Column], likely: list[Column]) -> Column | None:
+    """Of the columns whose values come back, the id or name of which the other ids are details."""
+    named = [column for column in ids if column.is_text() and column.looks(_PERSON)]
+    finest = max(likely or named, key=lambda column: len(column.texts), default=None)
+    return finest if finest and all(map(finest.determines, likely or named)) else None
 
 
 def looks_like_id(column: Column) -> bool:

@@ -24,7 +24,7 @@ def in_one_currency(survey: Survey, amount: Amount) -> Amount:
     named = survey.named("currency", where=lambda column: column.filled > 0)
     stated = named or max(coded, key=lambda column: len(column.texts), default=None)
     converted = survey.figure("converted_total") if stated or own else None
-    if stated and not converted:
+    if stated and not converted and len(stated.texts) > 1:
         converted = _converted_by_values(survey, amount.base, stated)
     currency = stated
     if converted and (whole := _converted(survey, amount, converted, stated)):
@@ -84,8 +84,11 @@ def _in_whole_units(
         return amount
     # Payment services count cents, and their exports show the program that wrote them.
     is_api = any(map(Column.is_machine_written, survey.columns))
-    if codes and is_api and (sizes % 100 != 0).mean() > 0.2:
-        return amount.then(in_units, "from cents, being large whole numbers from a payment service")
+    # Tax and shipping in such a currency are never whole on every row.
+    parts = (c for c in survey.figures() if c is not base and c.has_role("money", "price"))
+    is_api = is_api or any("INT" in c.type and (c.figures % 10 != 0).any() for c in parts)
+    if codes and (is_api or median(sizes) > 3_000 * dearest) and (sizes % 100 != 0).mean() > 0.2:
+        return amount.then(in_units, "from cents, being large whole numbers that are not round")
     return amount.doubting(in_units, "it may be in cents. If it is not, take out the division")
 
 
@@ -108,13 +111,16 @@ def _fits_rates(currency: Column, ratios: list[float | None]) -> bool:
 
 def _converted_by_values(survey: Survey, money: Column, currency: Column) -> Column | None:
     """Of the amount and another column, the one that the other is at each currency's rate."""
-    for other in survey.figures():
+    others = (column for column in survey.figures() if column is not money)
+    # In the shop's own currency the two are equal, unlike a total and the same without tax.
+    for other in sorted(others, key=lambda column: -(column.figures == money.figures).sum()):
+        has_home = ((other.figures == money.figures) & (money.figures != 0)).mean() > 0.1
         for local, home in (money, other), (other, money):
             pairs = zip(local.figures, home.figures, strict=True)
-            if _fits_rates(currency, [a / b if b else None for a, b in pairs]):
-                is_tax = home is not money and home.is_part_of_a_total()
-                if not is_tax and (home is money or (local.figures == home.figures).any()):
-                    return home
+            if (has_home or home is money) and _fits_rates(
+                currency, [a / b if b else None for a, b in pairs]
+            ):
+                return home
     return None
 
 
@@ -153,14 +159,25 @@ def _converted(
         # Some exports fill it only where there was something to convert.
         blank = survey.value_counts(f"case when {gaps} then {stated.lower_sql} end").keys() - {None}
         if len(blank) > 1:
-            return None
+            # Unpaid orders have none. The audit asks if sales lack it too.
+            return _with_refunds(survey, amount, converted, sql) if converted.filled > 0.7 else None
         at_home = f"case when {stated.is_among(blank)} then {amount.sql} end" if blank else "null"
         others = f"{converted.sql} <> {amount.base.sql} and {stated.is_among(blank or [''])}"
         if survey.count(others):
             return None
         sql = f"coalesce({sql}, {at_home})"
+    return _with_refunds(survey, amount, converted, sql)
+
+
+def _with_refunds(survey: Survey, amount: Amount, converted: Column, sql: str) -> Amount:
     # The same figures in the buyer's currency are no rivals to it.
-    result = Amount(converted, sql, ("in the shop's own currency",), refunded=amount.refunded)
+    result = Amount(
+        converted,
+        sql,
+        ("in the shop's own currency",),
+        refunded=amount.refunded,
+        stated=amount.base,
+    )
     result = replace(
         result,
         explained=frozenset(

@@ -67,3 +67,13 @@ class Sales:
     def may_undo(self, condition: str) -> bool:
         """Whether the negative ones among these rows are few enough to be refunds."""
         return 4 * self.of(condition).negative < self.of("true").rows
+
+    def are_partly_refunded(self, orders: str, refunds: str) -> bool:
+        """Whether these orders have rows of refunds, of which many are for less than the whole."""
+        rows = self.of(orders).positive
+        refunded = (
+            f'{orders} and "the customer" in (select "the customer" from sales where {refunds})'
+        )
+        pair = '("the customer", abs("the amount"))'
+        whole = f"{orders} and {pair} in (select {pair} from sales where {refunds})"
+        return self.of(refunded).positive >= 0.95 * rows > self.of(whole).positive and rows >= 5

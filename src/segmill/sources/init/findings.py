@@ -18,6 +18,7 @@ _SAID = {
     "not a sale": "left out as no sale",
     "deleted": "left out as deleted",
     "test": "left out as a test",
+    "assumed": "counted, as its rows suggest, though init does not know it",
     "commonest": "counted, as the commonest, though init does not know it",
     None: "not known",
 }
@@ -59,7 +60,7 @@ class Findings:
                 self.tests[str(treatment)].append(column.is_among(values))
         counts = self.survey.value_counts(column.lower_sql, MOST_STATUSES)
         commonest = next(filter(None, counts), None)
-        is_usual = commonest and counts[commonest] >= counts.get(None, 0)
+        is_usual = commonest and 3 * counts[commonest] > counts.get(None, 0)
         if commonest and is_usual and treatments.get(commonest) is None:
             treatments = {**treatments, commonest: "commonest"}
         if unknown := [value for value, treatment in treatments.items() if treatment is None]:
@@ -91,8 +92,8 @@ class Findings:
         return self._none_of(*_WHY)
 
     def sold(self) -> str:
-        """SQL for the rows that no finding leaves out or makes negative."""
-        return self._none_of(*_WHY, "credit")
+        """SQL for the rows that no finding leaves out, makes negative or shows to be refunded."""
+        return self._none_of(*_WHY, "credit", "refunded")
 
     def questions(self) -> Iterator[Setting]:
         """The filters for the user to complete, one for each column."""

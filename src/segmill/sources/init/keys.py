@@ -63,10 +63,20 @@ def order_key(
 
     # A sale that was sent twice keeps some id of its own, under whatever name.
     for column in [] if of_a_line else _shared_ids(survey, customer, money):
-        found = _repeats(survey, [column], [time], [customer.sql, money.sql, *kinds])
+        versions = named or [time]
+        found = _repeats(survey, [column], versions, [customer.sql, money.sql, *kinds])
         is_at_once = not _repeats(survey, [column], [], [f"left({time.sql}::varchar, 10)"]).unlike
         if is_at_once and not (found.conflicts or found.unlike):
-            return _settings([column], [time], found)
+            return _settings([column], versions, found)
+
+    # An event may be sent twice, and its refund has the same order's id.
+    events = [*order, *survey.all_named("event")[:1]]
+    if order and events[-1] not in order:
+        known = survey.without(order[-1].is_like("no_customer"))
+        for moment in time, *survey.all_named("any_time"):
+            found = _repeats(known, events, [moment], [customer.sql, money.sql, *kinds])
+            if found.extra_rows and not (found.conflicts or found.unlike):
+                return _settings(events, [moment], found)
 
     # An order may get a row for each status that it passes through.
     statuses = [status.sql for status in status_columns(survey)]
@@ -101,7 +111,7 @@ def unresolved(
     further = rows - different(*numbers or [day])
     if order and not of_lines and alike == further and money.has_role("final_total"):
         return []  # The total is repeated on each row of its order, which a run sees for itself.
-    is_varied = len(money.texts) > 0.3 * len(money.values)
+    is_varied = len(money.texts) > 0.3 * rows or (order and not of_lines)
     is_many = alike > (0.02 if is_varied else 0.25) * rows and alike > 2
     if not is_many or (of_lines and alike < 0.5 * further):
         return []
@@ -123,6 +133,12 @@ def customer_key(survey: Survey, key: Sequence[Column]) -> list[Setting]:
 def _candidates(
     survey: Survey, customer: Column, time: Column, order: Sequence[Column]
 ) -> Iterator[list[Column]]:
+    # The row that records a deletion may hold nothing but the table's own id.
+    own = survey.named(
+        "plain_id", where=lambda column: column.filled == 1 and column is not customer
+    )
+    if order and own and order[-1].filled < 1 and own.determines(order[-1]) and survey.repeats(own):
+        yield [own]
     if order:
         yield list(order)
     for column in survey.all_named("line_id", "plain_id", *["product"] * bool(order)):

@@ -19,7 +19,7 @@ def choose_mapping(survey: Survey) -> Proposal:
     order, amount = columns.find_order(survey), amount_by_name(survey)
     dated_as_order = bool(time and time.has_role("order_time"))
     plainly_dated = dated_as_order or bool(time and time.has_role("plain_time"))
-    if plainly_dated and amount and not customer:
+    if (plainly_dated or order) and amount and not customer:
         customer = survey.named("other_name", where=Column.recurs)
     repeats = customer is not None and survey.repeats(customer)
 
@@ -56,10 +56,10 @@ def choose_mapping(survey: Survey) -> Proposal:
         ]
         has_figures = any(column not in likely for column in measures)
         is_orders = is_orders or (has_figures and bool(likely or (ids and is_narrow)))
-        if is_orders and len(likely) == 1:
-            customer = likely[0]
-        elif is_orders and not ids:
-            customer = survey.named("other_name")
+        if is_orders:
+            customer = (
+                columns.likeliest_customer(ids, likely) if ids else survey.named("other_name")
+            )
     if is_orders:
         return order_settings(survey, customer, time, order, amount)
 

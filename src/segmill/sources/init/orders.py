@@ -50,8 +50,9 @@ def order_settings(
     key_sql = (list(map(name, cast(list[str], setting.value))) for setting in key)
     sales = Sales(survey, customer, time, amount.signed, *key_sql)
     findings = marks.unwanted_rows(survey)
-    findings.understood |= {amount.base, *numbering, *amount.explained}
+    findings.understood |= {amount.base, *numbering[-1:], *amount.explained}
     findings.understood |= {*filter(None, [customer, time, amount.quantity])}
+    findings.tests["refunded"] += [f"{amount.refunded} <> 0"] if amount.refunded else []
     reading = Reading(findings, sales, amount, order)
     reading.read()
     rows = Proposal()
@@ -79,6 +80,9 @@ def _column(key: str, column: Column | None, what: str) -> Setting:
 def _optional(survey: Survey, order: Column | None, amount: Amount) -> Iterator[Setting]:
     money = amount.base
     of_lines = [c for c in survey.all_named("price", "line_total") if c is not money]
+    # Many orders of different products cannot all have lines of equal worth.
+    if order and len(money.texts) > 20 and order.texts.total() > len(order.texts) + 20:
+        of_lines += survey.all_named("product", "quantity")
     is_repeated = order and money.filled > 0.9 and order.nearly_determines(money)
     varied = (c for c in of_lines if order and c.filled > 0.9 and not order.determines(c))
     if is_repeated and not amount.quantity and any(varied):
@@ -100,14 +104,10 @@ def _parent(survey: Survey, order: Column) -> Column | None:
 
 
 def _numbering(survey: Survey, customer: Column | None, order: Column | None) -> list[Column]:
-    """The columns that number the orders. Each store may count from 1."""
+    """The columns that number the orders."""
     if not order or not customer or order.determines(customer):
         return [order] if order else []
-    for store in survey.all_named("store"):
-        rows = {row for row in zip(store.cells, order.cells, customer.cells, strict=True) if row[2]}
-        if len(rows) == len({row[:2] for row in rows}):
-            return [store, order]
-    return [order]
+    return [*columns.series_of(survey, order, customer), order]
 
 
 def _tidying_query(
@@ -123,10 +123,11 @@ def _tidying_query(
     elif all(map(str.isdecimal, typed)) and len(set(map(int, typed))) < len(typed):
         unpadded = f"regexp_replace({customer.sql}::varchar, '^0+(.)', '\\1') as {customer.sql}"
         changes[unpadded] = "some ids have lost their leading zeros"
-    if len(numbering) == 2:
-        store, order = numbering
-        joined = f"concat({store.sql}, ' ') || {order.sql} as {order.sql}"
-        changes[joined] = f'each "{store.name}" numbers its own orders'
+    if numbering[1:]:
+        *series, order = numbering
+        start = ", ".join(f"{column.sql}, ' '" for column in series)
+        joined = f"concat({start}) || {order.sql} as {order.sql}"
+        changes[joined] = f'each "{series[0].name}" numbers its own orders'
     query = f"select * replace ({', '.join(changes)})" if changes else "select *"
     query += f" from source where ({before}) is not true" if before else " from source"
     reasons = [*changes.values(), *["a change also logs the row as it was"] * bool(before)]
@@ -137,11 +138,11 @@ def _nobody(survey: Survey, customer: Column) -> Proposal:
     """Leaves out the ids that stand for guests or erased customers."""
     ids = survey.values_like(customer, "no_customer")
     # An id that looks like any other may carry the name "Walk-in".
-    for label in survey.all_named("customer_name", "other_name", "email"):
+    for label in survey.all_named("customer_name", "other_name", "email", "contact"):
         if label is not customer and label.type == "VARCHAR" and label.filled:
             nameless = f"case when {label.is_like('no_customer')} then {customer.lower_sql} end"
             shared = survey.value_counts(nameless, 3)
-            ids += [i for i, n in shared.items() if i and n > 0.04 * survey.count("true") > 1]
+            ids += [i for i, n in shared.items() if i and n > 0.02 * survey.count("true") > 1]
     (commonest, rows), *others = customer.texts.most_common(2)
     is_guests = others and ("1" not in customer.texts or rows > 3 * others[0][1])
     is_crowd = others and rows > 1.5 * others[0][1] > 3

@@ -1,6 +1,7 @@
 """Writes the job file behind `segmill init`."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +21,7 @@ from segmill.sources.init.timezones import zone_of
 from segmill.sources.opening import open_table
 from segmill.sources.source import open_source
 
+_DECIMAL = re.compile(r"-?\d+(\.\d\d?)?")
 # Optional settings that most jobs come to need, shown as comments.
 _TIMEZONE = Setting("timezone", "UTC", "where the business's day ends", open=True)
 _ORDER_FEATURES = [
@@ -57,6 +59,10 @@ def write_job(source_path: Path, job_file: Path) -> list[str]:
         if table.encoding:
             place.append(Setting("encoding", table.encoding, "a run refuses any other"))
         survey = Survey(connection, table)
+        # An API writes money as text, which a run converts once the job names it.
+        texts = (c for c in survey.all_named("money") if c.is_text() and c.filled)
+        if money := [c.name for c in texts if all(map(_DECIMAL.fullmatch, c.texts))]:
+            survey = Survey(connection, open_table(bare, bare.source, scratch, None, money))
         proposal = choose_mapping(survey)
         kind, *mapping = proposal.settings
         by = choose_by(survey) if kind.value == "locations" else []

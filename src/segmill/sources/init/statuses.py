@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 from segmill.sources.init import marks, vocabulary
 from segmill.sources.init.amount import Amount
@@ -35,6 +36,11 @@ def status_columns(survey: Survey) -> list[Column]:
     return list(filter(holds_statuses, survey.columns))
 
 
+def _tells_of_payment(status: Column) -> bool:
+    usual = (vocabulary.is_like(text, "paid") for text, _ in status.texts.most_common(1))
+    return status.has_role("payment_status") or any(usual)
+
+
 @dataclass
 class Reading:
     """Gives words their treatment, as far as the amounts of their rows bear it out."""
@@ -62,43 +68,84 @@ class Reading:
         for column in statuses:
             # A code says no more than the name that stands beside it.
             names = (c for c in statuses if c.is_worded() and c.determines(column))
-            if column.is_worded() or not any(names):
+            flags = (c for c in self.survey.columns if c.mark == "valid" and c.is_plain_mark)
+            is_decided = any(
+                c.is_flag() and len(c.texts) > 1 and column.determines(c) for c in flags
+            )
+            if column.is_worded() or not (any(names) or is_decided):
                 self.findings.add_column(column, self._statuses(column))
         self.findings.understood |= {*statuses}
-        if not statuses:
-            self._add_unpaid()
+        self._add_drafts()
+        for column in filter(_tells_of_payment, statuses):
+            self._add_unpaid(column, f"{column.sql} is null")
+        if self._payment and not statuses:
+            self._add_unpaid(*self._payment)
 
     def settled(self, treatment: str, rows: str) -> str:
         """A word may stand on the order that was undone, or on the row that undoes it."""
         if treatment == "waiting":
-            return "counts" if self.is_invoiced() else "unpaid"
+            return "counts" if self.is_invoiced else "unpaid"
         if treatment not in ("cancelled", "refunded", "credit"):
             return treatment
         signs, refunded = self.sales.of(rows), self.amount.refunded
         shown = ['"the amount" < 0']
+        refunds = " or ".join([*shown, *self.findings.tests["credit"]])
         if treatment != "cancelled":
             shown += [*self.findings.tests["credit"], *[f"{refunded} <> 0"] * bool(refunded)]
         if not signs.rows:
             return treatment if treatment != "refunded" else "counts" if refunded else "cancelled"
-        if not self.sales.of(f"{rows} and ({' or '.join(shown)}) is not true").rows:
-            is_void_refund = treatment == "cancelled" and not self.sales.may_undo(rows)
+        if not self.sales.of(f"{rows} and ({' or '.join(shown)}) is not true").positive:
+            is_reversal = signs.negative and self.sales.may_undo(rows)
+            is_void_refund = treatment == "cancelled" and not is_reversal
             return "cancelled" if is_void_refund else "counts"
-        if treatment == "credit" or self.sales.mirror(
-            rows, 0.3 if treatment == "refunded" else 0.9
-        ):
+        share = 0.3 if treatment == "refunded" else 0.9
+        if treatment == "credit" or self.sales.mirror(rows, share):
             return "credit"
-        return "cancelled"
+        is_in_part = treatment == "refunded" and self.sales.are_partly_refunded(rows, refunds)
+        return "counts" if is_in_part else "cancelled"
 
+    @cached_property
     def is_invoiced(self) -> bool:
         """An invoice is a sale before it is paid."""
-        orders = self.survey.named("order_id", where=lambda c: not c.has_role("invoice"))
-        is_typed = any(
-            vocabulary.is_type(text, "invoice")
-            for column in self.survey.all_named("ledger_type")
-            for text in list(column.texts)[:MOST_STATUSES]
+        survey = self.survey
+        types = [text for c in survey.all_named("type", "series") for text in list(c.texts)[:9]]
+        statuses = [text for column in status_columns(survey) for text in column.texts]
+        numbered = survey.named("invoice", where=lambda column: column.filled > 0.9)
+        orders = survey.named("order_id", where=lambda column: not column.has_role("invoice"))
+        return not survey.vendor.name and bool(
+            (numbered and (self.order is numbered or not orders))
+            or survey.named("due_time", where=lambda c: c.filled > 0.8 and c.holds_dates())
+            or any(vocabulary.is_type(text, "invoice") for text in types)
+            or any(vocabulary.is_like(text, "overdue") for text in statuses)
         )
-        is_named = self.survey.named("invoice") and not orders
-        return bool(is_typed or is_named) and not self.survey.vendor.name
+
+    @cached_property
+    def _payment(self) -> tuple[Column, str] | None:
+        """A column that is filled once an order is paid, and SQL for the rows where it is not."""
+        for column in self.survey.columns:
+            if (
+                column.mentions("paid_time")
+                and not column.mentions("harmless")
+                and not column.has_role("due_time")
+            ):
+                if column.holds_dates() and 0.5 < column.filled < 1:
+                    return column, f"{column.sql} is null"
+                is_money = is_numeric(column.type) and column.has_role("money", "as_paid")
+                if is_money and not column.may_be_flag() and 0.5 < (column.figures != 0).mean() < 1:
+                    return column, f"coalesce({column.sql}, 0) = 0"
+        return None
+
+    def restates(self, column: Column, rows: str) -> bool:
+        """Whether these sales are just those of some status, or those still to be paid."""
+        sold, survey = self.findings.sold(), self.survey
+        known = [c.lower_sql for c in status_columns(survey) if c is not column and c.is_worded()]
+        known += [f"{c.sql} <> 0" for c in survey.figures() if c.is_balance()]
+        known += [self._payment[1]] if self._payment and self.is_invoiced else []
+        sides = (f"{sold} and {rows}", f"{sold} and ({rows}) is not true")
+        return any(
+            self.sales.by(sql, sides[0]).keys().isdisjoint(self.sales.by(sql, sides[1]))
+            for sql in known
+        )
 
     def _add_mark(self, column: Column) -> None:
         if column.has_role("active") and column.may_be_flag():
@@ -132,18 +179,22 @@ class Reading:
         if quantity and self.sales.of(returned := f"{quantity.sql} < 0").positive:
             self.findings.tests["credit"].append(returned)
 
-    def _add_unpaid(self) -> None:
-        """Without a status, only the date of payment tells."""
-        if not (paid := self._paid_at()):
-            return
-        credits = " or ".join([f"{self.amount.signed} < 0", *self.findings.tests["credit"]])
-        rows = f"({paid.sql} is null and ({credits}) is not true)"
-        if self.sales.of(f"{rows} and {self.findings.sold()}").positive:
-            self.findings.add(self.settled("waiting", rows), paid, rows)
+    def _add_drafts(self) -> None:
+        for column in filter(Column.is_text, self.survey.all_named("order_id", "plain_number")):
+            if any(vocabulary.is_like(text, "draft_number") for text in column.texts):
+                self.findings.add("unpaid", column, column.is_like("draft_number"))
 
-    def _paid_at(self) -> Column | None:
-        dated = (c for c in self.survey.columns if c.mentions("paid_time") and c.holds_dates())
-        return next((c for c in dated if c.filled > 0.5 and not c.mentions("harmless")), None)
+    def _add_unpaid(self, column: Column, blank: str) -> None:
+        """A few sales that show no payment, where the rest do. A refund never shows one."""
+        credits = " or ".join([f"{self.amount.signed} < 0", *self.findings.tests["credit"]])
+        rows, sold = f"({blank} and ({credits}) is not true)", self.findings.sold()
+        # The further lines of an order leave blank what its first line says.
+        is_of_lines = (
+            self.order and self.order.determines(column) and not self.order.decides(column)
+        )
+        few = 0 < 4 * self.sales.of(f"{rows} and {sold}").positive < self.sales.of(sold).positive
+        if few and not is_of_lines:
+            self.findings.add(self.settled("waiting", rows), column, rows)
 
     def _values(self, column: Column) -> list[str]:
         return list(filter(None, self.survey.value_counts(column.lower_sql, MOST_STATUSES)))
@@ -151,10 +202,16 @@ class Reading:
     def _types(self, column: Column) -> Treatments:
         """Nothing, unless the column tells sales from other rows."""
         is_named = column.has_role("type", "event")
-        if not 0 < len(column.texts) <= MOST_STATUSES or not (is_named or column.is_worded()):
+        if not 0 < len(column.texts) <= MOST_STATUSES or not (is_named or column.is_text()):
             return {}
-        has_sales = any(vocabulary.is_type(text, "sale") for text in column.texts)
-        if not is_named and (not has_sales or column.mentions("harmless") or column.mark):
+        has_sales, has_credits = (
+            any(vocabulary.is_type(text, kind) for text in column.texts)
+            for kind in ("sale", "credit")
+        )
+        may_be_type = has_credits or (column.is_worded() and not column.mentions("harmless"))
+        if not is_named and (
+            column.mark or column.has_role("product") or not (has_sales and may_be_type)
+        ):
             return {}
         values = self._values(column)
         bought = [value for value in values if vocabulary.is_type(value, "purchase_event")]
@@ -208,26 +265,55 @@ class Reading:
         is_harmless = signs.rows and not signs.positive and self.sales.may_undo(rows)
         return "counts" if is_harmless else None
 
+    def _by_evidence(self, rows: str, others: set[str | None]) -> str | None:
+        """The treatment of a word that is not known, among words that are."""
+        signs = self.sales.of(rows)
+        if not signs.positive:
+            return self._by_amounts(rows) if signs.negative else "unpaid"
+        # There are few words for a draft or a void invoice, and many for an open or a paid one.
+        if self.is_invoiced and others & {"cancelled", "unpaid"}:
+            return "assumed"
+        if self._payment and not self.is_invoiced:
+            unpaid = self.sales.of(f"{rows} and {self._payment[1]}").rows
+            if not unpaid or unpaid == signs.rows:
+                return "waiting" if unpaid else "assumed"
+        # An order passes through it, and waiting for payment has another word.
+        is_passing = not self.sales.of(f'{rows} and not "is recent"').rows
+        return "assumed" if is_passing and "waiting" in others else None
+
     def _statuses(self, column: Column) -> Treatments:
         survey, seen = self.survey, self._values(column)
-        is_payment, paid = column.has_role("payment_status"), self._paid_at()
+        is_payment = _tells_of_payment(column)
         # A payment's status outranks the order's.
-        payments = survey.all_named("payment_status")
-        is_outranked = not is_payment and any(payment.filled for payment in payments)
+        is_outranked = not is_payment and any(map(_tells_of_payment, status_columns(survey)))
+        meanings = survey.vendor.statuses | vocabulary.status_meanings(column.phrase, seen)
+        if column.may_be_flag() and len(seen) > 1 and is_payment:
+            meanings |= {v: "counts" if v in vocabulary.YES else "waiting" for v in seen}
+
+        def meaning(value: str) -> str | None:
+            word = value.removeprefix("wc-")
+            is_kind = not column.has_role("status", "any_status") and vocabulary.is_type(
+                word, "harmless"
+            )
+            return (
+                meanings.get(word) or vocabulary.treatment(word) or ("counts" if is_kind else None)
+            )
 
         def treatment(value: str) -> str | None:
-            word, rows = value.removeprefix("wc-"), column.is_among([value])
-            found = survey.vendor.statuses.get(word) or vocabulary.treatment(word)
-            if column.may_be_flag() and len(seen) > 1 and is_payment:
-                found = "counts" if value in vocabulary.YES else "waiting"
-            is_vague = value != seen[0] and (not found or vocabulary.is_like(word, "unfinished"))
-            if is_vague and paid and not self.sales.of(f"{rows} and {paid.sql} is not null").rows:
-                found = "waiting" if found or not self.is_invoiced() else None
+            found, rows, known = meaning(value), column.is_among([value]), {*map(meaning, seen)}
+            if not found and column.is_worded() and known != {None} and value != seen[0]:
+                found = self._by_evidence(rows, known)
+            # A detail under a status that is known changes nothing.
+            if not found and not column.has_role("status", "payment_status"):
+                found = "assumed" if self.restates(column, rows) else None
+            if value != seen[0] and vocabulary.is_like(value, "unfinished"):
+                paid = f"not ({self._payment[1]})" if self._payment else str(not is_payment)
+                found = found if self.sales.of(f"{rows} and {paid}").rows else "waiting"
             if found == "waiting" and is_outranked:
                 return "counts"
             if found == "expired":
-                was_paid = is_outranked or (survey.named("lasting") and not is_payment)
-                return "counts" if was_paid else "unpaid"
+                lasted = is_outranked or (survey.named("lasting") and not is_payment)
+                return "counts" if lasted else "unpaid"
             return self.settled(found, rows) if found else self._by_amounts(rows)
 
         expected = []

@@ -26,7 +26,7 @@ _SAMPLE_ROWS = 100_000
 _ROWS_FOR_SUMS = 600
 _UNIT = (
     rf"( ?(in|micros|cents?|pence|minor( units?)?|{numbers.CURRENCY_CODES.lower()}|r"
-    r"|(incl?|excl?|including|excluding) (vat|tax|gst|btw)|(inkl|exkl) (mwst|moms|mva)"
+    r"|((in|ex|ek)s?[ck]l\w*|inc|ex|con|sin|com|sem|z|bez) (vat|tax|gst|btw|mwst|ust|moms|mva|iva)"
     r"|gross|net|brutto|netto|bruto|liquido|ttc|ht|base|pcs|kg|元|円|税込|税抜))*"
 )
 _MACHINE_WRITTEN = re.compile(r"[a-z]{2,6}_[A-Za-z0-9]{4,}|1[5-9]\d{8}(\d{3})?|usd|eur|gbp")
@@ -66,6 +66,12 @@ class Column:
         return vocabulary.spelled_out(self.phrase.removeprefix(self.prefix))
 
     @cached_property
+    def readings(self) -> set[str]:
+        """Its name as words, and the field's own name if that follows in brackets."""
+        fields = re.findall(r".+[(\[]([a-z]+(?:_[a-z]+)+|status)[)\]]$", self.name)
+        return {self.phrase, self.spelled_out, *map(vocabulary.phrase, fields)}
+
+    @cached_property
     def mark(self) -> str | None:
         """What its name says of the rows that it marks, such as "cancelled"."""
         return vocabulary.mark(self.spelled_out)
@@ -96,7 +102,7 @@ class Column:
         return any(self.is_called(p) for role in roles for p in vocabulary.patterns(role))
 
     def is_called(self, pattern: str) -> bool:
-        return any(map(vocabulary.compiled(pattern).fullmatch, {self.phrase, self.spelled_out}))
+        return any(map(vocabulary.compiled(pattern).fullmatch, self.readings))
 
     def mentions(self, *clues: str) -> bool:
         """Whether its name has a word of one of these lists in `clues.toml`."""
@@ -111,7 +117,11 @@ class Column:
         """Tax, a fee or the like, as opposed to a total that is named for including it."""
         if self.has_role("before_tax", "inclusive"):
             return False
-        return self.mentions("tax", "shipping", "discount", "not_paid")
+        return self.mentions("tax", "shipping", "discount", "not_paid") or self.is_balance()
+
+    def is_balance(self) -> bool:
+        """What is still to pay. An "amount due" that is never 0 is the total."""
+        return self.mentions("balance") and bool((self.figures == 0).mean() > 0.3)
 
     def is_like(self, kind: str) -> str:
         """SQL for whether the value fits one of the patterns in `values.toml`."""

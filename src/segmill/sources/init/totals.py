@@ -53,11 +53,12 @@ def _completed(survey: Survey, amount: Amount) -> Amount:
         discount = survey.figure("line_discount")
         if discount and discount not in amount.explained:
             amount = _less_discount(survey, amount)
-    parts = []
-    for column in _refunds(survey):
-        amount = replace(amount, explained=amount.explained | {column})
-        if not _is_shown_already(amount.base, column, figures):
-            parts.append(_worth(survey, amount, column))
+    refunds = _refunds(survey)
+    amount = replace(amount, explained=amount.explained | {*refunds})
+    refunds = [c for c in refunds if not c.has_role("any_quantity") and c.figures.any()] or refunds
+    parts = [
+        _worth(survey, amount, c) for c in refunds if not _is_shown_already(amount.base, c, figures)
+    ]
     if parts := list(dict.fromkeys(filter(None, parts))):
         # Several columns may tell of one refund, and a refund and a chargeback seldom meet.
         refunded = f"greatest({', '.join(parts)})" if parts[1:] else parts[0]

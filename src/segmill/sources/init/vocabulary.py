@@ -85,6 +85,11 @@ compiled = cache(re.compile)
 def patterns(role: str) -> tuple[str, ...]:
     """What the `phrase` of a column with this role may be, the most telling first."""
 
+    return tuple(map(_expanded, _COLUMNS["roles"][role]))
+
+
+@cache
+def _expanded(pattern: str) -> str:
     def expand(placeholder: re.Match[str]) -> str:
         first, _, second = placeholder[1].partition("+")
         if not second:
@@ -92,7 +97,7 @@ def patterns(role: str) -> tuple[str, ...]:
         one, other, between = _words(first), _words(second), f"(?: {_words('of')} | ?)"
         return f"(?:{one}{between}{other}|{other}{between}{one})"
 
-    return tuple(re.sub(r"<([a-z_+]+)>", expand, _unaccented(p)) for p in _COLUMNS["roles"][role])
+    return re.sub(r"<([a-z_+]+)>", expand, _unaccented(pattern))
 
 
 @lru_cache(maxsize=2_000)
@@ -115,8 +120,17 @@ def code_meanings(values: list[str]) -> dict[str, str]:
     return {}
 
 
+def status_meanings(column: str, values: list[str]) -> dict[str, str]:
+    """The treatments of the codes in a column of statuses with this name."""
+    for codes in _VALUES["status_codes"]:
+        meanings = {code: own for own, some in codes.items() if own != "column" for code in some}
+        if re.fullmatch(codes["column"], column) and meanings.keys() >= {*values}:
+            return meanings
+    return {}
+
+
 def is_type(value: str, kind: str) -> bool:
-    return bool(re.fullmatch(_unaccented(_VALUES["types"][kind]), phrase(value)))
+    return bool(compiled(_expanded(_VALUES["types"][kind])).fullmatch(phrase(value)))
 
 
 def value_pattern(kind: str) -> str:

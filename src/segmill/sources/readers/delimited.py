@@ -20,6 +20,7 @@ from segmill.errors import InputError
 from segmill.job import Table
 from segmill.limits import MAX_LINE_BYTES
 from segmill.sources.parsing import numbers
+from segmill.sources.readers.encodings import by_words
 from segmill.sources.readers.grid import FOOTER_ROWS, Grid, Record, is_filled
 from segmill.sources.readers.raw import scratch_file
 
@@ -95,7 +96,7 @@ def _open(file: Path) -> IO[bytes]:
 
 
 def _encoding(file: Path, given: str | None) -> str:
-    """The job's encoding, or else charset-normalizer's for the lines that are not ASCII."""
+    """The job's encoding, or else the likeliest for the lines that are not ASCII."""
     given = given and codecs.lookup(given).name.removesuffix("-sig")
     if given and given.startswith("utf"):
         return given
@@ -106,6 +107,8 @@ def _encoding(file: Path, given: str | None) -> str:
     is_utf8 = not wide and len(text) - len(text.encode("ascii", "ignore")) >= 2 * strays
     if given and sample and is_utf8 and not strays:
         raise InputError(f'{file.name} is UTF-8, but encoding is "{given}". Set it to "utf-8".')
+    if strays and not (given or wide):
+        given = by_words(sample)
     if given or is_utf8:
         return given or "utf-8"
     from charset_normalizer import from_bytes

@@ -25,7 +25,8 @@ FOOTER_ROWS = 12
 _SUM = re.compile(r"((grand|sub) ?)?totals?( \(.*\)| (sales|orders|revenue|customers))?:?", re.I)
 _TOTAL = re.compile(
     rf"{_SUM.pattern}|(sum|summary|(gesamt|zwischen)?summe|gesamt|totaal|count|average|avg|mean"
-    r"|median|std|st ?dev|minimum|maximum):?",
+    r"|median|std|st ?dev|minimum|maximum|tota(le?s?|li|is|ux|lt)( g[eé]n[eé]rale?| geral)?|summa"
+    r"|suma|razem|celkem|yhteensä|toplam|итого|всего|[合总總小][计計]|総合?計|합계)[:\uff1a]?",
     re.I,
 )
 _FOOTNOTE = re.compile(r"\S+ \S+ \S|.*: |[#*(©]\D|\(?\d+ (rows|records)|end of|-{3}", re.I)

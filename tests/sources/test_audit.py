@@ -1,0 +1,175 @@
+"""`init` understands each column of a table of orders, finds it harmless, or asks about it."""
+
+import pandas as pd
+import pytest
+
+from segmill.errors import InputError
+from segmill.job import load_job
+from segmill.sources import expressions
+from segmill.sources.init import vocabulary
+from segmill.sources.init.propose import write_job
+from segmill.sources.opening import open_rows
+from tests.sources.vendor_exports import mixed, sales
+
+SHOP, REFUNDING_SHOP = sales(), sales(refunds=True)
+
+
+def order(sale, **columns):
+    usual = {"order_id": sale.no, "customer_id": sale.who, "order_date": sale.at}
+    return {**usual, "total": sale.total, **columns}
+
+
+def planted(shop):
+    return len({s.who for s in shop}), pytest.approx(sum(s.total - s.refunded for s in shop))
+
+
+@pytest.fixture
+def totals(tmp_path, select):
+    def after_init(rows, encoding="utf-8"):
+        pd.DataFrame(rows).to_csv(tmp_path / "orders.csv", index=False, encoding=encoding)
+        write_job(tmp_path / "orders.csv", tmp_path / "segmill.toml")
+        table = open_rows(load_job(tmp_path / "segmill.toml"), tmp_path / "scratch", None)
+        customer, amount = expressions.customer(table), expressions.amount(table)
+        return select(table, f"count(distinct {customer}), sum({amount})")[0]
+
+    return after_init
+
+
+@pytest.mark.parametrize(
+    ("name", "mark"),
+    [
+        ("CXL_FLG", "cancelled"),
+        ("ISVOIDED", "cancelled"),
+        ("Stornodatum", "cancelled"),
+        ("受注キャンセル日", "cancelled"),
+        ("training_mode", "test"),
+        ("is_refundable", "nothing"),
+        ("ab_test_group", "nothing"),
+        ("contest", None),
+    ],
+)
+def test_a_name_is_read_by_its_words(name, mark):
+    assert vocabulary.mark(vocabulary.spelled_out(vocabulary.phrase(name))) == mark
+
+
+@pytest.mark.parametrize(
+    ("status", "treatment"),
+    [
+        ("returning", None),
+        ("not approved", "unpaid"),
+        ("not delivered", None),
+        ("Aguardando envio", "counts"),
+        ("Aguardando pagamento", "waiting"),
+        ("(删除)等待出库", "cancelled"),
+        ("未作废", "counts"),
+    ],
+)
+def test_a_status_is_read_by_its_words(status, treatment):
+    assert vocabulary.treatment(status) == treatment
+
+
+@pytest.mark.parametrize(
+    ("column", "good", "bad"),
+    [
+        ("voided_by", None, 17),
+        ("cancelled_date", "1900-01-01", "2026-05-01"),
+        ("paid_at", "2026-05-01", None),
+        ("fulfillment_status", "pending", "cancelled"),
+        ("tags", "vip", "test"),
+    ],
+)
+def test_marked_rows_are_left_out(totals, column, good, bad):
+    rows = [order(sale, **{column: value}) for sale, value in mixed(SHOP, [good], bad)]
+    assert totals(rows) == planted(SHOP)
+
+
+@pytest.mark.parametrize(
+    ("column", "good", "bad"),
+    [("xq", 0, 1), ("busena", "Įvykdytas", "Atšauktas"), ("rescued", None, "2026-05-01")],
+)
+def test_a_rare_value_in_a_column_that_is_not_known_is_a_question(totals, column, good, bad):
+    with pytest.raises(InputError, match=f"no sale by {column}"):
+        totals([order(sale, **{column: value}) for sale, value in mixed(SHOP, [good], bad)])
+
+
+def test_harmless_columns_ask_nothing(totals):
+    def details(sale):
+        rare = sale.no % 9 == 0
+        return {
+            "is_gift": rare,
+            "country": "NZ" if rare else "AU",
+            "cuisine": "Thai" if rare else "Pizza",
+            "of_the_customer": sale.who % 10 == 0,
+            "xq": sale.no % 11 == 0,  # Cancelled orders have it too.
+        }
+
+    labelled = mixed(SHOP, "paid", "cancelled")
+    rows = [order(sale, status=status, **details(sale)) for sale, status in labelled]
+    assert totals(rows) == planted(SHOP)
+
+
+def test_a_void_that_mirrors_a_sale_undoes_it(totals):
+    rows = []
+    for sale, is_undone in mixed(SHOP, [False], True):
+        rows.append(order(sale, type="Sale"))
+        undoing = order(sale, type="Void", order_id=sale.no + 5000, order_date=sale.later())
+        rows += [undoing] * is_undone
+    assert totals(rows) == planted(SHOP)
+
+
+@pytest.mark.parametrize(("sold", "back", "sign"), [("S", "R", 1), ("ZF2", "ZRE", -1)])
+def test_codes_are_refunds_if_their_amounts_bear_it_out(totals, sold, back, sign):
+    rows = [order(sale, doc_type=sold) for sale in REFUNDING_SHOP]
+    for sale in filter(lambda sale: sale.refunded, REFUNDING_SHOP):
+        later = {"order_id": sale.no + 5000, "order_date": sale.later()}
+        rows.append(order(sale, doc_type=back, total=sign * sale.refunded, **later))
+    assert totals(rows) == planted(REFUNDING_SHOP)
+
+
+def test_the_amount_is_the_column_that_the_others_add_up_to(totals):
+    def row(sale):
+        net = round(sale.total / 1.21, 2)
+        parts = {"Be PVM": net, "PVM": round(sale.total - net, 2), "Viso": sale.total}
+        return {"Pirkėjas": f"K{sale.who}", "Data": sale.day, **parts}
+
+    assert totals(map(row, SHOP)) == planted(SHOP)
+
+
+def test_a_total_that_is_net_of_refunds_is_not_lowered_again(totals):
+    rows = [
+        order(s, total=round(s.total - s.refunded, 2), gross=s.total, refunds=s.refunded)
+        for s in REFUNDING_SHOP
+    ]
+    assert totals(rows) == planted(REFUNDING_SHOP)
+
+
+def test_a_converted_amount_is_known_by_its_rates(totals):
+    def row(sale):
+        code, rate = [("EUR", 1), ("GBP", 0.86), ("USD", 1.09)][sale.no % 3]
+        return order(sale, total=round(sale.total * rate, 2), iso=code, booked=sale.total)
+
+    assert totals(map(row, SHOP)) == planted(SHOP)
+
+
+def test_a_version_is_known_by_its_values(totals):
+    older = [order(s, total=s.total + s.no % 2, received=s.later()) for s in SHOP[::5]]
+    assert totals([*(order(s, received=s.later(2)) for s in SHOP), *older]) == planted(SHOP)
+
+
+def test_an_unpaid_invoice_counts_whatever_it_is_called(totals):
+    labelled = mixed(SHOP, ["Paid", "Paid", "Unpaid", "With the lawyers"], "Void")
+    rows = [order(s, status=status, due_date=s.later(30).date()) for s, status in labelled]
+    assert totals(rows) == planted(SHOP)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "header", "footer"),
+    [
+        ("cp932", "顧客コード 注文日 合計金額", "合計"),
+        ("gbk", "客户编码 日期 金额", "合计"),
+        ("cp1251", "Клиент Дата Сумма", "Итого"),
+    ],
+)
+def test_an_encoding_is_known_by_its_words(totals, encoding, header, footer):
+    rows = [*((f"K{s.who}", s.day, s.total) for s in SHOP), (footer, None, 1)]
+    assert totals(pd.DataFrame(rows, columns=header.split()), encoding) == planted(SHOP)
