@@ -49,7 +49,7 @@ def find_erasure(
 
 def _departed(source: OpenedSource, features: str, scratch: Path) -> tuple[int, float, int]:
     table = source.table
-    with database.warm(scratch, table.timezone) as connection:
+    with database.connect(scratch, table.timezone) as connection:
         same_id = expressions.same_id(
             "earlier.entity_id",
             database.column_types(connection, features)["entity_id"],

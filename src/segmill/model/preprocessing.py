@@ -12,7 +12,7 @@ from segmill.features.feature import Feature
 from segmill.features.roles import guess_roles
 from segmill.job import Features
 from segmill.model.algorithms.interface import Matrix
-from segmill.runtime.arrays import Floats
+from segmill.runtime.arrays import Floats, read_only
 
 Flags = NDArray[np.bool_]
 
@@ -66,7 +66,6 @@ class Scaling:
 
     def transform(self, values: Floats) -> Floats:
         from segmill.model.scaling_kernels import transform
-        from segmill.runtime.compiling import read_only
 
         ceiling, result = np.inf if self.ceiling is None else self.ceiling, np.empty(len(values))
         constants = float(self.fill), float(ceiling), float(self.log_unit or 0)

@@ -16,9 +16,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
-import numpy as np
 from numba.core import event
-from numpy.typing import NDArray
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -35,18 +33,6 @@ def kernel(function: Callable[..., Any]) -> Any:
         cache.delete_invalid_files()
         _caches[function.__module__] = cache
     return compiled
-
-
-def prepare_in_background() -> None:
-    """Start numba's one-time setup in a thread, so that it runs while DuckDB reads the source."""
-    threading.Thread(target=_nothing, name="numba set-up").start()
-
-
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """A C-ordered view. numba would otherwise compile once for writable input and once for not."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
 
 
 @dataclass(frozen=True)
@@ -130,5 +116,5 @@ event.register("numba:compile", _writer)
 
 
 @kernel
-def _nothing() -> None:
-    pass
+def set_up() -> None:
+    """The first call of any kernel makes numba set itself up."""

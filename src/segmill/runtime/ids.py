@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from segmill.runtime.arrays import Floats, to_numpy
+from segmill.runtime.arrays import Floats, read_only, to_numpy
 
 Hashes = NDArray[np.uint64]
 
@@ -61,7 +61,6 @@ def id_keys(ids: pa.Array, null: int = 0) -> NDArray[np.int64]:
 
 def text_buffers(ids: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
     """The bytes of all the ids, and where each begins and ends."""
-    from segmill.runtime.compiling import read_only
 
     if isinstance(ids, pa.ExtensionArray):
         ids = ids.storage

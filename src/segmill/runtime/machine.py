@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 from functools import cache
+from threading import Thread
 from typing import Any
 
 from segmill.job import Compute
@@ -88,6 +89,18 @@ def spread[Item, Result](
     if elsewhere := _current().spread:
         return elsewhere(work, partitions)
     return [work(partition) for partition in partitions]
+
+
+@cache
+def load_numba_in_background() -> None:
+    """It takes a third of a second, in which other threads can read the source."""
+
+    def load() -> None:
+        from segmill.runtime.compiling import set_up
+
+        set_up()
+
+    Thread(target=load, name="numba set-up").start()
 
 
 def _current() -> _Resources:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from segmill.runtime.arrays import from_numpy, to_numpy, whole
+from segmill.runtime.arrays import from_numpy, read_only, to_numpy, whole
 from segmill.runtime.ids import text_buffers
 
 Codes = NDArray[np.int32]
@@ -48,7 +48,6 @@ def boundaries_of(samples: Sequence[tuple[pa.Array, int]], rows_per_range: int) 
 def rank(boundaries: pa.Array, ids: pa.Array) -> Codes:
     """The range of each id: how many of the sorted boundaries are at most that id."""
     from segmill.runtime import id_kernels
-    from segmill.runtime.compiling import read_only
 
     def rank_numbers(cuts: NDArray[np.int64], numbers: NDArray[np.int64]) -> Codes:
         ranks = np.empty(len(numbers), np.int32)
@@ -79,7 +78,6 @@ def rank(boundaries: pa.Array, ids: pa.Array) -> Codes:
 def distinct(ids: pa.Array) -> tuple[pa.Array, Codes]:
     """The distinct ids in order, and each row's position among them."""
     from segmill.runtime import id_kernels
-    from segmill.runtime.compiling import read_only
 
     if ids.type == pa.int64() and len(ids):
         numbers = read_only(to_numpy(ids))

@@ -13,9 +13,7 @@ from numpy.typing import NDArray
 
 from segmill.features.feature import Selection
 from segmill.model.algorithms.interface import Labels
-from segmill.runtime.arrays import Floats
-from segmill.runtime.compiling import read_only
-from segmill.segments.accumulator_kernel import add_column
+from segmill.runtime.arrays import Floats, read_only
 from segmill.segments.statistics import SegmentStatistics
 
 BINS = 128
@@ -71,6 +69,8 @@ class Accumulator:
         )
 
     def count(self, values: Floats, labels: Labels) -> Self:
+        from segmill.segments.accumulator_kernel import add_column
+
         groups = np.where(labels < 0, len(self.sizes) - 1, labels).astype(np.int32, copy=False)
         self.sizes += np.bincount(groups, minlength=len(self.sizes))
         for at, feature in enumerate(self.bounds.selection.features):

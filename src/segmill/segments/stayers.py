@@ -18,9 +18,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from segmill.runtime import filesystem, machine
-from segmill.runtime.arrays import from_numpy, to_numpy, whole
-from segmill.runtime.compiling import read_only
-from segmill.runtime.id_kernels import find_keys
+from segmill.runtime.arrays import from_numpy, read_only, to_numpy, whole
 from segmill.runtime.ids import id_keys
 from segmill.runtime.partitions import schema_of
 
@@ -131,6 +129,8 @@ def _match(old: pa.Array, new: pa.Array) -> tuple[np.ndarray | slice, np.ndarray
 
 def _same_ids(old: pa.Array, new: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """It may miss a text whose hash another has too, which only leaves it for the join."""
+    from segmill.runtime.id_kernels import find_keys
+
     slots, places = np.full(4 << len(old).bit_length(), -1, np.int32), np.empty(len(new), np.int64)
     find_keys(read_only(id_keys(old)), read_only(id_keys(new)), slots, places)
     new_rows = np.flatnonzero(places >= 0)

@@ -19,7 +19,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from segmill.runtime import filesystem, machine
-from segmill.runtime.arrays import from_numpy, strings, to_numpy, whole
+from segmill.runtime.arrays import from_numpy, read_only, strings, to_numpy, whole
 from segmill.runtime.ids import has_id, id_keys
 from segmill.sources import inventory
 from segmill.sources.lines import (
@@ -219,7 +219,6 @@ def _scan(
 
 
 def _count(places: NDArray[np.int32], lines: Lines, parts: int) -> Records:
-    from segmill.runtime.compiling import read_only
     from segmill.sources.line_kernels import count_by_day
 
     if not len(lines):

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from segmill.runtime import filesystem, machine
-from segmill.runtime.arrays import from_numpy, to_numpy
+from segmill.runtime.arrays import from_numpy, read_only, to_numpy
 from segmill.runtime.sorted_ids import boundaries_of, distinct, rank
 from segmill.sources.lines import LINE, Lines, Records, Slice, first_ids
 from segmill.sources.table import SourceTable
@@ -142,7 +142,6 @@ def range_lines(lines: int) -> int:
 def _pack(
     lines: Lines, groups: NDArray[np.int32], count: int
 ) -> tuple[NDArray[np.int64], pa.Array, Records]:
-    from segmill.runtime.compiling import read_only
     from segmill.sources.line_kernels import pack_by_group
 
     are_numbers = lines.ids.type == pa.int64()

@@ -54,8 +54,13 @@ class OrderSample:
             np.minimum.reduceat(lines["day"], firsts),
             totals.spend,
         )
+        by_day = np.argsort(keys := (day.astype(np.int64) << 32) + customer)
         # Ties are broken too, so that the order of the source's rows does not show.
-        by_day = np.lexsort((total, (day.astype(np.int64) << 32) + customer))
+        repeats = np.flatnonzero(np.diff(keys[by_day]) == 0)
+        is_tied = np.zeros(len(keys), bool)
+        is_tied[repeats] = is_tied[repeats + 1] = True
+        tied = by_day[is_tied]
+        by_day[is_tied] = tied[np.lexsort((total[tied], keys[tied]))]
         return customer[by_day], day[by_day], total[by_day]
 
     @cached_property

@@ -8,8 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from segmill.model.algorithms.interface import Labels, Matrix, Scores
 from segmill.model.algorithms.kmeans.kernels import nearest_two
 from segmill.model.algorithms.kmeans.lanes import HALF_TILE
-from segmill.runtime.arrays import Floats
-from segmill.runtime.compiling import read_only
+from segmill.runtime.arrays import Floats, read_only
 
 Metric = Literal["euclidean", "manhattan"]
 Nearest = tuple[Labels, Floats, Floats]

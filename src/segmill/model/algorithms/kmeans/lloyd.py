@@ -16,8 +16,7 @@ from segmill.model.algorithms.kmeans import kernels
 from segmill.model.algorithms.kmeans.kernels import BATCH, COUNT, Array
 from segmill.model.algorithms.kmeans.lanes import TILE
 from segmill.runtime import machine
-from segmill.runtime.arrays import Floats
-from segmill.runtime.compiling import read_only
+from segmill.runtime.arrays import Floats, read_only
 
 # Blocks depend on the number of rows alone and are summed in order, so threads change no result.
 BLOCK_ROWS, MAX_BLOCKS = 8192, 64
