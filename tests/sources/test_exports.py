@@ -110,9 +110,3 @@ def test_an_order_total_on_every_line_counts_once_without_order_ids(spend):
 
 def test_a_few_equal_lines_add_up(spend):
     assert spend("#1,ann,2026-01-01,10,a " * 3, amount="Amount") == {"ann": 30}
-
-
-def test_copies_that_begin_after_the_first_rows_are_pointed_out(opened):
-    lines = "".join(f"{n},ann,2026-01-01,{n}\n" for n in (*range(10_050), 7, 8, 9))
-    rows = opened(f"no,who,day,amount\n{lines}", id="who", time="day", order="no", amount="amount")
-    assert "3 orders have several rows" in rows.notes[0]

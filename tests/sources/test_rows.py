@@ -195,3 +195,12 @@ def test_each_group_may_have_its_own_currency(tmp_path):
     project = Project(tmp_path).orders(rows, model={"k": 2})
     assert "another currency" in project.refusal()
     assert project.set(by="country").cli("run").status == 0
+
+
+def test_copies_that_arrive_late_are_refused_without_a_key(opened):
+    lines = [f"{n},c{n % 9},2026-01-05,{n}.5\n" for n in [*range(10_001), 7, 8, 9]]
+    content = "order,customer,day,total\n" + "".join(lines)
+    settings = {"id": "customer", "time": "day", "order": "order", "amount": "total"}
+    with pytest.raises(InputError, match="3 orders have several rows with one amount"):
+        opened(content, **settings)
+    assert not opened(amount_per="line", **settings).left_out

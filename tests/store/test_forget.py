@@ -43,6 +43,15 @@ def tables(project):
     return {f: pq.read_table(f) for f in project.store.glob("runs/*/*.parquet")}
 
 
+def test_rows_that_the_source_still_holds_are_a_line_of_the_reconciliation(nightly):
+    rows = pq.read_table(nightly.folder / "data.parquet").to_pandas()
+    nightly.ok("forget", *GONE)
+    lines = {line["reason"]: line["rows"] for line in nightly.run("2026-06-04")["reconciliation"]}
+    assert lines["in the source"] == len(rows)
+    theirs = rows.customer_id.isin(GONE) & (rows.ordered_at < "2026-06-05")
+    assert lines["erased by forget"] == theirs.sum() > 0
+
+
 def test_it_reaches_replaced_and_held_runs_and_changes_nobody_else(nightly):
     nightly.run("2026-06-03")
     assert nightly.cli("run", "--as-of", "2026-12-01").status == 3

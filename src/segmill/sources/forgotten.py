@@ -23,7 +23,8 @@ from segmill.job import Job
 from segmill.runtime import database, filesystem
 from segmill.runtime.arrays import from_numpy, strings
 from segmill.sources.parsing.conversion import is_numeric
-from segmill.sources.table import SourceTable
+from segmill.sources.rows.exclusions import count_rows
+from segmill.sources.table import Exclusion, SourceTable
 
 FILE = "forgotten.parquet"
 FORGET_AGAIN = (
@@ -81,6 +82,9 @@ def without_forgotten(table: SourceTable, job: Job) -> SourceTable:
             query = f"select 1 from {table.relation} where {is_forgotten} limit 1"
             if not connection.execute(query).fetchall():
                 return table
+    with database.connect(timezone=table.timezone) as connection:
+        erased = count_rows(connection, table, [Exclusion("erased by forget", is_forgotten)])
+    table = replace(table, left_out=table.left_out + erased)
     before = f"({table.condition}) and " if table.condition else ""
     return replace(table, condition=f"{before}not {is_forgotten}")
 

@@ -22,6 +22,15 @@ _UNDOING = ("cancelled", "refunded")
 def audit(reading: Reading, customer: Column) -> None:
     findings = reading.findings
     _add_tests(reading, customer)
+    for column, values in list(findings.unknown.items()):
+        # A second status, such as that of an export to the accounts, may say nothing of the sale.
+        if not column.has_role("ledger_type", "payment_status") and all(
+            _is_independent(reading, column.is_among([value])) for value in values
+        ):
+            del findings.unknown[column]
+            findings.remarks.append(
+                f'All of "{column.name}" counts: it ignores the other statuses.'
+            )
     for column in reading.survey.columns:
         if column in (*reading.amount.explained, *findings.understood) or not column.filled:
             continue
@@ -79,7 +88,8 @@ def _labels(reading: Reading, column: Column, customer: Column) -> Treatments:
     """For a flag, a code or a few words: nothing if it is harmless."""
     is_harmless = column.mentions("harmless", "free_text") and column.mark in (None, "paid")
     is_money = column.is_part_of_a_total() or not column.is_whole()
-    if is_numeric(column.type) and (is_harmless or is_money):
+    is_account = column.within(1_000, float("inf")) and not column.mark
+    if is_numeric(column.type) and (is_harmless or is_money or is_account):
         return {}
     signs = reading.sales.by(column.lower_sql, f'{reading.findings.sold()} and "the amount" > 0')
     if len(signs) < 2 or column.has_role("product") or _describes(reading, column, customer):
@@ -116,15 +126,19 @@ def _are_kinds_of_sale(values: Collection[str]) -> bool:
 def _may_be_a_fate(reading: Reading, column: Column, rows: str) -> bool:
     """Whether these rows may be no sales, judging by how they lie among those of known fate."""
     sales, sold = reading.sales, reading.findings.sold()
-    own, every = sales.of(f"{rows} and {sold}").positive, sales.of(sold).positive
-    if column.mark:
-        return not reading.restates(column, rows)
-    if own > _RARE * every or reading.restates(column, rows):
+    if reading.restates(column, rows):
         return False
-    # An order has one fate, so a second way of failing is not found on rows that show the first.
-    others = f"not ({reading.findings.counted()})"
-    expected = sales.of(others).rows * own / every
-    return expected < 1 or not expected / 4 <= sales.of(f"{rows} and {others}").rows <= 4 * expected
+    is_rare = sales.of(f"{rows} and {sold}").positive <= _RARE * sales.of(sold).positive
+    return bool(column.mark) or (is_rare and not _is_independent(reading, rows))
+
+
+def _is_independent(reading: Reading, rows: str) -> bool:
+    """An order has one fate, so a second way to fail is not found on rows that show the first."""
+    sales, counted = reading.sales, reading.findings.counted()
+    share = sales.of(f"{rows} and {counted}").rows / max(1, sales.of(counted).rows)
+    expected = share * sales.of(f"not ({counted})").rows
+    found = sales.of(f"{rows} and not ({counted})").rows
+    return found > 1 and expected / 3 <= found <= 3 * expected
 
 
 def _are_other_words(column: Column) -> bool:

@@ -33,7 +33,9 @@ def in_one_currency(survey: Survey, amount: Amount) -> Amount:
         amount = amount.then(f"{amount.sql} - {amount.refunded}", "less refunds")
 
     codes = sorted(filter(None, survey.value_counts(currency.lower_sql, 20))) if currency else []
-    amount = _in_whole_units(survey, amount, currency, codes)
+    # A converted amount is most likely in the commonest currency.
+    usual = [code.lower() for code, _ in stated.texts.most_common(1)] if stated else []
+    amount = _in_whole_units(survey, amount, currency, codes or usual)
     if currency and len(codes) > 1:
         if at_rate := _at_rate(survey, amount.base, currency):
             amount, currency = amount.then(f"({amount.sql}) {at_rate}", "at its rate"), None
@@ -85,7 +87,11 @@ def _in_whole_units(
     # Payment services count cents, and their exports show the program that wrote them.
     is_api = any(map(Column.is_machine_written, survey.columns))
     # Tax and shipping in such a currency are never whole on every row.
-    parts = (c for c in survey.figures() if c is not base and c.has_role("money", "price"))
+    parts = (
+        c
+        for c in survey.figures()
+        if c is not base and (c.has_role("money", "price") or c.mentions("tax", "shipping"))
+    )
     is_api = is_api or any("INT" in c.type and (c.figures % 10 != 0).any() for c in parts)
     if codes and (is_api or median(sizes) > 3_000 * dearest) and (sizes % 100 != 0).mean() > 0.2:
         return amount.then(in_units, "from cents, being large whole numbers that are not round")

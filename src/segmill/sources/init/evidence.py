@@ -64,6 +64,12 @@ class Sales:
         own = self.of(condition)
         return own.following >= 0.9 * own.positive and 3 * own.rows < self.of("true").rows
 
+    def follow_sales(self, condition: str) -> bool:
+        """Whether every one of these rows comes after a sale that covers it, and not by chance."""
+        own, others = self.of(condition), self.of(f"({condition}) is not true")
+        by_chance = ((others.following + 1) / (others.positive + 1)) ** own.positive
+        return own.following == own.positive and by_chance < 0.002
+
     def may_undo(self, condition: str) -> bool:
         """Whether the negative ones among these rows are few enough to be refunds."""
         return 4 * self.of(condition).negative < self.of("true").rows

@@ -101,6 +101,8 @@ class Reading:
         share = 0.3 if treatment == "refunded" else 0.9
         if treatment == "credit" or self.sales.mirror(rows, share):
             return "credit"
+        if treatment == "refunded" and self.sales.follow_sales(rows):
+            return "credit"
         is_in_part = treatment == "refunded" and self.sales.are_partly_refunded(rows, refunds)
         return "counts" if is_in_part else "cancelled"
 
@@ -167,7 +169,10 @@ class Reading:
             kind = "refunded"
         if kind == "cancelled" and column.has_role("refers_back"):
             kind = "credit"
-        self.findings.add(self.settled(marks.WITHOUT.get(kind, kind), rows), column, rows)
+        treatment = self.settled(marks.WITHOUT.get(kind, kind), rows)
+        if (kind, treatment) == ("refunded", "cancelled") and self.amount.refunded:
+            rows = f"({rows} and {self.amount.refunded} = 0)"
+        self.findings.add(treatment, column, rows)
 
     def _add_credit_notes(self) -> None:
         """Rows that only their number, or a negative quantity, shows to be refunds."""
@@ -225,13 +230,16 @@ class Reading:
             no_sales.append("no_sale_beside_invoices")
         # A plain "type" in English words is a ledger's only if one of them says so.
         is_ledger = column.has_role("ledger_type") and (
-            has_sales or column.phrase != "type" or not column.is_worded()
+            has_sales or not column.has_role("bare_type") or not column.is_worded()
         )
         codes = vocabulary.code_meanings(values)
 
         def treatment(value: str) -> str | None:
             rows = column.is_among([value])
             if any(vocabulary.is_type(value, kind) for kind in no_sales):
+                return "not a sale"
+            is_payment = vocabulary.is_type(value, "no_sale_beside_invoices")
+            if is_payment and has_sales and self.sales.of(rows).are_negative:
                 return "not a sale"
             if undoing := self._undoing(column, value):
                 return undoing

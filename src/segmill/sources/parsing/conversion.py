@@ -60,6 +60,8 @@ _DATE_NAME = re.compile(
     r"\b(date|datum|dt|dob|birthda(te|y)|timestamp)\b"
     r"|\b(at|created|joined|registered|seen|signup)$"
 )
+_DECIMAL_POINT_SCRIPT = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]")
+"""Thai, Japanese, Chinese and Korean, whose writers never use a decimal comma."""
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d\d")
 
 
@@ -257,7 +259,7 @@ class _Reader:
     def _numbers(self, column: str, examples: Examples, codes_too: bool) -> Parser:
         def decide_mark(mark: str) -> str | None:
             if self.table.decimal or mark == ",":
-                return self.table.decimal
+                return self.table.decimal or ("." if _DECIMAL_POINT_SCRIPT.search(column) else None)
             # Three decimals are common, so other columns or the format may vouch for a point.
             others = (v for c, values in self.first_rows.items() if c != column for v in values)
             proven = numbers.proven_marks(others)

@@ -42,10 +42,12 @@ def one_total_per_order(
 
     gaps, partial, priced_once, varied, equal, totals = layout(_FIRST_ROWS)
     is_unseen = (
-        not (varied or equal or table.distinct) and space.is_copy(table) and "order" in roles
+        not (varied or equal or table.distinct or amount_per)
+        and space.is_copy(table)
+        and "order" in roles
     )
     if is_unseen and column_may_repeat(table, table.mapped["order"], space.scratch):
-        table = _with_copies_noted(table, *layout(None)[3:5])
+        _refuse_late_copies(table.label, *layout(None)[3:5])
     blank = _blank_as_above(space, table, roles) if gaps else ()
     if blank or partial or priced_once > varied + equal:
         table = _filled_down(space, table, rules, blank, figures)
@@ -71,15 +73,14 @@ def one_total_per_order(
     return _counted_once(space, table, roles)
 
 
-def _with_copies_noted(table: SourceTable, varied: int, equal: int) -> SourceTable:
-    """The first rows have one line to an order. If later ones repeat, a check holds the night."""
-    if equal <= _MOSTLY * varied:
-        return table
-    note = (
-        f"{table.label}: {equal:,} orders have several rows with one amount, unlike the first "
-        "orders. They all count. If they are copies, set key under [source]."
-    )
-    return replace(table, notes=(*table.notes, note))
+def _refuse_late_copies(label: str, varied: int, equal: int) -> None:
+    """The first rows have one line to an order, so later orders of equal lines are copies."""
+    if equal > max(2, _MOSTLY * varied):
+        raise InputError(
+            f"{label}: {equal:,} orders have several rows with one amount, unlike the first "
+            'orders. Under [source], set key if they are copies, or amount_per = "line" if they '
+            "all count."
+        )
 
 
 def _blank_as_above(space: Workspace, table: SourceTable, roles: dict[str, str]) -> tuple[str, ...]:
