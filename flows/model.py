@@ -30,11 +30,11 @@ def next_model(
     job: Job, writer: Writer, snapshot: Snapshot, baseline: Baseline, why: str | None
 ) -> Model:
     """`why` is the reason to refit, if there is one."""
-    active, lender, rules = baseline.model, baseline.lender, snapshot.spec.rules
+    active, later, rules = baseline.model, baseline.later_reference, snapshot.spec.rules
     why = why or baseline.repeated_refit
     if active and not why and active.merges == job.merges:
         return active.with_rule_names([rule.name for rule in rules])
-    next_id = max(writer.manifest.next_segment_id, lender.model.highest_id + 1 if lender else 0)
+    next_id = max(writer.manifest.next_segment_id, later.model.highest_id + 1 if later else 0)
     for merged, target in job.merges.items():
         if active and target >= next_id:
             raise InputError(f"[segments.{merged}] merge_into: there is no segment {target}.")
@@ -46,7 +46,7 @@ def next_model(
         writer.claim_model_version(),
         next_id,
         baseline.reference,
-        lender,
+        later,
     )
     if not why:
         return merge_segments(snapshot, wanted)

@@ -29,7 +29,7 @@ class Reference:
 
 
 @dataclass(frozen=True)
-class Lender:
+class LaterReference:
     """A model of this night or a later one. A new segment takes the id of its match there."""
 
     model: Model
@@ -48,7 +48,7 @@ class NextModel:
     version: int
     next_segment_id: int
     reference: Reference | None
-    lender: Lender | None
+    later_reference: LaterReference | None
 
 
 def match_ids(fit: Fit, sample: Sample, wanted: NextModel) -> Model:
@@ -98,14 +98,16 @@ def _match_clusters(
     if old and reference and reference.assignments and sample.features.id_column and not old.merges:
         segments = old.labels_of(sampled_segments(sample, reference.assignments))
         published = np.where(segments < len(before), segments, -1).astype(np.int32)
-    lent = _lent_ids(labels, k, sample, wanted.lender, {cluster.id for cluster in before})
+    matched = _later_ids(
+        labels, k, sample, wanted.later_reference, {cluster.id for cluster in before}
+    )
 
     def new_id(label: int) -> int:
-        return lent[label].id if label in lent else next(new_ids)
+        return matched[label].id if label in matched else next(new_ids)
 
     old_ids = [cluster.id for cluster in before]
     match = match_segments(labels, k, old_ids, scored, published, new_id, model.version)
-    follows = {cluster.id: cluster.follows for cluster in (*lent.values(), *before)}
+    follows = {cluster.id: cluster.follows for cluster in (*matched.values(), *before)}
     if scored is not None:
         # A new cluster stays in the merge that most of its members were in.
         flows = count_flows(scored, labels, len(before), k)
@@ -117,15 +119,15 @@ def _match_clusters(
     return clusters, match.lineage
 
 
-def _lent_ids(
-    labels: Labels, k: int, sample: Sample, lender: Lender | None, taken: set[int]
+def _later_ids(
+    labels: Labels, k: int, sample: Sample, later_reference: LaterReference | None, taken: set[int]
 ) -> dict[int, Cluster]:
-    if lender is None or (theirs := clusters_under(lender.model, sample)) is None:
+    if later_reference is None or (theirs := clusters_under(later_reference.model, sample)) is None:
         return {}
-    clusters = lender.model.all_clusters
+    clusters = later_reference.model.all_clusters
     pairs = pair_up(count_flows(theirs, labels, len(clusters), k))
     free = {label: clusters[old] for old, label in pairs.items() if clusters[old].id not in taken}
-    used = lender.used_earlier() if free else set()
+    used = later_reference.used_earlier() if free else set()
     return {label: cluster for label, cluster in free.items() if cluster.id not in used}
 
 
@@ -138,7 +140,9 @@ def _finish(
 ) -> Model:
     """Add rules and merges, and record how the segments follow from the reference model's."""
     old = wanted.reference.model if wanted.reference else None
-    others = [each for each in (old, wanted.lender and wanted.lender.model) if each]
+    others = [
+        each for each in (old, wanted.later_reference and wanted.later_reference.model) if each
+    ]
     names = {s.id: s.name for other in reversed(others) for s in other.segments}
     rules = _with_ids(wanted.rules, [rule for other in others for rule in other.rules], new_ids)
     model = arrange_segments(model, sample, rules, wanted.merges, names)

@@ -29,9 +29,9 @@ class ChartData:
 def write_chart_data(folder: Path, run: Run, baseline: Baseline, sample: LabelledSample) -> None:
     store = baseline.store
     nights = [night for night in (baseline.entry, baseline.previous) if night]
-    if lender := baseline.lender:
+    if later := baseline.later_reference:
         # A run that is filled in carries on ids of a later night too.
-        version = lender.model.version
+        version = later.model.version
         nights += [night for night in baseline.manifest.nights if night.model_version == version][
             :1
         ]

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
-from segmill.model.id_matching import Lender, Reference
+from segmill.model.id_matching import LaterReference, Reference
 from segmill.model.model import Model
 from segmill.model.refit import ShapingSettings, changed_settings
 from segmill.sources.record import FOLDER, RECORD_FILE, Record
@@ -30,7 +30,7 @@ class Baseline:
     reference: Reference | None = None
     replaced: Entry | None = None
     """In a series, the run that is published for this night."""
-    lender: Lender | None = None
+    later_reference: LaterReference | None = None
     in_series: bool = False
     """Whether the night is part of a backfill, or of catching up on missed nights."""
 
@@ -53,7 +53,7 @@ class Baseline:
     @property
     def models(self) -> list[Model]:
         """Those that tonight's model may be compared with."""
-        return [each.model for each in (self.reference, self.lender) if each]
+        return [each.model for each in (self.reference, self.later_reference) if each]
 
     @property
     def folder(self) -> Path | None:
@@ -84,9 +84,11 @@ def find_baseline(
         replaced=replaced,
         in_series=in_series,
     )
-    if lender := _lender(manifest, as_of, entry):
+    if later := _later_run(manifest, as_of, entry):
         used_earlier = partial(store.segment_ids, earlier)
-        baseline = replace(baseline, lender=Lender(store.model(lender), used_earlier))
+        baseline = replace(
+            baseline, later_reference=LaterReference(store.model(later), used_earlier)
+        )
     if entry is None:
         return baseline
     model, has_members = store.model(entry), "assignments" in entry.tables
@@ -99,7 +101,7 @@ def find_baseline(
     )
 
 
-def _lender(manifest: Manifest, as_of: date, baseline: Entry | None) -> Entry | None:
+def _later_run(manifest: Manifest, as_of: date, baseline: Entry | None) -> Entry | None:
     """The nearest run with another model: a published one from this night on, or the last one."""
     later = [night for night in manifest.nights if night.as_of >= as_of]
     unpublished = [run for run in manifest.runs[-1:] if run.status != "published"]

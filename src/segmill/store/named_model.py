@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from segmill.job import Job
-from segmill.model.id_matching import Lender
+from segmill.model.id_matching import LaterReference
 from segmill.model.model import Model
 from segmill.runtime import records
 from segmill.store.baseline import Baseline
@@ -26,7 +26,10 @@ def remember(job: Job, model: Model) -> None:
 def with_named_model(baseline: Baseline, job: Job) -> Baseline:
     if job.segments and not baseline.manifest.runs and (file := _file(job)):
         with suppress(OSError, ValueError):
-            return replace(baseline, lender=Lender(records.parse(Model, file.read_bytes()), set))
+            return replace(
+                baseline,
+                later_reference=LaterReference(records.parse(Model, file.read_bytes()), set),
+            )
     return baseline
 
 
