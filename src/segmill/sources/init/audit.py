@@ -191,7 +191,13 @@ def _doubt_figure(reading: Reading, column: Column) -> bool:
     else:
         may_outrank = not base.has_role("final_total") and not column.mentions("before_discount")
     differs = rows["other"] or (rows["none"] and not status_columns(reading.survey))
-    is_rival = may_outrank and differs and 2 * rows["same"] > rows.total()
+    # A figure that is lower just where a status says "partly refunded" is what is left.
+    is_left = (
+        rows["other"]
+        and not reading.is_invoiced
+        and reading.restates(column, f"({state}) = 'other'")
+    )
+    is_rival = (may_outrank or is_left) and differs and 2 * rows["same"] > rows.total()
     is_rival = is_rival and not base.has_role("as_paid")
     is_named = column.mark in (*_UNDOING, "credit") and len(column.texts) > 3
     is_refund = rows["same"] > 1 or rows["only"] > rows["other"] or (is_named and rows["other"])

@@ -63,9 +63,12 @@ def find_customer(survey: Survey) -> Column | None:
             lasting = [c for c in columns if len(c.texts) < c.texts.total()] or columns
             best = max(map(known, lasting))
             return next(column for column in lasting if known(column) >= best - 0.01)
-    return survey.named("plain_id", where=survey.repeats) or survey.named(
-        "contact", where=Column.recurs
-    )
+    # A plain id that repeats may be the order's, on each of its lines.
+    order = find_order(survey)
+    plain = survey.named("plain_id", where=survey.repeats)
+    if plain and not (order and plain.determines(order)):
+        return plain
+    return survey.named("contact", where=Column.recurs)
 
 
 def find_order(survey: Survey) -> Column | None:

@@ -114,8 +114,14 @@ class Reading:
         statuses = [text for column in status_columns(survey) for text in column.texts]
         numbered = survey.named("invoice", where=lambda column: column.filled > 0.9)
         orders = survey.named("order_id", where=lambda column: not column.has_role("invoice"))
+        # Documents that state a tax base, and that nothing calls orders, come from the accounts.
+        is_booked = (
+            survey.named("before_tax") and self.order and self.order.has_role("plain_number")
+        )
+        is_booked = is_booked and not (orders or survey.named("order_time", "email"))
         return not survey.vendor.name and bool(
-            (numbered and (self.order is numbered or not orders))
+            is_booked
+            or (numbered and (self.order is numbered or not orders))
             or survey.named("due_time", where=lambda c: c.filled > 0.8 and c.holds_dates())
             or any(vocabulary.is_type(text, "invoice") for text in types)
             or any(vocabulary.is_like(text, "overdue") for text in statuses)
@@ -132,7 +138,9 @@ class Reading:
             ):
                 if column.holds_dates() and 0.5 < column.filled < 1:
                     return column, f"{column.sql} is null"
-                is_money = is_numeric(column.type) and column.has_role("money", "as_paid")
+                is_money = is_numeric(column.type) and (
+                    column.mark == "paid" or column.has_role("money")
+                )
                 if is_money and not column.may_be_flag() and 0.5 < (column.figures != 0).mean() < 1:
                     return column, f"coalesce({column.sql}, 0) = 0"
         return None
@@ -166,6 +174,13 @@ class Reading:
         if kind != "replaced" and 2 * self.sales.of(rows).rows > self.sales.of("true").rows:
             return
         if kind == "credit" and not column.may_be_flag() and not column.has_role("refers_back"):
+            kind = "refunded"
+        # Where refunds are negative, a mark on positive rows shows the sales that they refund.
+        if (
+            kind == "credit"
+            and self.sales.of("true").negative
+            and not self.sales.may_be_refunds(rows)
+        ):
             kind = "refunded"
         if kind == "cancelled" and column.has_role("refers_back"):
             kind = "credit"
@@ -270,7 +285,10 @@ class Reading:
     def _by_amounts(self, rows: str) -> str | None:
         """Rows that are worth nothing change nothing, and a few negative ones are refunds."""
         signs = self.sales.of(rows)
+        buyers = 'select "the customer" from sales where "the amount" > 0'
+        strangers = self.sales.of(f'{rows} and "the customer" not in ({buyers})').negative
         is_harmless = signs.rows and not signs.positive and self.sales.may_undo(rows)
+        is_harmless = is_harmless and strangers <= 0.2 * signs.rows
         return "counts" if is_harmless else None
 
     def _by_evidence(self, rows: str, others: set[str | None]) -> str | None:
@@ -287,7 +305,8 @@ class Reading:
                 return "waiting" if unpaid else "assumed"
         # An order passes through it, and waiting for payment has another word.
         is_passing = not self.sales.of(f'{rows} and not "is recent"').rows
-        return "assumed" if is_passing and "waiting" in others else None
+        is_told_apart = "waiting" in others or len(status_columns(self.survey)) > 1
+        return "assumed" if is_passing and is_told_apart else None
 
     def _statuses(self, column: Column) -> Treatments:
         survey, seen = self.survey, self._values(column)

@@ -124,7 +124,7 @@ def status_meanings(column: str, values: list[str]) -> dict[str, str]:
     """The treatments of the codes in a column of statuses with this name."""
     for codes in _VALUES["status_codes"]:
         meanings = {code: own for own, some in codes.items() if own != "column" for code in some}
-        if re.fullmatch(codes["column"], column) and meanings.keys() >= {*values}:
+        if re.fullmatch(_unaccented(codes["column"]), column) and meanings.keys() >= {*values}:
             return meanings
     return {}
 
