@@ -191,10 +191,6 @@ SOUND: dict[
     "refunds in weekly batches": (returns, lambda o, night: o),
     "a small wholesaler": (wholesaler, lambda o, night: o),
     "cancellations and corrections": (shop, corrected),
-    "loaded every Sunday": (
-        shop,
-        lambda o, night: o[o.ordered_at < night + timedelta(1 - (night.day_of_week + 1) % 7)],
-    ),
     "its six largest customers erased": (wholesaler, without_the_largest),
     "drops its oldest month": (
         shop,

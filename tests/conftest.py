@@ -1,4 +1,3 @@
-import gc
 import os
 import signal
 import tempfile
@@ -11,14 +10,15 @@ import pytest
 from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
+from segmill.cli.main import tune_process
 from segmill.job import load_job
 from segmill.sources.demo import shop_orders
+from segmill.store import catalog
 from tests.project import Project
 
 # As on the command line. The tests run side by side, and BLAS would spin beside them.
+tune_process()
 threadpool_limits(1, "blas")
-os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-gc.set_threshold(200_000)
 # A shell starts background jobs with Ctrl-C ignored, which the tests' processes would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -38,6 +38,16 @@ os.environ.update(
     DO_NOT_TRACK="1",
     AWS_EC2_METADATA_DISABLED="true",
 )
+
+
+@pytest.fixture(autouse=True)
+def few_catalog_comments(request, monkeypatch):
+    """Storing a catalog's comments takes a third of a small night, so most tests only make them."""
+    if not request.node.get_closest_marker("catalog_comments"):
+        make = catalog._comments
+        monkeypatch.setattr(
+            catalog, "_comments", lambda connection: make(connection) and "select 1"
+        )
 
 
 @pytest.fixture(scope="session")

@@ -159,8 +159,7 @@ def test_every_algorithm_keeps_its_ids_and_its_saved_model_gives_the_published_l
     rows.columns = ["recency_days", "orders", "spend", "id"]
     project.customers(rows, model={"algorithm": algorithm, "k": 3}).run("2026-01-01")
     assert project.run("2026-01-02", "--refit")["moved_share"] == 0
-    process = project.start("assign", "data.parquet", "-o", "scored.parquet")
-    assert process.wait() == 0, process.communicate()
+    project.ok("assign", project.folder / "data.parquet", "-o", project.folder / "scored.parquet")
     scored = pd.read_parquet(project.folder / "scored.parquet")
     assert scored.segment_id.equals(project.table("assignments").segment_id)
 

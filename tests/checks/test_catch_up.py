@@ -65,13 +65,13 @@ def feed(project, orders):
 
 def test_nights_that_were_wrong_held_or_missed_are_right_after_one_run(feed):
     stopped = FAULTS["feed stopped"][0]
-    statuses = [feed.status(number, stopped) for number in range(-1, 5)]
-    assert statuses == ["published"] * 4 + ["held"] * 2
-    assert feed.runs() == 6
+    statuses = [feed.status(number, stopped) for number in range(5)]
+    assert statuses == ["published"] * 3 + ["held"] * 2
+    assert feed.runs() == 5
     assert feed.run(6)["previous_as_of"] == str(night(5))
-    assert feed.right_nights() == list(range(-1, 7))
+    assert feed.right_nights() == list(range(7))
     assert feed.project.ok("status")["held"] == []
-    assert feed.runs() == 6 + 6
+    assert feed.runs() == 5 + 6
 
 
 @pytest.mark.parametrize("name", ["new amounts divided by 100", "six months loaded twice"])
@@ -126,8 +126,8 @@ def test_a_source_that_is_still_broken_costs_one_run_a_night(feed):
 
 def test_an_accepted_closure_is_not_held_again(feed):
     stopped = FAULTS["feed stopped"][0]
-    feed.accept(10, stopped)
-    assert feed.status(11, stopped) == "published"
+    feed.accept(4, stopped)
+    assert feed.status(5, stopped) == "published"
 
 
 def test_a_job_that_runs_weekly_catches_up_on_weeks(feed):

@@ -27,8 +27,7 @@ def orders():
 @pytest.fixture(scope="module")
 def first_night(tmp_path_factory, orders):
     nights = DryNights(tmp_path_factory.mktemp("first"))
-    for number in -1, 0:
-        assert nights.load(until(orders, number)).run(START + timedelta(number)) == {}
+    assert nights.load(until(orders, 0)).run(START) == {}
     return nights
 
 
@@ -130,7 +129,6 @@ def test_lost_first_days_do_not_become_a_retention_by_waiting(play):
 
 # The nights on which each is most like a fault.
 HARDEST = {"seasons": (4, 5, 9, 22, 47), "a campaign brings new customers": (9, 10, 13, 20)}
-HARDEST["loaded every Sunday"] = 3, 5, 6, 12
 
 
 @pytest.mark.parametrize("name", SOUND)
@@ -152,10 +150,14 @@ def test_a_missed_billing_day_is_held_on_the_third_night(tmp_path):
     assert held == [False, False, False, True]
 
 
-def test_a_weekly_batch_that_stays_away_is_held_on_the_tenth_night(tmp_path, orders):
-    nights = DryNights(tmp_path).load(until(orders, 0))
-    held = [bool(failed(nights.run(START + timedelta(number)))) for number in (0, 4, 9, 10, 40)]
-    assert held == [False, False, False, True, True]
+def test_weekly_batches_are_awaited_only_once_one_has_arrived(tmp_path, orders):
+    def held(loaded, numbers):
+        nights.load(until(orders, loaded))
+        return [bool(failed(nights.run(START + timedelta(number)))) for number in numbers]
+
+    nights = DryNights(tmp_path)
+    assert held(0, (0, 1, 2, 3)) == [False, False, False, True]
+    assert held(7, (7, 8, 10, 13, 16, 17)) == [False, False, False, False, False, True]
 
 
 def test_a_few_erased_customers_excuse_no_other_loss(project):

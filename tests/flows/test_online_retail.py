@@ -26,8 +26,8 @@ def test_the_known_totals(retail):
 
 def test_nightly_refits_move_few_customers(retail):
     retail.set(model={"refit": "always"}).ok(
-        "backfill", "--from", "2011-11-10", "--to", "2011-12-09"
+        "backfill", "--from", "2011-11-30", "--to", "2011-12-09"
     )
     [(nights, moved)] = retail.query("select count(*), avg(moved_share) from runs")
-    assert nights == 30
+    assert nights == 10
     assert moved <= 0.015

@@ -104,8 +104,8 @@ def test_the_current_report_follows_backfills_releases_and_rollbacks(job_for):
         page = (job.folder / "segments/current/report.html").read_text(encoding="utf-8")
         return page.count('r="1.5"') / 2
 
-    run_job(job := job_for(customers(200, 100), SETTINGS), date(2026, 1, 10))
-    for count, day in enumerate((9, 5, 7), start=2):
+    run_job(job := job_for(customers(200, 100), SETTINGS), date(2026, 1, 4))
+    for count, day in enumerate((10, 9, 7), start=2):
         run_job(job, date(2026, 1, day))
         assert nights_drawn() == count
 

@@ -127,6 +127,7 @@ def test_a_name_for_a_store_that_was_never_seen_is_pointed_out(project):
     assert any("[segments.2] is still the segment" in advice for advice in run["advice"])
 
 
+@pytest.mark.catalog_comments
 def test_every_view_and_column_has_a_comment_and_dbt_is_told(project, shop):
     project.orders(shop).run()
     with duckdb.connect(project.store / "catalog.duckdb", read_only=True) as catalog:

@@ -73,10 +73,10 @@ def check_freshness(
 
 
 def _awaits_batch(source: OpenedSource, comparison: Comparison, last: date) -> bool:
-    """Until orders have been seen to arrive more often, they may come in a weekly batch."""
+    """Before a batch has been seen to arrive, a source that stands still may have stopped."""
     seen = comparison.state.last_days if comparison.state else ()
     gaps = [(later - earlier).days for earlier, later in pairwise(sorted({*seen, last}))]
-    gap = min(median_high(gaps or [WEEK]), WEEK)
+    gap = min(median_high(gaps or [1]), WEEK)
     # A job that runs no more often than that has never seen the source stand still.
     is_batched = source.settings.kind == "orders" and gap > max(GRACE_DAYS, comparison.days_apart)
     # A batch may end with a weekend without orders.

@@ -178,6 +178,11 @@ def parser() -> argparse.ArgumentParser:
 def _own_the_process() -> None:
     # An ordinary exit also stops Prefect's temporary server and clears scratch files.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    tune_process()
+
+
+def tune_process() -> None:
+    """Call it before the numerical libraries are imported."""
     # Our threads already fill the cores, and BLAS's own would spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # As quick as Arrow's default allocator, with 10% less peak memory. Not every build has it.

@@ -103,11 +103,11 @@ def write_catalog(root: Path, manifest: Manifest, file: Path) -> None:
         connection.execute("pragma disable_optimizer; begin")
         for name, query in views(root, manifest):
             connection.execute(f"create view catalog.{database.name(name)} as {query}")
-        _comment(connection)
+        connection.execute(_comments(connection))
         connection.execute("commit; detach catalog")
 
 
-def _comment(connection: database.Connection) -> None:
+def _comments(connection: database.Connection) -> str:
     query = "select table_name, column_name from duckdb_columns() where database_name = 'catalog'"
     columns, statements = defaultdict(list), []
     for name, column in connection.execute(query).fetchall():
@@ -119,7 +119,7 @@ def _comment(connection: database.Connection) -> None:
             f"comment on column {target}.{database.name(column)} is {database.literal(text)}"
             for column, text in of_columns.items()
         ]
-    connection.execute(";".join(statements) or "select 1")
+    return ";".join(statements) or "select 1"
 
 
 def _relations(root: Path, runs: Sequence[Entry], table: str) -> list[str]:
