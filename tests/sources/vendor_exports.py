@@ -1088,3 +1088,41 @@ def micros_and_subtotals(shop):
             "amount_micros": s.cents * 10_000,
             "currency_code": "EUR",
         }
+
+
+@export()
+def random_order_codes(shop):
+    for s in shop:
+        code = "".join(random.Random(s.no).choices("ABCDEFGHJKLMNPQRSTUVWXYZ3789", k=5))
+        code = f"CN7{code[:2]}" if s.no % 80 == 0 else code
+        yield {"Order number": code, "Email": s.mail, "Date": s.at, "Total": s.total}
+
+
+@export()
+def walk_ins_by_name(shop):
+    for s, name in mixed(shop, "Buyer, B.", "Walk-In, Client"):
+        who = s.who if name == "Buyer, B." else 1
+        yield {"Sale ID": s.no, "Client ID": who, "Client": name, "Date": s.at, "Total": s.total}
+
+
+@export()
+def net_and_gross_totals(shop):
+    for s in shop:
+        totals = {"total_net_amount": round(s.total / 1.2, 2), "total_gross_amount": s.total}
+        yield {"order_id": s.no, "user_email": s.mail, "created_at": s.at, **totals}
+
+
+@export()
+def close_currencies_and_shipping(shop):
+    for s in shop:
+        code, factor = ("CHF", 0.95) if s.no % 5 == 0 else ("EUR", 1)
+        total = s.total * factor
+        yield {
+            "order_number": s.no,
+            "customer_number": s.who,
+            "order_date": s.at,
+            "amount_total": round(total, 4),
+            "position_price": round(total - 4.9 * (s.no % 3 == 0), 4),
+            "currency_iso_code": code,
+            "currency_factor": factor,
+        }

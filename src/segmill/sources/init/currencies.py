@@ -121,6 +121,8 @@ def _converted_by_values(survey: Survey, money: Column, currency: Column) -> Col
     # In the shop's own currency the two are equal, unlike a total and the same without tax.
     for other in sorted(others, key=lambda column: -(column.figures == money.figures).sum()):
         has_home = ((other.figures == money.figures) & (money.figures != 0)).mean() > 0.1
+        if has_home and not _agree_in_a_currency(money, other, currency):
+            continue
         for local, home in (money, other), (other, money):
             pairs = zip(local.figures, home.figures, strict=True)
             if (has_home or home is money) and _fits_rates(
@@ -128,6 +130,15 @@ def _converted_by_values(survey: Survey, money: Column, currency: Column) -> Col
             ):
                 return home
     return None
+
+
+def _agree_in_a_currency(money: Column, other: Column, currency: Column) -> bool:
+    """A total and the same without shipping are equal too, but only on some rows of each."""
+    agreements = defaultdict(list)
+    for code, one, two in zip(currency.cells, money.figures, other.figures, strict=False):
+        if one and two:
+            agreements[code].append(abs(one - two) < 0.011)
+    return any(sum(each) > 0.95 * len(each) for each in agreements.values())
 
 
 def _at_rate(survey: Survey, money: Column, currency: Column) -> str | None:

@@ -12,6 +12,7 @@ from segmill.sources.init.survey import Column, Survey
 from segmill.sources.parsing.conversion import is_numeric
 
 Treatments = dict[str, str | None]
+_MOST_SERIES = 30
 
 
 def status_columns(survey: Survey) -> list[Column]:
@@ -193,7 +194,10 @@ class Reading:
         """Rows that only their number, or a negative quantity, shows to be refunds."""
         if self.order and self.order.type == "VARCHAR" and not self.findings.tests["credit"]:
             numbered = self.order.is_like("credit_note_number")
-            if 0 < self.survey.count(numbered) < self.survey.count(f"not {numbered}"):
+            # Among random codes, a few begin like a credit note's number by chance.
+            starts = {re.sub(r"\d", "0", text[:2]) for text in self.order.texts}
+            is_few = 0 < self.survey.count(numbered) < self.survey.count(f"not {numbered}")
+            if is_few and len(starts) <= _MOST_SERIES:
                 self.findings.tests["credit"].append(numbered)
         quantity = self.survey.named("quantity", where=lambda column: is_numeric(column.type))
         if quantity and self.sales.of(returned := f"{quantity.sql} < 0").positive:

@@ -1,5 +1,6 @@
 """Works out what a line is worth: its total, less refunds, in one currency."""
 
+import re
 from dataclasses import replace
 from itertools import permutations
 
@@ -24,7 +25,11 @@ def amount_by_name(survey: Survey) -> Amount | None:
         total, quantity = None, total
     if not total and price:
         return _completed(survey, _from_price(survey, price, quantity))
-    total = total or survey.figure("converted_total", "last_resort")
+    if total := total or survey.figure("converted_total", "last_resort"):
+        # Beside "total gross", "total net" is without tax, and not without refunds.
+        gross = re.sub(r"\bnet\b", "gross", total.phrase)
+        twins = (c for c in survey.figures() if c.phrase == gross and "total" in gross)
+        total = next(twins, total)
     return _completed(survey, Amount(total, total.sql, ("named like a total",))) if total else None
 
 
