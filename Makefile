@@ -1,15 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Three workers fill two cores, since many tests wait for a server.
+PYTEST := $(BIN)/pytest -q -n 3 --dist loadgroup
 # Without bytecode, every process that a test starts would compile segmill again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint types bench
+.PHONY: demo test test-all lint types bench
 
 demo: .venv/installed
 	$(BIN)/segmill demo demo
 
 test: .venv/installed
-	$(BIN)/pytest -q -n 2 --dist loadgroup
+	$(PYTEST) -m "not slow"
+
+test-all: .venv/installed
+	$(PYTEST)
 
 bench: .venv/installed
 	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e ".[bench]"

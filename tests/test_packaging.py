@@ -45,7 +45,8 @@ def test_the_demo_runs_from_the_wheel_as_a_tracked_flow(wheel, tmp_path):
     demo = subprocess.run(
         [sys.executable, "-c", code, "demo"],
         cwd=tmp_path,
-        env=environment | {"PYTHONPATH": str(wheel)},
+        # It compiles its kernels anew, which is quicker without optimizing them.
+        env=environment | {"PYTHONPATH": str(wheel), "NUMBA_OPT": "0"},
         capture_output=True,
         text=True,
     )

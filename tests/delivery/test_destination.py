@@ -253,6 +253,7 @@ segment("counting.toml")
 """
 
 
+@pytest.mark.slow
 def test_a_tracked_run_reads_a_block_and_retries_only_the_delivery(project, server, monkeypatch):
     from segmill.cli.tracking import OWN_SERVER
 

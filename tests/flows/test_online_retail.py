@@ -24,10 +24,11 @@ def test_the_known_totals(retail):
     assert (run["customers"], round(run["totals"]["spend"], 2)) == (3_002, 3_728_501.25)
 
 
+@pytest.mark.slow
 def test_nightly_refits_move_few_customers(retail):
     retail.set(model={"refit": "always"}).ok(
-        "backfill", "--from", "2011-11-30", "--to", "2011-12-09"
+        "backfill", "--from", "2011-11-10", "--to", "2011-12-09"
     )
     [(nights, moved)] = retail.query("select count(*), avg(moved_share) from runs")
-    assert nights == 10
+    assert nights == 30
     assert moved <= 0.015

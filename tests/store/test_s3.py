@@ -120,6 +120,7 @@ def test_a_server_stopped_mid_write_leaves_the_last_night_whole(server, bucket, 
     assert latest() == "2026-06-02"
 
 
+@pytest.mark.slow
 def test_dask_workers_exchange_their_parts_through_the_bucket(bucket, twin, shop):
     filesystem.use_s3().pipe_file("shop/orders.csv", shop.to_csv(index=False).encode())
     bucket.set(
@@ -172,6 +173,7 @@ def test_forget_and_repair(bucket):
 
 
 @pytest.mark.parametrize("compute", [{}])
+@pytest.mark.slow
 def test_groups(server, project, compute):
     project.customers(
         regions("East", "West"), by="region", store="s3://shop/segments", compute=compute
