@@ -9,6 +9,7 @@ from datetime import date
 from functools import partial
 
 from segmill.job import Job
+from segmill.runtime import machine
 from segmill.runtime.progress import log, one_of_many, timing
 from segmill.sources.source import OpenedSource
 from segmill.store.changing import change, one_catalog
@@ -30,6 +31,7 @@ def each_night(job: Job, whole: OpenedSource, nights: Sequence[date], compute: C
                 number, night = waiting.popleft()
                 with one_of_many(number, len(nights), night):
                     told = _one_night(job, whole, night, compute)
+                machine.release_memory()
                 log.info("[%d/%d] %s: %s", number, len(nights), night, told)
 
 

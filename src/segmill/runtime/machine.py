@@ -1,6 +1,9 @@
 """How much of the machine a run may use, and the threads and other machines that do the work."""
 
+import ctypes
+import gc
 import os
+import platform
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -89,6 +92,13 @@ def spread[Item, Result](
     if elsewhere := _current().spread:
         return elsewhere(work, partitions)
     return [work(partition) for partition in partitions]
+
+
+def release_memory() -> None:
+    """Give back what a night leaves in reference cycles and in glibc's heaps."""
+    gc.collect(1)
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @cache
