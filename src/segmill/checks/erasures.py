@@ -32,6 +32,8 @@ def find_erasure(
     entry, state = comparison.entry, comparison.comparable
     if not (entry and state and "features" in entry.tables):
         return None
+    if sum(night.lost_share for night in state.nights) > MOST_LOST_SLOWLY:
+        return None
     tonight = daily_totals(source.days).through(state.as_of)
     changes = DayChanges.between(state.days, tonight, state.lines_per_buyer)
     changes = changes.without(changes.numbers <= state.as_of.toordinal() - window_days)
@@ -41,8 +43,7 @@ def find_erasure(
     )
     if not 0 < departed < FEW_BUYERS or abs(lost_spend - spend) > UNEXPLAINED * abs(spend):
         return None
-    lost_lately = sum(night.lost_share for night in state.nights)
-    if departed > MOST_BUYERS * buyers or lost_lately > MOST_LOST_SLOWLY:
+    if departed > MOST_BUYERS * buyers:
         return None
     return Erasure(departed / buyers, float(changes.lost.sum() / changes.old["lines"].sum()))
 

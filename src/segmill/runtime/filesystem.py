@@ -6,7 +6,6 @@ A path in a bucket is a `UPath`, which supports every `Path` method that we use.
 import os
 import posixpath
 import shutil
-import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -22,7 +21,6 @@ _OPTIONS: dict[str, Any] = {
 _CLIENT_LIBRARIES = ("botocore", "aiobotocore", "aiohttp")
 _BUSY = (500, 502, 503, 504)
 _FEW_REQUESTS = 10
-_LARGE_FILE_BYTES = 16_000_000
 _in_use = False
 
 
@@ -64,18 +62,6 @@ def for_arrow(file: Path | str, mode: str = "rb") -> Iterator[str | IO[bytes]]:
             yield stream
     else:
         yield str(file)
-
-
-def begin_flush(file: Path) -> None:
-    """Have the disk take a large file now, while other work goes on, and not all at the commit."""
-
-    def flush(descriptor: int) -> None:
-        with open(descriptor, "rb"), suppress(OSError):
-            os.fsync(descriptor)
-
-    # Windows could not move the file while it is open.
-    if os.name == "posix" and not is_remote(file) and file.stat().st_size > _LARGE_FILE_BYTES:
-        threading.Thread(target=flush, args=[os.open(file, os.O_RDONLY)]).start()
 
 
 def copy(source: Path, destination: Path) -> None:

@@ -138,8 +138,6 @@ class TableWriter(ExitStack):
                 self._flush()
         finally:
             super().__exit__(*error)
-        if self.rows and error[0] is None:
-            filesystem.begin_flush(self.file)
 
     def _flush(self) -> None:
         if not self._waiting:
