@@ -72,8 +72,13 @@ class Database(Postgres):
     @field_validator("options")
     @classmethod
     def _holds_no_secret(cls, options: dict[str, str]) -> dict[str, str]:
-        if any(word in key for key in options for word in ("password", "secret", "token", "pkcs8")):
-            raise ValueError("a job holds no secret. Put it in the URL that url_env names.")
+        words = "password", "secret", "token", "pkcs8", "authorization", "api_key"
+        is_named = any(word in key.lower() or key == "uri" for key in options for word in words)
+        # BigQuery's auth_credentials is either a file's path or that file's text.
+        if is_named or any(value.lstrip().startswith(("{", "-----")) for value in options.values()):
+            raise ValueError(
+                "a job holds no secret. Put it in the URL that url_env names, or in a file."
+            )
         return options
 
 

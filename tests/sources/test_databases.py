@@ -38,6 +38,22 @@ def test_a_sqlite_query_sees_the_night(sqlite, opened, select):
         opened(database=SQLITE, query=query, as_of=date(2026, 3, 1), **ORDERS)
 
 
+def test_a_backfill_queries_the_database_for_each_night(project, monkeypatch):
+    """Ids and times have the types that Snowflake gives. Order n is worth n, and comes on day n."""
+    with duckdb.connect(project.folder / "shop.db") as connection:
+        connection.execute(
+            "create table orders as select (n % 30)::decimal(38) as customer, "
+            "(date '2025-12-31' + n::int)::timestamp_ns as day, n::decimal(12, 2) as total "
+            "from range(1, 60) t(n)"
+        )
+    monkeypatch.setenv("SHOP_URL", str(project.folder / "shop.db"))
+    query = "select * from orders where day <= $as_of"
+    project.set(source={**ORDERS, "query": query, "database": SQLITE | {"driver": "duckdb"}})
+    project.ok("backfill", "--from", "2026-02-09", "--to", "2026-02-10")
+    totals = "select count(*), sum(spend) from features group by as_of order by as_of"
+    assert project.query(totals) == [(30, 40 * 41 / 2), (30, 41 * 42 / 2)]
+
+
 def test_a_mistake_is_named_and_no_database_is_created(sqlite, opened, tmp_path, monkeypatch):
     with pytest.raises(InputError, match='Did you mean "Orders"'):
         opened(database=SQLITE, table="order", **ORDERS)
@@ -46,8 +62,9 @@ def test_a_mistake_is_named_and_no_database_is_created(sqlite, opened, tmp_path,
     assert "no such column" in refusal.value.private
     with pytest.raises(InputError, match="pip install adbc-driver-nosuch"):
         opened(database=SQLITE | {"driver": "nosuch"}, table="orders", **ORDERS)
-    with pytest.raises(InputError, match="holds no secret"):
-        opened(database=SQLITE | {"options": {"password": "x"}}, table="orders", **ORDERS)
+    for key, value in ("Password", "x"), ("uri", "x"), ("auth_credentials", '{"type": "x"}'):
+        with pytest.raises(InputError, match="holds no secret"):
+            opened(database=SQLITE | {"options": {key: value}}, table="orders", **ORDERS)
     monkeypatch.setenv("SHOP_URL", "other.db")
     with pytest.raises(InputError, match="SHOP_URL names no file"):
         opened(database=SQLITE, table="orders", **ORDERS)

@@ -87,7 +87,7 @@ def parser() -> argparse.ArgumentParser:
     add("folder", nargs="?", type=Path, default=Path("demo"), metavar="DIR")
 
     add = command("init", "read a file and write a job for it")
-    add("source", type=Path, metavar="SOURCE", help="Parquet, DuckDB, CSV or xlsx")
+    add("source", metavar="SOURCE", help="a file, folder, s3:// URL or iceberg://CATALOG/NS.TABLE")
 
     add = command("run", "segment one night", "night", "prefect", "json")
     add("--refit", action="store_true", help="fit a new model even if the active one would do")

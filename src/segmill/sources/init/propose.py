@@ -31,20 +31,21 @@ _ORDER_FEATURES = [
 _K = Setting("k", [3, 8], "how many segments: a range to choose from, or one number", open=True)
 
 
-def write_job(source_path: Path, job_file: Path) -> list[str]:
+def write_job(source_path: Path | str, job_file: Path) -> list[str]:
     """Write a job for a source, and return lines that say what was chosen and why."""
     if job_file.exists() or job_file.is_symlink():
         raise InputError(f"{job_file} exists already. Remove it, or name another file with -c.")
     folder = job_file.absolute().parent.resolve()
-    source = source_path.absolute().parent.resolve() / source_path.name
-    place = [Setting("path", os.path.relpath(source, folder), "")]
+    url = str(source_path) if "://" in str(source_path) else None
+    source = Path(source_path).absolute().parent.resolve() / Path(source_path).name
+    place = [Setting("path", url or os.path.relpath(source, folder), "")]
 
     features: list[Setting] = []
 
     def job_of(proposal: Proposal) -> Job:
         settings: dict[str, object] = {s.key: s.value for s in proposal.settings if not s.open}
         settings["exclude"] = {s.key: s.value for s in proposal.exclusions if not s.open}
-        return parse_job({"source": {**settings, "path": str(source)}, "folder": folder})
+        return parse_job({"source": {**settings, "path": url or str(source)}, "folder": folder})
 
     with TemporaryDirectory(prefix="segmill-") as temporary, database.connect() as connection:
         scratch = Path(temporary)

@@ -18,6 +18,7 @@ Format = Literal["parquet", "duckdb", "workbook", "text", "delta", "iceberg"]
 
 _PARQUET_SUFFIXES = (".parquet", ".parq", ".pq")
 SUFFIXES = (*_PARQUET_SUFFIXES, ".csv", ".tsv", ".tab", ".psv", ".gz", ".xlsx")
+CATALOG_EXAMPLE = "iceberg://CATALOG/NAMESPACE.TABLE"
 _SEPARATOR = re.compile(f"[/{re.escape(os.sep)}]")
 _UNSUPPORTED = {
     b"\xd0\xcf\x11\xe0": "an old or password-protected Excel workbook",
@@ -114,9 +115,22 @@ def lake_format(folder: Path) -> Format | None:
     return None
 
 
+def table_in_catalog(url: str) -> Path | None:
+    """An Iceberg table's URL as a path, whose parts are the scheme, the catalog and its names."""
+    if not url.startswith("iceberg:"):
+        return None
+    if not (named := re.fullmatch(r"iceberg://([^/:@]+)/([^/.]+(?:\.[^/.]+)+)", url)):
+        raise InputError(f'A table in a catalog is written as "{CATALOG_EXAMPLE}".')
+    return Path("iceberg:", named[1], *named[2].split("."))
+
+
+def is_in_catalog(path: Path) -> bool:
+    return path.parts[:1] == ("iceberg:",)
+
+
 def iceberg_metadata(folder: Path) -> list[Path]:
     inside = (folder / "metadata").iterdir() if (folder / "metadata").is_dir() else ()
-    return [file for file in inside if file.name.endswith(".metadata.json")]
+    return [file for file in inside if file.name.endswith((".metadata.json", ".metadata.json.gz"))]
 
 
 def refuse_part_of_a_table(files: Iterable[Path]) -> None:
@@ -150,7 +164,7 @@ def format_of(file: Path) -> Format:
     is_parquet = file.suffix.lower() in _PARQUET_SUFFIXES
     if is_parquet and filesystem.is_remote(file) and file.is_file():
         return "parquet"
-    if file.name.endswith(".metadata.json"):
+    if file.name.endswith(".metadata.json") or is_in_catalog(file):
         return "iceberg"
     if file.is_dir() and (kind := lake_format(file)):
         return kind

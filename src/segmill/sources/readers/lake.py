@@ -1,5 +1,6 @@
 """What Delta Lake and Iceberg share: a log says which of a folder's files and rows still count."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,6 +13,11 @@ from segmill.runtime import filesystem
 from segmill.sources.readers import batches, parquet
 from segmill.sources.readers.raw import Raw, Request
 from segmill.sources.required_columns import RequiredColumns
+
+_OUTAGES = (
+    *("error sending request", "No space left", "database is locked", "Connection refused"),
+    *("ConnectionError", "Timeout", "ServerError", "ServiceUnavailableError"),
+)
 
 
 def raw_of(
@@ -35,10 +41,22 @@ def raw_of(
     def fetch(needed: RequiredColumns) -> Raw:
         columns = list(needed.meanings)
         with explaining(label):
-            if (raw := in_place(columns)) and all(is_same(raw, column) for column in columns):
+            if (raw := in_place(columns)) and has_the_tables_types(raw, columns):
                 return replace(raw, types={column: raw.types[column] for column in columns})
             wanted = pa.schema(map(schema.field, columns))
             return parquet_of(batches.write(wanted, scan(columns), request.scratch))
+
+    def has_the_tables_types(raw: Raw, columns: list[str]) -> bool:
+        # Files are merged by names in any case and by implicit casts, which the formats forbid.
+        groups = [] if raw.uniform else parquet.by_schema(request.connection, raw.files)
+        samples = [
+            parquet.raw_of(request.connection, g[:1], label, raw.partitioned) for g in groups
+        ]
+        return all(
+            is_same(each, column) and (column in each.utc) == (column in raw.utc)
+            for each in (raw, *samples)
+            for column in columns
+        )
 
     def is_same(raw: Raw, column: str) -> bool:
         # Spark writes every timestamp as INT96, which DuckDB takes for one without a zone.
@@ -65,9 +83,11 @@ def explaining(label: str) -> Iterator[None]:
     except Exception as error:
         if explained := filesystem.explain(error):
             raise explained from None
-        if any(sign in str(error) for sign in ("error sending request", "No space left")):
-            raise TransientError(f"{label}: storage did not answer, or is full.") from None
-        raise InputError(f"{label}: the table cannot be read.", str(error)) from None
+        said = re.sub(r"(?<=://)\S*@", "***@", str(error))
+        if any(sign in f"{type(error).__name__} {said}" for sign in _OUTAGES):
+            problem = "its storage or catalog did not answer, or the disk is full"
+            raise TransientError(f"{label}: {problem}.", said) from None
+        raise InputError(f"{label}: the table cannot be read.", said) from None
 
 
 def missing_extra(label: str, what: str, extra: str) -> InputError:

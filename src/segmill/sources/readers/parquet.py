@@ -21,7 +21,7 @@ _DAMAGED = "this Parquet file is cut off or damaged. If it is still being writte
 class _Layout(NamedTuple):
     """A schema that some of the files have."""
 
-    file: str
+    files: list[str]
     columns: list[str]
     int96: list[str]
     wide_decimals: list[str]
@@ -43,6 +43,8 @@ def read(request: Request, found: Files) -> Raw:
             copied = duckdb_file.lazy(request, relation, label, _DAMAGED)
             return replace(copied, lacking=own.lacking, utc=own.utc)
         raw = replace(raw, types={c: kind for c, kind in raw.types.items() if c not in above})
+    if request.timezone != "UTC" and (zoned := _with_zones(connection, raw)):
+        return replace(duckdb_file.lazy(request, zoned, label, _DAMAGED), lacking=raw.lacking)
 
     def fetch(needed: RequiredColumns) -> Raw:
         labels = (Meaning.ID, Meaning.KEY, Meaning.TEXT)
@@ -67,7 +69,7 @@ def raw_of(
         types = database.column_types(connection, typical)
     anywhere = {name for layout in layouts for name in layout.columns}
     lacking = {
-        column: Path(layout.file).name
+        column: Path(layout.files[0]).name
         for layout in layouts
         for column in types
         if column.lower() in anywhere and column.lower() not in layout.columns
@@ -85,7 +87,11 @@ def raw_of(
     )
 
 
-def _layouts(connection: Connection, files: Sequence[Path]) -> list[_Layout]:
+def by_schema(connection: Connection, files: Sequence[str]) -> list[list[Path]]:
+    return [list(map(filesystem.path, layout.files)) for layout in _layouts(connection, files)]
+
+
+def _layouts(connection: Connection, files: Sequence[Path | str]) -> list[_Layout]:
     def query(some: Sequence[str]) -> str:
         listed = database.unglobbed(some)
         return database.render("sources/layouts", files=listed, most_digits=batches.MOST_DIGITS)
@@ -104,8 +110,18 @@ def _layouts(connection: Connection, files: Sequence[Path]) -> list[_Layout]:
     paths, layouts = list(map(str, files)), dict[str, _Layout]()
     for file, (key, *layout) in zip(paths, inventory.recall(query([]), paths, ask), strict=True):
         if key not in layouts:
-            layouts[key] = _Layout(file, *layout)
+            layouts[key] = _Layout([], *layout)
+        layouts[key].files.append(file)
     return list(layouts.values())
+
+
+def _with_zones(connection: Connection, raw: Raw) -> str | None:
+    """Where a time is INT96 in only some files, each schema's rows, with those times in UTC."""
+    layouts = _layouts(connection, raw.files) if raw.utc and not raw.uniform else []
+    if all(c in each.int96 or c.lower() not in each.columns for each in layouts for c in raw.utc):
+        return None
+    parts = {database.parquet(s.files, hive_partitioning=raw.partitioned): s.int96 for s in layouts}
+    return f"({database.render('sources/mixed_int96', parts=parts, columns=raw.types)})"
 
 
 def _with_keys(raw: Raw, keys: Sequence[str], root: Path) -> str:

@@ -23,6 +23,8 @@ _MOST_NAMED = 10
 
 
 def find(request: Request, path: str) -> Files:
+    if table := files.table_in_catalog(path):
+        return Files(".".join(table.parts[2:]), table, [table])
     place = filesystem.path(request.locate(path))
     paths, skipped = files.listing(place, filesystem.path(request.store))
     label = paths[0].name if len(paths) == 1 else Path(path).name or path
