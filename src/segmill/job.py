@@ -118,6 +118,7 @@ class Source(Table):
     weight: str | None = None
     where: str | None = None
     exclude: dict[str, str] = {}
+    accepted_values: dict[str, tuple[str | int, ...]] = {}
     cancelled: str | None = None
     key: tuple[str, ...] = ()
     version: tuple[str, ...] = ()
@@ -163,6 +164,8 @@ class Source(Table):
         for key in ("amount", *of_orders, "latitude", "longitude", "weight"):
             if getattr(self, key) is not None and key not in needs + also_takes:
                 raise ValueError(f'{key} has no meaning with kind = "{self.kind}".')
+        if self.accepted_values and self.kind != "orders":
+            raise ValueError(f'accepted_values has no meaning with kind = "{self.kind}".')
         if self.version and not self.key:
             raise ValueError("version needs key, the columns that identify a row.")
         if self.refund_of and not self.order:

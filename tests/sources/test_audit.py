@@ -92,6 +92,18 @@ def test_a_rare_value_in_a_column_that_is_not_known_is_a_question(totals, column
         totals([order(sale, **{column: value}) for sale, value in mixed(SHOP, [good], bad)])
 
 
+@pytest.mark.parametrize(
+    ("column", "usual", "new"),
+    [("status", "bezahlt", "storniert"), ("transaction_type", "Sale", "Refund"), ("status", 3, 9)],
+)
+def test_a_value_that_first_appears_after_init_stops_the_run(totals, tmp_path, column, usual, new):
+    assert totals([order(sale, **{column: usual}) for sale in SHOP]) == planted(SHOP)
+    later = [order(sale, **{column: value}) for sale, value in mixed(SHOP, [usual], new)]
+    pd.DataFrame(later).to_csv(tmp_path / "orders.csv", index=False)
+    with pytest.raises(InputError, match=f'34 rows have a value in "{column}"'):
+        open_rows(load_job(tmp_path / "segmill.toml"), tmp_path / "later", None)
+
+
 def test_harmless_columns_ask_nothing(totals):
     def details(sale):
         rare = sale.no % 9 == 0

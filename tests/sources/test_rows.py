@@ -39,6 +39,19 @@ def test_a_null_keeps_a_row_under_exclude_and_drops_it_under_where(spend):
     assert spend(lines, where="note <> 'bad'") == {"ann": 1}
 
 
+def test_rows_under_a_new_status_are_pointed_out_and_then_refused(table):
+    rules = {"accepted_values": {"note": ["OK"]}, "cancelled": "note = 'void'"}
+    known = " ".join(f"{no},ann,@1,10,ok," for no in range(150))
+    known += " 200,ann,@2,900,void, 201,bo,@2,900,Delivered, 202,bo,@2,900,,"
+    assert table(known, **rules).notes == ()
+    [note] = table(f"{known} 300,bo,@3,10,clawback,", **rules).notes
+    assert '1 row has a value in "note"' in note
+    with pytest.raises(InputError, match="first is from 2026-01-03") as refusal:
+        table(f"{known} 300,bo,@3,50,clawback,", **rules)
+    assert "clawback" in refusal.value.private
+    assert not table(f"{known} 300,bo,@3,50,clawback,", as_of=date(2026, 1, 2), **rules).notes
+
+
 def test_a_filter_makes_no_copy_of_parquet(opened, tmp_path):
     frame = pd.DataFrame(
         {"who": [1, 2], "day": date(2026, 1, 1), "total": 5, "test": [True, False]}

@@ -87,6 +87,6 @@ class Comparison:
 def _digest(source: Source) -> str:
     """Defaults are left out, so that a setting which a later release adds changes nothing."""
     settings = source.model_dump_json(
-        exclude_defaults=True, exclude={**_LOCATION, "join": _LOCATION}
+        exclude_defaults=True, exclude={**_LOCATION, "accepted_values": True, "join": _LOCATION}
     )
     return sha256(settings.encode()).hexdigest()[:16]

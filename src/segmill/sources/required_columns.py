@@ -111,7 +111,8 @@ def of_job(
 
 
 def _of_rules(connection: Connection, rules: RowRules, raw: Raw) -> dict[str, Meaning]:
-    meanings = dict.fromkeys(rules.version, Meaning.NAMED_FEATURE)
+    meanings = _guessed(rules.accepted, Meaning.OTHER)
+    meanings |= dict.fromkeys(rules.version, Meaning.NAMED_FEATURE)
     meanings |= dict.fromkeys(
         filter(None, (*rules.key, rules.refund_of, rules.currency)), Meaning.KEY
     )

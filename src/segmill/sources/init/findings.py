@@ -44,6 +44,7 @@ class Findings:
     unknown: dict[Column, list[str]] = field(default_factory=dict)
     """Values that may or may not be those of sales."""
     doubts: list[Setting] = field(default_factory=list)
+    accepted: list[Setting] = field(default_factory=list)
 
     def add(self, treatment: str, column: Column, sql: str) -> None:
         self.understood.add(column)
@@ -65,6 +66,8 @@ class Findings:
             treatments = {**treatments, commonest: "commonest"}
         if unknown := [value for value, treatment in treatments.items() if treatment is None]:
             self.unknown[column] = unknown
+        if kept := [value for value, own in treatments.items() if own not in _WHY]:
+            self.accepted.append(Setting(column.name, kept, "a run stops if many rows have others"))
         width = max(len(value or "(blank)") for value in counts)
         self.remarks.append(f'Rows by "{column.name}":')
         for value, rows in counts.items():
@@ -78,7 +81,7 @@ class Findings:
         self.doubts.append(Setting(f"no sale by {column.name}", f"{sql} and {TO_DO}", why))
 
     def proposal(self) -> Proposal:
-        proposal = Proposal(remarks=self.remarks)
+        proposal = Proposal(remarks=self.remarks, accepted=self.accepted)
         for treatment, why in _WHY.items():
             if sql := " or ".join(self.tests[treatment]):
                 rows = self.survey.count(sql)

@@ -45,6 +45,7 @@ def write_job(source_path: Path | str, job_file: Path) -> list[str]:
     def job_of(proposal: Proposal) -> Job:
         settings: dict[str, object] = {s.key: s.value for s in proposal.settings if not s.open}
         settings["exclude"] = {s.key: s.value for s in proposal.exclusions if not s.open}
+        settings["accepted_values"] = {s.key: s.value for s in proposal.accepted}
         return parse_job({"source": {**settings, "path": url or str(source)}, "folder": folder})
 
     with TemporaryDirectory(prefix="segmill-") as temporary, database.connect() as connection:
@@ -148,7 +149,12 @@ def _said(choice: Setting) -> str:
 
 def _toml(top: list[Setting], proposal: Proposal, features: list[Setting]) -> str:
     choices, kind = proposal.settings, proposal.settings[0].value
-    sections = {"source": choices, "source.exclude": proposal.exclusions, "features": features}
+    sections = {
+        "source": choices,
+        "source.exclude": proposal.exclusions,
+        "source.accepted_values": proposal.accepted,
+        "features": features,
+    }
     if kind == "orders":
         has_zone = any(choice.key == "timezone" for choice in choices)
         sections |= {"source": choices + [_TIMEZONE] * (not has_zone), "features": _ORDER_FEATURES}

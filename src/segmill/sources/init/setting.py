@@ -27,12 +27,15 @@ class Proposal:
     exclusions: list[Setting] = field(default_factory=list)
     """The entries of `[source.exclude]`."""
     remarks: list[str] = field(default_factory=list)
+    accepted: list[Setting] = field(default_factory=list)
+    """The entries of `[source.accepted_values]`."""
 
     def __add__(self, other: Proposal) -> Proposal:
         return Proposal(
             self.settings + other.settings,
             self.exclusions + other.exclusions,
             self.remarks + other.remarks,
+            self.accepted + other.accepted,
         )
 
     def after(self, *settings: Setting) -> Proposal:

@@ -271,9 +271,10 @@ class Reading:
             is_sale = vocabulary.treatment(value) == "counts" or not is_ledger
             return "counts" if is_sale else self._by_amounts(rows)
 
+        if not values[1:] and column.filled == 1:
+            return dict.fromkeys(values, "counts") if is_ledger else {}
         treatments = {value: treatment(value) for value in values}
-        is_telling = set(treatments.values()) - {"counts"} or is_ledger
-        return treatments if is_telling and (values[1:] or column.filled < 1) else {}
+        return treatments if is_ledger or set(treatments.values()) - {"counts"} else {}
 
     def _undoing(self, column: Column, value: str) -> str | None:
         """The treatment of a type that says, in whatever words, that its row is no sale."""

@@ -111,6 +111,11 @@ def treatment(status: str) -> str | None:
     return None
 
 
+def means_a_sale(status: str) -> bool:
+    """Whether it says so by itself, as "delivered" does and "new" does not."""
+    return treatment(status) == "counts" and not is_like(status, "unfinished")
+
+
 def code_meanings(values: list[str]) -> dict[str, str]:
     """The treatments of a column's codes, which come with the commonest first."""
     for codes in _VALUES["codes"]:

@@ -42,4 +42,8 @@ def rows_that_count(
             raise InputError(f"{table.label}: every row is left out ({reasons}).")
     if rules.currency:
         require_one_currency(space, table, rules.currency, as_of, job.by)
+    for column, values in rules.accepted.items():
+        from segmill.sources.rows.accepted import require_accepted_values
+
+        table = require_accepted_values(space, table, column, values, as_of)
     return table

@@ -1,8 +1,8 @@
 """The job's settings for which rows count, with columns named as the source names them."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 from segmill.errors import InputError
 from segmill.job import Source
@@ -29,6 +29,8 @@ class RowRules:
     version: tuple[str, ...] = ()
     refund_of: str | None = None
     currency: str | None = None
+    accepted: Mapping[str, list[str]] = field(default_factory=dict)
+    """For some columns, the lower-case values that the rows that count may have."""
 
     @property
     def exclusions(self) -> tuple[Exclusion, ...]:
@@ -66,6 +68,10 @@ def row_rules(source: Source, columns: Collection[str], label: str, amount: str 
         tuple(column(name, "version") for name in source.version),
         column(source.refund_of, "refund_of") if source.refund_of else None,
         currency,
+        {
+            column(name, "accepted_values"): [str(value).lower() for value in values]
+            for name, values in source.accepted_values.items()
+        },
     )
 
 
