@@ -69,5 +69,5 @@ def _fill_in(
         outcome.too_early.append(night)
         return "too few customers yet"
     outcome.computed.append(night)
-    refit = f"; refitted, as {run.refit_reason}" if run.refit_reason else ""
+    refit = f"; fitted a model, as {run.refit_reason}" if run.refit_reason else ""
     return f"{run.customers:,} customers{refit}"

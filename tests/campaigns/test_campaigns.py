@@ -130,3 +130,13 @@ def test_the_interval_holds_no_effect_19_times_in_20_among_heavy_tails():
     assert {int(draw.sum()) for draw in draws} == {130}
     effects = [estimate_effect(spend, expected, draw) for draw in draws]
     assert 0.92 <= np.mean([effect.sign == 0 for effect in effects]) <= 0.98
+
+
+def test_one_large_order_in_a_small_control_group_is_no_evidence():
+    """One of the ten customers in its stratum is drawn, so chance does this one time in ten."""
+    is_control = draw_control(np.arange(50), 50, 0.1, "small")
+    spend = np.random.default_rng(0).uniform(0, 10, 50)
+    spend[np.flatnonzero(is_control)[0]] = 2_000
+    effect = estimate_effect(spend, np.ones(50), is_control)
+    assert effect.lift < -350
+    assert effect.sign == 0

@@ -154,7 +154,7 @@ def test_a_failure_halfway_leaves_the_old_file(tmp_path, name):
 
 
 def test_the_control_group_is_counted_over_every_batch(moved, monkeypatch):
-    monkeypatch.setattr("segmill.delivery.export.ROW_GROUP_ROWS", 16)
+    monkeypatch.setattr("segmill.delivery.output.ROW_GROUP_ROWS", 16)
     summary = moved.ok("export", "-o", "out.parquet", "--control", 0.5)
     assert summary["control_rows"] == sum(pq.read_table("out.parquet")["is_control"].to_pylist())
 

@@ -65,7 +65,9 @@ def test_a_night_restores_what_it_needs_and_names_it(nightly, name):
 def test_nights_go_on_without_a_deleted_run_or_last_nights_assignments(nightly):
     shutil.rmtree(gone := run_of(nightly, 1))
     truncate(cut := run_of(nightly, 3) / "assignments.parquet")
-    assert str(cut) in nightly.refusal("export", "-o", nightly.folder / "out.csv")
+    refusal = nightly.refusal("export", "-o", nightly.folder / "out.csv")
+    assert str(cut) in refusal
+    assert "verify --repair" in refusal
     outcome = nightly.cli("run", "--as-of", "2026-06-04", "--json")
     assert gone.name in outcome.err
     assert str(cut) in outcome.err

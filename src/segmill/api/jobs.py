@@ -12,15 +12,14 @@ from segmill.flows.forget import Erasure, run_forget
 from segmill.flows.groups import run_groups
 from segmill.flows.night import run_job
 from segmill.flows.preview import run_preview
+from segmill.flows.publish import run_publish
 from segmill.flows.verify import Verification, run_verify
 from segmill.job import Job, parse_job, parse_night
 from segmill.model.model import Model
 from segmill.runtime import filesystem, records
-from segmill.store.maintenance import release
 from segmill.store.outcomes import Outcomes
 from segmill.store.run import Run
 from segmill.store.store import Store
-from segmill.tasks.deliver import delivering
 
 JobLike = Job | Mapping[str, Any] | Path | str
 
@@ -51,17 +50,19 @@ def forget(ids: Iterable[object], job: JobLike = "segmill.toml") -> Erasure:
         return run_forget(as_job(job), [ids] if isinstance(ids, str) else list(map(str, ids)))
 
 
-def verify(job: JobLike = "segmill.toml", repair: bool = False) -> Verification:
+def verify(
+    job: JobLike = "segmill.toml", repair: bool = False, recompute: bool = False
+) -> Verification:
     """Check the files of the job's store, and with `repair` recover all that can be."""
     with in_full():
-        return run_verify(as_job(job), repair)
+        return run_verify(as_job(job), repair, recompute)
 
 
 def publish(job: JobLike, run: Run | str) -> None:
     """Publish a preview or a held run, given as the run or its id."""
     settings, run_id = as_job(job), run.run_id if isinstance(run, Run) else run
-    with in_full(), delivering(settings):
-        release(settings.for_group(Store.of(settings).group_of(run_id)), run_id)
+    with in_full():
+        run_publish(settings.for_group(Store.of(settings).group_of(run_id)), run_id)
 
 
 def as_job(job: JobLike) -> Job:

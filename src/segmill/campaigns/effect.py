@@ -2,7 +2,8 @@
 
 The outcome is adjusted for what was expected of each customer (CUPED). A few customers can spend
 more than a whole control group, so the interval does not assume a normal estimate: it comes from
-drawing the control group again, many times, in the way that it was drawn.
+drawing the control group again, many times, in the way that it was drawn. It holds the effects
+that such a randomization test would not reject.
 """
 
 from dataclasses import dataclass
@@ -42,9 +43,13 @@ def estimate_effect(outcome: Floats, expected: Floats, is_control: NDArray[np.bo
     stratum = stratum_of(np.arange(len(outcome)), len(outcome), int(is_control.sum()))
     adjusted = outcome - _slope(outcome, expected, stratum) * expected
     lift = adjusted[~is_control].mean() - adjusted[is_control].mean()
-    low, high = np.quantile(_redrawn(adjusted - lift * ~is_control, stratum), [0.025, 0.975])
+    errors = _errors(adjusted - lift * ~is_control, is_control, stratum)
+    # A draw that repeats the real one rejects no effect, and so counts in both tails.
+    tail = round(0.025 * DRAWS) - (DRAWS - len(errors))
+    if tail <= 0:
+        return Effect()
     means = outcome[~is_control].mean(), outcome[is_control].mean()
-    return Effect(*map(float, (lift, lift - high, lift - low, *means)))
+    return Effect(*map(float, (lift, lift - errors[-tail], lift - errors[tail - 1], *means)))
 
 
 def _slope(outcome: Floats, expected: Floats, stratum: NDArray[np.int64]) -> float:
@@ -57,12 +62,16 @@ def _within(values: Floats, stratum: NDArray[np.int64]) -> Floats:
     return values - (np.bincount(stratum, values) / np.bincount(stratum))[stratum]
 
 
-def _redrawn(values: Floats, stratum: NDArray[np.int64]) -> Floats:
-    """The differences of means that chance alone gives."""
+def _errors(values: Floats, is_control: NDArray[np.bool_], stratum: NDArray[np.int64]) -> Floats:
+    """Sorted, for each other draw: the error in the estimate at which it ties with the real one."""
     rng, sizes, centred = np.random.default_rng(0), np.bincount(stratum), _within(values, stratum)
     variances = np.bincount(stratum, centred**2) / sizes
     drawn, others = np.split(np.argsort(-variances), [DRAWN_STRATA])
     starts = (sizes.cumsum() - sizes)[drawn]
     picks = starts + (rng.random((DRAWS, len(drawn))) * sizes[drawn]).astype(np.int64)
     sums = centred[picks].sum(axis=1) + rng.normal(0, variances[others].sum() ** 0.5, DRAWS)
-    return -sums * (1 / len(sizes) + 1 / (len(values) - len(sizes)))
+    scale = 1 / len(sizes) + 1 / (len(values) - len(sizes))
+    # As far as a draw shares its control group with the real one, it shares that error too.
+    shared = scale * _within(is_control.astype(float), stratum)[picks].sum(axis=1)
+    is_other = ~is_control[picks].all(axis=1)
+    return np.sort(-scale * sums[is_other] / (1 - shared[is_other]))

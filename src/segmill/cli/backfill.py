@@ -1,13 +1,12 @@
 """`segmill backfill`"""
 
 from argparse import Namespace
-from typing import cast
 
 from segmill.cli import tracking
 from segmill.cli.summary import held_as_json
-from segmill.cli.terminal import progress, say, show_json
+from segmill.cli.terminal import say, show_json
 from segmill.delivery.alerts import load_job_or_alert
-from segmill.flows.nights import Backfill, run_backfill
+from segmill.flows.nights import run_backfill
 from segmill.runtime import records
 
 
@@ -15,14 +14,7 @@ def main(arguments: Namespace) -> None:
     job = load_job_or_alert(arguments.config)
     nights = arguments.start, arguments.end, arguments.every, arguments.force
     with held_as_json(arguments.json):
-        if tracking.is_wanted(arguments.prefect):
-            from segmill.flows.backfill import backfill
-
-            with tracking.calling_prefect(arguments.config):
-                outcome = cast(Backfill, backfill(*nights, arguments.config.absolute()))
-        else:
-            with progress():
-                outcome = run_backfill(job, *nights)
+        outcome = tracking.compute(arguments, "backfill", lambda: run_backfill(job, *nights))
     if arguments.json:
         show_json(records.plain(outcome))
         return

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pyarrow.parquet as pq
 
 from segmill.cli import tracking
-from segmill.cli.run import run_tracked, show_published
+from segmill.cli.run import show_published
 from segmill.cli.terminal import progress, say
 from segmill.errors import InputError
 from segmill.flows.nights import run_backfill
@@ -54,7 +54,7 @@ def main(arguments: Namespace) -> None:
         os.environ.setdefault("PREFECT_HOME", str(folder.absolute() / ".prefect"))
         say("Running last night as a Prefect flow. Its temporary server takes a while to start.")
     tracking.is_wanted(asked=True)
-    run = run_tracked(job_file, refit=True)
+    run = tracking.call_flow("segment", job_file, refit=True)
     say("")
     show_published(job, run)
     say("", f"To see the flow in Prefect's UI: segmill serve -c {job_file}")

@@ -6,12 +6,12 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout, suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from segmill.cli import tracking
 from segmill.cli.preview import show_preview
 from segmill.cli.summary import as_json
-from segmill.cli.terminal import paragraph, progress, say, show_json, show_table
+from segmill.cli.terminal import paragraph, say, show_json, show_table
 from segmill.errors import HeldError, InputError, NotFoundError, SegmillError, suggestion
 from segmill.job import Job, chosen_group, load_job
 from segmill.runtime import records
@@ -65,18 +65,9 @@ def _run(job: Job, _: Command, arguments: Namespace) -> None:
     from segmill.flows.groups import run_groups
 
     night = arguments.as_of, arguments.refit, arguments.preview
-
-    def compute() -> Outcomes[Run]:
-        if tracking.is_wanted(arguments.prefect):
-            from segmill.flows.segment import segment
-
-            return cast(Any, segment(arguments.config.absolute(), *night))
-        with progress():
-            return run_groups(job, *night)
-
     status = "preview" if arguments.preview else "published"
     with _showing(lambda outcomes: _show_runs(job, outcomes, status, arguments.json)) as show:
-        show(compute())
+        show(tracking.compute(arguments, "segment", lambda: run_groups(job, *night)))
 
 
 def _backfill(job: Job, _: Command, arguments: Namespace) -> None:
@@ -96,14 +87,7 @@ def _backfill(job: Job, _: Command, arguments: Namespace) -> None:
         show_table(["Group", "Nights published", "Already done"], rows, "lrr")
 
     with _showing(show_nights) as show:
-        if tracking.is_wanted(arguments.prefect):
-            from segmill.flows.backfill import backfill
-
-            show(cast(Any, backfill(*nights, arguments.config.absolute())))
-        else:
-            with progress():
-                outcomes = backfill_groups(job, *nights)
-            show(outcomes)
+        show(tracking.compute(arguments, "backfill", lambda: backfill_groups(job, *nights)))
 
 
 @contextmanager

@@ -15,13 +15,14 @@ def main(arguments: Namespace) -> None:
     if arguments.json:
         show_json(records.plain(lift))
         return
-    say(f"{lift.campaign}: the {lift.days_seen} days after {lift.as_of}", style="bold")
+    say(f"{lift.campaign}: the {lift.days} days after {lift.as_of}", style="bold")
     paragraph(lift.verdict)
     if lift.spend.lift is None:
         return
     parts = [lift.overall, *(lift.segments if lift.segments[1:] else ())]
     rows = [
         [
+            part.segment_id or "",
             part.segment_name or "Everyone",
             f"{part.contacted:,}",
             f"{part.control:,}",
@@ -32,7 +33,9 @@ def main(arguments: Namespace) -> None:
     ]
     say("")
     show_table(
-        ["", "Contacted", "Control", "Extra spend each", "Purchase rate, points"], rows, "lrrrr"
+        ["Id", "Segment", "Contacted", "Control", "Extra spend each", "Purchase rate, points"],
+        rows,
+        "rlrrrr",
     )
     total = [
         each * lift.contacted

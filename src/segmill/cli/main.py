@@ -57,8 +57,9 @@ def _run(arguments: argparse.Namespace) -> None:
     except Exception as error:
         if explained := filesystem.explain(error):
             raise explained from None
-        if not isinstance(error, SegmillError | BrokenPipeError):
-            import_module("segmill.cli.verify").blame_damage(arguments.config)
+        is_foreseen = isinstance(error, SegmillError) and "/runs/" not in error.private
+        if not (is_foreseen or isinstance(error, BrokenPipeError)):
+            import_module("segmill.cli.verify").blame_damage(arguments.config, error)
         raise
 
 

@@ -4,17 +4,13 @@ from argparse import Namespace
 
 from segmill.cli.summary import identity
 from segmill.cli.terminal import progress, say, show_json
+from segmill.flows.publish import run_publish
 from segmill.job import load_job
-from segmill.store.maintenance import release
-from segmill.tasks.deliver import delivering
-from segmill.tasks.history import refresh_report
 
 
 def main(arguments: Namespace) -> None:
-    job = load_job(arguments.config)
-    with progress(), delivering(job):
-        run = release(job, arguments.run)
-    refresh_report(job, run.run_id)
+    with progress():
+        run = run_publish(load_job(arguments.config), arguments.run)
     if arguments.json:
         show_json(identity(run))
     else:

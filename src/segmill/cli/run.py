@@ -2,14 +2,12 @@
 
 import os
 from argparse import Namespace
-from datetime import date
-from pathlib import Path
-from typing import cast
+from functools import partial
 
 from segmill.cli import tracking
 from segmill.cli.preview import show_preview
 from segmill.cli.summary import as_json, held_as_json, show_run
-from segmill.cli.terminal import progress, say, show_json
+from segmill.cli.terminal import say, show_json
 from segmill.delivery.alerts import load_job_or_alert
 from segmill.flows.night import run_job
 from segmill.flows.preview import run_preview
@@ -20,43 +18,23 @@ from segmill.store.store import Store
 
 def main(arguments: Namespace) -> None:
     job = load_job_or_alert(arguments.config)
-    if arguments.preview:
-        _preview(job, arguments)
-        return
+    in_process = partial(
+        run_preview if arguments.preview else run_job, job, arguments.as_of, arguments.refit
+    )
     with held_as_json(arguments.json):
-        if tracking.is_wanted(arguments.prefect):
-            run = run_tracked(arguments.config, arguments.as_of, arguments.refit)
+        run = tracking.compute(arguments, "segment", in_process)
+    if arguments.preview:
+        report = f"{Store.of(job).root}/runs/{run.run_id}/report.html"
+        if arguments.json:
+            show_json(as_json(run, "preview") | {"report": report})
         else:
-            with progress():
-                run = run_job(job, arguments.as_of, arguments.refit)
-    if arguments.json:
+            show_preview(run, report)
+    elif arguments.json:
         show_json(as_json(run, "published"))
     else:
         show_published(job, run)
         if not arguments.as_of and (age := (job.source.today() - run.as_of).days) > 2:
             say(f"The data ended {age:,} days ago. With --as-of, a stale source holds the night.")
-
-
-def _preview(job: Job, arguments: Namespace) -> None:
-    if tracking.is_wanted(arguments.prefect):
-        run = run_tracked(arguments.config, arguments.as_of, arguments.refit, preview=True)
-    else:
-        with progress():
-            run = run_preview(job, arguments.as_of, arguments.refit)
-    report = f"{Store.of(job).root}/runs/{run.run_id}/report.html"
-    if arguments.json:
-        show_json(as_json(run, "preview") | {"report": report})
-    else:
-        show_preview(run, report)
-
-
-def run_tracked(
-    job_file: Path, as_of: date | None = None, refit: bool = False, preview: bool = False
-) -> Run:
-    from segmill.flows.segment import segment
-
-    with tracking.calling_prefect(job_file):
-        return cast(Run, segment(job_file.absolute(), as_of, refit, preview))
 
 
 def show_published(job: Job, run: Run) -> None:

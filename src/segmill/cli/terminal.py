@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from segmill.runtime.progress import log
+from segmill.runtime.progress import log, with_group
 
 
 def say(*lines: str, style: str | None = None) -> None:
@@ -51,7 +51,7 @@ def progress() -> Iterator[None]:
         class Teller(logging.Handler):
             def emit(self, record: logging.LogRecord) -> None:
                 if record.levelno >= logging.INFO:
-                    console.print(Text(record.getMessage()), soft_wrap=True)
+                    console.print(Text(with_group(record.getMessage())), soft_wrap=True)
                 elif spinner:
                     spinner.update(Text(record.getMessage()))
 

@@ -2,10 +2,13 @@
 
 import os
 import tomllib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from argparse import Namespace
+from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+from segmill.cli.terminal import progress
 from segmill.delivery.alerts import Alerter
 from segmill.errors import TransientError
 
@@ -17,6 +20,10 @@ OWN_SERVER = {
     "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "http://127.0.0.1",
     "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+}
+_PARAMETERS = {
+    "segment": ("as_of", "refit", "preview"),
+    "backfill": ("start", "end", "every", "force"),
 }
 
 
@@ -41,13 +48,22 @@ def is_wanted(asked: bool) -> bool:
     return asked or bool(api_url())
 
 
-@contextmanager
-def calling_prefect(job_file: Path) -> Iterator[None]:
+def compute[Result](arguments: Namespace, flow: str, in_process: Callable[[], Result]) -> Result:
+    """Run `segment` or `backfill` as a flow if Prefect is wanted, and otherwise `in_process`."""
+    if is_wanted(arguments.prefect):
+        given = {name: getattr(arguments, name) for name in _PARAMETERS[flow]}
+        return call_flow(flow, arguments.config, **given)
+    with progress():
+        return in_process()
+
+
+def call_flow(name: str, job_file: Path, **parameters: object) -> Any:
     """A flow reports its own errors, but cannot begin while the server is down."""
     import httpx
 
+    flow = getattr(import_module(f"segmill.flows.{name}"), name)
     try:
-        yield
+        return flow(job_file=job_file.absolute(), **parameters)
     except (RuntimeError, httpx.HTTPError) as error:
         problem = (
             f"Prefect could not track the run ({type(error.__cause__ or error).__name__}). "

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from segmill.cli.terminal import progress, say, show_json
-from segmill.errors import DamageError
+from segmill.errors import DamageError, SegmillError
 from segmill.flows.verify import run_verify
 from segmill.job import load_job
 from segmill.runtime import records
@@ -28,17 +28,21 @@ def main(arguments: Namespace) -> None:
         more = f" Problems in all: {len(found.problems):,}." if found.problems[1:] else ""
         raise DamageError(found.problems[0] + more)
     if not arguments.json:
-        say(f"The store is sound. Runs checked: {found.runs:,}.")
+        say(f"The {'rest of the ' * bool(found.lost)}store is sound. Runs checked: {found.runs:,}.")
+        if found.lost:
+            say("To compute a night again with today's settings: segmill run --as-of DATE")
         if arguments.recompute:
             say("Nothing in the latest night differs from a full computation.")
 
 
-def blame_damage(job_file: Path) -> None:
-    """After an unforeseen failure: raises an error that names a damaged file, if there is one."""
+def blame_damage(job_file: Path, error: Exception) -> None:
+    """Raises an error that names a damaged file, if one may have caused this error."""
     damage = []
     with suppress(Exception):
         store = Store.of(load_job(job_file))
         for part in store, *map(store.group, store.groups()):
             damage += find_damage(part, part.manifest(), in_full=False)
+    if isinstance(error, SegmillError):
+        damage = [each for each in damage if str(each.folder / each.name) in error.private]
     if damage:
         raise DamageError(f"{damage[0]}.") from None

@@ -191,6 +191,8 @@ def _cluster(model: Model, x: Matrix, label: int) -> int:
 def _reasons(model: Model, values: Floats, x: Matrix, own: int, second: int) -> list[Reason]:
     preprocessing = model.preprocessing
     centres = preprocessing.restore(model.scorer.centres)[0]
+    # Centres are kept in float32, so a mean of 0 comes back as a tiny number.
+    centres = np.where(np.abs(centres) < 1e-6 * np.abs(centres).max(axis=0), 0, centres)
     pulls = np.zeros(len(model.features))
     if own >= 0 and isinstance(preprocessing, Preprocessing):
         pulls = _pulls(model, preprocessing, values, x, own, second)

@@ -12,12 +12,11 @@ from segmill.delivery.audience import Audience, list_customers
 from segmill.delivery.campaign_list import record_campaign
 from segmill.delivery.entities import in_control_group
 from segmill.delivery.groups import list_groups
-from segmill.delivery.output import output_to
+from segmill.delivery.output import output_to, tables_of
 from segmill.errors import InputError
 from segmill.job import Job
 from segmill.runtime import database
 from segmill.runtime.arrays import from_numpy, to_numpy, whole
-from segmill.runtime.partitions import ROW_GROUP_ROWS
 from segmill.store.store import Store
 
 DEFAULT_CONTROL = 0.1
@@ -75,9 +74,7 @@ def export(
 
         def tables() -> Iterator[pa.Table]:
             nonlocal held_out
-            reader = connection.sql(query).to_arrow_reader(ROW_GROUP_ROWS)
-            for batches in ([batch] for batch in reader) if rows else [[]]:
-                table = pa.Table.from_batches(batches, reader.schema)
+            for table in tables_of(connection, query):
                 if control and campaign is None:
                     flags = in_control_group(whole(table["entity_id"]), control)
                     table = table.append_column("is_control", from_numpy(flags))

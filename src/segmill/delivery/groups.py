@@ -1,19 +1,17 @@
 """Files that hold the rows of several groups."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from tempfile import mkdtemp
 
-import pyarrow as pa
-
 from segmill.delivery.audience import Audience, Listing, list_customers
-from segmill.delivery.output import Output
+from segmill.delivery.intake import as_source
+from segmill.delivery.output import Output, tables_of
 from segmill.errors import DamageError, InputError, NotFoundError
 from segmill.job import Job
 from segmill.runtime import database
-from segmill.runtime.partitions import ROW_GROUP_ROWS
 from segmill.sources import groups
 from segmill.sources.opening import open_table
 from segmill.store.catalog import of_groups
@@ -84,22 +82,13 @@ def write_together(files: Mapping[str, Path], output: Output) -> int:
     )
     with database.connect(output.scratch) as connection:
         [(rows,)] = connection.execute(f"select count(*) from ({query})").fetchall()
-        reader = connection.sql(query).to_arrow_reader(ROW_GROUP_ROWS)
-
-        def tables() -> Iterator[pa.Table]:
-            for batches in ([batch] for batch in reader) if rows else [[]]:
-                yield pa.Table.from_batches(batches, reader.schema)
-
-        output.write(tables(), rows)
+        output.write(tables_of(connection, query), rows)
     return int(rows)
 
 
 def divide_file(job: Job, file: Path, scratch: Path) -> dict[str, Path]:
     """A file of new rows, as a folder of Parquet for each group that it names."""
-    source = job.source.model_copy(
-        update={"path": str(file.absolute()), "id": None}
-        | dict.fromkeys(("table", "query", "postgres", "database"))
-    )
+    source = as_source(job, file).model_copy(update={"id": None})
     table = open_table(job, source, scratch, None)
     tables = groups.split(job, table, scratch)
     return {name: Path(own.files[0]).parent for name, own in tables.items()}

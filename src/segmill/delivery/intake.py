@@ -26,9 +26,7 @@ def features_of_file(
         settings = job.model_copy(update={"source": source, "features": spec.settings, "by": None})
         return _extract(open_source(settings, scratch, as_of), spec, night, as_of, scratch)
 
-    elsewhere = {"path": str(file.absolute()), "table": None, "query": None}
-    elsewhere |= {"postgres": None, "database": None}
-    source = job.source.model_copy(update=elsewhere)
+    source = as_source(job, file)
     columns = column_names(job, source, scratch)
     missing = _missing(model, columns)
     if missing and (queried := _through_query(job, source, scratch)):
@@ -74,6 +72,12 @@ def features_of_file(
     # A file of features is a customer table, whatever the job's own source is.
     table = OpenedSource(Source(id=key, timezone=source.timezone), rows)
     return _extract(table, spec, night, as_of, scratch)
+
+
+def as_source(job: Job, file: Path) -> Source:
+    """The job's source, with this file in place of its own rows."""
+    places = dict.fromkeys(("table", "query", "postgres", "database"))
+    return job.source.model_copy(update={"path": str(file.absolute()), **places})
 
 
 def _missing(model: Model, columns: Collection[str]) -> list[str]:

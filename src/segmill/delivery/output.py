@@ -20,7 +20,9 @@ from segmill.delivery.entities import as_text
 from segmill.errors import InputError
 from segmill.job import Job
 from segmill.limits import MAX_SHEET_ROWS
+from segmill.runtime import database
 from segmill.runtime.arrays import strings, to_numpy, whole
+from segmill.runtime.partitions import ROW_GROUP_ROWS
 from segmill.sources.readers import files
 
 # Text that a spreadsheet would run as a formula. A signed number, or a telephone number, can do no
@@ -140,6 +142,13 @@ def output_to(path: Path, job: Job, *inputs: Path) -> Iterator[Output]:
             raise InputError(f"{path} is an input, and would be lost. Choose another output.")
     with TemporaryDirectory(prefix=".segmill-", dir=path.parent) as scratch:
         yield Output(path, Path(scratch).absolute())
+
+
+def tables_of(connection: database.Connection, query: str) -> Iterator[pa.Table]:
+    """A query's rows for `Output.write`, which needs an empty table if there are none."""
+    reader = connection.sql(query).to_arrow_reader(ROW_GROUP_ROWS)
+    tables = (pa.Table.from_batches([batch]) for batch in reader)
+    return chain([next(tables, pa.Table.from_batches([], reader.schema))], tables)
 
 
 def _cells(name: str, column: pa.ChunkedArray) -> list[Any]:

@@ -109,7 +109,8 @@ class Store:
     def relation(self, table: str, *runs: Entry) -> str:
         """SQL for one table over some runs."""
         if len(runs) == 1 and f"{table}.parquet" in runs[0].lost:
-            raise DamageError(f"{self.folder(runs[0]) / table}.parquet was lost.")
+            advice = f"Compute that night again: `segmill run --as-of {runs[0].as_of}`."
+            raise DamageError(f"{self.folder(runs[0]) / table}.parquet was lost.", advice)
         return f"({view(self.root, runs, table)})"
 
     def files(self, table: str, run: Entry) -> list[str]:
