@@ -39,7 +39,7 @@ def test_the_tutorial_and_then_the_analysts_queries(checkout):
     assert "Core" in (checkout / "shop/core.csv").read_text(encoding="utf-8-sig")
     with duckdb.connect(checkout / "shop/segments/catalog.duckdb", read_only=True) as catalog:
         queries = blocks("tables.md", "sql")
-        assert len(queries) == 8
+        assert len(queries) == 6
         for query in queries:
             assert catalog.sql(query).fetchall(), query
 

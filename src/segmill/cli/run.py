@@ -34,7 +34,7 @@ def main(arguments: Namespace) -> None:
     else:
         show_published(job, run)
         if not arguments.as_of and (age := (job.source.today() - run.as_of).days) > 2:
-            say(f"The data ended {age:,} days ago. With --as-of, a stale source holds the night.")
+            say(f"The data ended {age:,} days ago, so that day was taken as the night.")
 
 
 def show_published(job: Job, run: Run) -> None:

@@ -32,7 +32,8 @@ def main(arguments: Namespace) -> None:
         with ExitStack() as stack:
             server = None
             if not tracking.api_url():
-                home = next(iter(jobs)).parent / ".prefect"
+                homes = [file.parent / ".prefect" for file in jobs]
+                home = next((each for each in homes if each.is_dir()), homes[0])
                 server = stack.enter_context(Server(home, arguments.port))
             for alerter in alerters:
                 stack.enter_context(alerter.if_killed(KILLED))
