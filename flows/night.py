@@ -21,7 +21,6 @@ from segmill.forecast.forecast import with_forecast
 from segmill.job import Job
 from segmill.model.refit import reason_to_refit
 from segmill.model.rescaling import deferring_forecast
-from segmill.runtime.machine import load_numba_in_background
 from segmill.runtime.progress import timing
 from segmill.sources.source import OpenedSource
 from segmill.store.baseline import Baseline, find_baseline
@@ -52,7 +51,6 @@ def run_job(
     job: Job, as_of: date | None = None, refit: bool = False, source: OpenedSource | None = None
 ) -> Run:
     """Segment every customer as of one night, and publish the result unless a check holds it."""
-    load_numba_in_background()
     with (
         alerting(job),
         delivering(job),

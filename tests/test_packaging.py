@@ -65,7 +65,7 @@ def test_the_demo_keeps_out_of_another_jobs_folder(project):
     [
         ("--help", "duckdb numpy pydantic"),
         ("status", "numba pandas prefect"),
-        ("run", "pandas prefect scipy.linalg.blas sklearn"),
+        ("run", "numba pandas prefect scipy sklearn"),
     ],
 )
 def test_commands_do_not_import_what_they_do_not_need(project, command, unwanted):

@@ -174,16 +174,15 @@ def test_rows_of_another_width_are_refused():
         Centroids([[0, 0]]).assign(np.zeros((1, 3), "f4"))
 
 
-def test_a_cpu_without_avx_agrees_and_cached_code_loads_without_scipy_linalg(tmp_path):
+def test_a_cpu_without_avx_agrees(tmp_path):
     x = overlapping(1001, 5)
     np.save(tmp_path / "x.npy", x)
     script = (
-        "import sys, numpy; from segmill.model.algorithms.kmeans.lloyd import Points, lloyd;"
+        "import sys, numpy; from segmill.model.algorithms.kmeans.lloyd import TILE, Points, lloyd;"
         "x = numpy.load(sys.argv[1]);"
-        "print(lloyd(Points(x), x[:7]).centres.tolist(), 'scipy.linalg' in sys.modules)"
+        "print(lloyd(Points(x), x[:7]).centres.tolist(), TILE)"
     )
     generic = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     command = [sys.executable, "-c", script, tmp_path / "x.npy"]
-    subprocess.check_output(command, env=generic)
-    cached = subprocess.check_output(command, env=generic, text=True)
-    assert cached == f"{lloyd(Points(x), x[:7]).centres.tolist()} False\n"
+    printed = subprocess.check_output(command, env=generic, text=True)
+    assert printed == f"{lloyd(Points(x), x[:7]).centres.tolist()} 16\n"

@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from segmill.forecast.inputs import Inputs
+from segmill.forecast.inputs import Inputs, kernels
 from segmill.runtime.arrays import Floats
 
 Family = Literal["poisson", "logistic"]
@@ -56,10 +56,8 @@ def fit_regression(
 
 
 def linear_predictor(inputs: Inputs, intercept: float, coefficients: Sequence[float]) -> np.ndarray:
-    # Not BLAS, whose rounding depends on a customer's place in the batch.
     total = np.full(inputs.shape[1], intercept, np.float32)
-    for row, coefficient in zip(inputs, coefficients, strict=True):
-        total += row * np.float32(coefficient)
+    kernels.add_terms(inputs, np.array(coefficients, np.float32), total)
     return total
 
 

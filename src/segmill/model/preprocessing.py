@@ -12,8 +12,10 @@ from segmill.features.feature import Feature
 from segmill.features.roles import guess_roles
 from segmill.job import Features
 from segmill.model.algorithms.interface import Matrix
-from segmill.runtime.arrays import Floats, read_only
+from segmill.runtime.arrays import Floats
+from segmill.runtime.kernels import Kernels
 
+_kernels = Kernels("segmill.model.scaling_kernels")
 Flags = NDArray[np.bool_]
 
 OUTLIER_SPREADS = 4.0
@@ -65,11 +67,9 @@ class Scaling:
         return len(self.feature.levels) or 1
 
     def transform(self, values: Floats) -> Floats:
-        from segmill.model.scaling_kernels import transform
-
         ceiling, result = np.inf if self.ceiling is None else self.ceiling, np.empty(len(values))
         constants = float(self.fill), float(ceiling), float(self.log_unit or 0)
-        transform(read_only(values.astype(float, copy=False)), *constants, result)
+        _kernels.transform(values.astype(float, copy=False), *constants, result)
         return result
 
     def real(self, standardized: Floats) -> Floats:
@@ -152,8 +152,6 @@ class Preprocessing:
 
     def standardize(self, values: Floats) -> tuple[Matrix, Flags]:
         """Like `apply`, but before any PCA and with a row per column."""
-        from segmill.model.scaling_kernels import standardize
-
         spans = self.spans
         columns = np.empty((spans[-1].stop, len(values)), np.float32)
         is_outlier = np.zeros(len(values), bool)
@@ -163,7 +161,7 @@ class Preprocessing:
                 columns[span] = (column == np.arange(scaling.width)[:, None]) * LEVEL_HEIGHT
                 continue
             usual = scaling.usual or (-np.inf, np.inf)
-            standardize(
+            _kernels.standardize(
                 column, scaling.centre, scaling.scale, usual, columns[span.start], is_outlier
             )
         return columns, is_outlier

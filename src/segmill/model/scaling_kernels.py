@@ -1,19 +1,18 @@
 """The compiled loops of `Scaling`."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from segmill.model.algorithms.interface import Matrix
 from segmill.model.preprocessing import FARTHEST
 from segmill.runtime.arrays import Floats
-from segmill.runtime.compiling import kernel
+from segmill.runtime.compiling import inlined, kernel
 
 _ROOT_HALF_BITS = int(np.float64(0.5**0.5).view(np.int64))
 _LN_2, _LARGEST = float(np.log(2)), float(np.finfo(float).max)
 
 
-@numba.njit(inline="always")
+@inlined
 def _log(value: float) -> float:
     """For a finite value from 1 up. Unlike the C library's, it runs on several values at once."""
     bits = np.float64(value).view(np.int64)

@@ -46,13 +46,6 @@ def from_numpy(values: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> 
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, data])
 
 
-def read_only(array: NDArray[Any]) -> NDArray[Any]:
-    """A C-ordered view. numba would otherwise compile once for writable input and once for not."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
-
-
 def strings(texts: Sequence[str]) -> pa.Array:
     encoded = [text.encode() for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)

@@ -66,5 +66,7 @@ def _range_repeats(seen: Sequence[Seen], number: int) -> bool:
 
 
 def _sort_and_compare(hashes: Hashes) -> bool:
-    hashes.sort()
+    if middle := len(hashes) // 2:
+        hashes.partition(middle)
+    list(machine.in_parallel(np.ndarray.sort, (hashes[:middle], hashes[middle:])))
     return bool((hashes[1:] == hashes[:-1]).any())

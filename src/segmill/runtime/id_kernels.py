@@ -7,7 +7,7 @@ import numpy as np
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from segmill.runtime.compiling import kernel
+from segmill.runtime.compiling import inlined, kernel
 
 Bytes = NDArray[np.uint8]
 Codes = NDArray[np.int32]
@@ -15,13 +15,19 @@ Longs = NDArray[np.int64]
 _MOST_DIGITS = 19
 
 
-@numba.njit(inline="always")
+@inlined
 def mixed(number: Any) -> Any:
-    """SplitMix64, as in `ids.mix`."""
+    """SplitMix64."""
     bits = np.uint64(number) + np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
+
+
+@kernel
+def mix_all(numbers: Longs, hashes: NDArray[np.uint64]) -> None:
+    for row in range(len(numbers)):
+        hashes[row] = mixed(numbers[row])
 
 
 @intrinsic
@@ -37,7 +43,7 @@ def _load_word(_: Any, data: Any, start: Any) -> Any:
     return numba.uint64(data, numba.int64), generate
 
 
-@numba.njit(inline="always")
+@inlined
 def _word(data: Bytes, start: int, end: int) -> Any:
     """The eight bytes from `start`, with zeros from `end` on. Words sort as their texts do."""
     if end - start >= 8:
@@ -53,19 +59,27 @@ def _word(data: Bytes, start: int, end: int) -> Any:
 
 
 @kernel
-def fold_bytes(data: Bytes, ends: Longs) -> NDArray[np.uint64]:
+def has_text(data: Bytes, ends: Codes, results: NDArray[np.bool_]) -> None:
+    """Whether each text has anything but ASCII white space."""
+    for row in range(len(results)):
+        index, end = ends[row], ends[row + 1]
+        while index < end and (data[index] == ord(" ") or ord("\t") <= data[index] <= ord("\r")):
+            index += 1
+        results[row] = index < end
+
+
+@kernel
+def fold_bytes(data: Bytes, ends: Codes, hashes: NDArray[np.uint64]) -> None:
     """FNV-1a of each text."""
-    hashes = np.empty(len(ends) - 1, np.uint64)
     for row in range(len(hashes)):
         folded = np.uint64(0xCBF29CE484222325)
         for byte in data[ends[row] : ends[row + 1]]:
             folded = (folded ^ np.uint64(byte)) * np.uint64(0x100000001B3)
         hashes[row] = folded
-    return hashes
 
 
 @kernel
-def text_keys(data: Bytes, ends: Longs, keys: Longs) -> None:
+def text_keys(data: Bytes, ends: Codes, keys: Longs) -> None:
     """The number that a text spells without leading zeros, or else a hash of the text."""
     for row in range(len(keys)):
         start, end = ends[row], ends[row + 1]
@@ -105,7 +119,7 @@ def rank_numbers(boundaries: Longs, numbers: Longs, ranks: Codes) -> None:
 
 
 @kernel
-def text_prefixes(data: Bytes, ends: Longs, shared: Bytes, prefixes: Longs) -> None:
+def text_prefixes(data: Bytes, ends: Codes, shared: Bytes, prefixes: Longs) -> None:
     """A number for each text that never falls as the texts rise: its eight bytes after `shared`."""
     for row in range(len(prefixes)):
         start, end = ends[row], ends[row + 1]
@@ -120,39 +134,73 @@ def text_prefixes(data: Bytes, ends: Longs, shared: Bytes, prefixes: Longs) -> N
 
 
 @kernel
-def code_dense_numbers(numbers: Longs, lowest: int, slots: Codes, codes: Codes) -> Longs:
-    """The distinct numbers in order. `slots` has a zero for every number in their range."""
+def code_dense_numbers(
+    numbers: Longs, lowest: int, slots: Codes, codes: Codes, found: Longs
+) -> int:
+    """Count the distinct numbers, and list them in order in `found`, which has a spare place.
+
+    `slots` has a zero for every number in their range.
+    """
     for number in numbers:
         slots[np.uint64(number - lowest)] = 1
-    found, count = np.empty(min(len(slots), len(numbers)) + 1, np.int64), 0
+    count = 0
     for slot in range(len(slots)):
         found[count], is_present, slots[slot] = lowest + slot, slots[slot], count
         count += is_present
     for row in range(len(numbers)):
         codes[row] = slots[np.uint64(numbers[row] - lowest)]
-    return found[:count]
+    return count
+
+
+@inlined
+def _slot_of(key: int, keys: Longs, slots: Codes) -> Any:
+    """The slot that holds a key's place in `keys`, or else a free one, by linear probing.
+
+    `slots` has -1 in more places than there are keys, and its length is a power of two.
+    """
+    mask = np.uint64(len(slots) - 1)
+    slot = mixed(key) & mask
+    while slots[slot] >= 0 and keys[np.uint32(slots[slot])] != key:
+        slot = (slot + np.uint64(1)) & mask
+    return slot
+
+
+@kernel
+def code_keys(keys: Longs, slots: Codes, codes: Codes, firsts: Codes) -> int:
+    """Number the keys as they first appear, note those rows, and count them. It spoils `keys`."""
+    count = 0
+    for row in range(len(keys)):
+        slot = _slot_of(keys[row], keys, slots)
+        if slots[slot] < 0:
+            slots[slot], keys[count], firsts[count] = count, keys[row], row
+            count += 1
+        codes[row] = slots[slot]
+    return count
+
+
+@kernel
+def are_coded(data: Bytes, ends: Codes, known: Bytes, known_ends: Codes, codes: Codes) -> bool:
+    """Whether each text equals the known one that its code stands for."""
+    differences = np.uint64(0)
+    for row in range(len(codes)):
+        start, end, code = np.int64(ends[row]), np.int64(ends[row + 1]), np.int64(codes[row])
+        other, other_end = np.int64(known_ends[code]), np.int64(known_ends[code + 1])
+        differences |= np.uint64((end - start) ^ (other_end - other))
+        for at in range(0, end - start, 8):
+            differences |= _word(data, start + at, end) ^ _word(known, other + at, other_end)
+    return not differences
 
 
 @kernel
 def find_keys(known: Longs, keys: Longs, slots: Codes, places: Longs) -> None:
-    """Each key's place among the known ones, or -1, by a hash table with linear probing.
-
-    `slots` has -1 in more places than there are known keys, and its length is a power of two.
-    """
-    mask = np.uint64(len(slots) - 1)
+    """Each key's place among the known ones, or -1."""
     for place in range(len(known)):
-        slot = mixed(known[place]) & mask
-        while slots[slot] >= 0:
-            slot = (slot + np.uint64(1)) & mask
-        slots[slot] = place
+        slots[_slot_of(known[place], known, slots)] = place
     following = 0
     for row in range(len(keys)):
         # Both lists often run in the same order.
         if following == len(known) or known[np.uint64(following)] != keys[row]:
-            slot = mixed(keys[row]) & mask
-            while slots[slot] >= 0 and known[np.uint32(slots[slot])] != keys[row]:
-                slot = (slot + np.uint64(1)) & mask
-            places[row] = slots[slot]
+            places[row] = slots[_slot_of(keys[row], known, slots)]
         else:
             places[row] = following
         following = places[row] + 1 if places[row] >= 0 else following

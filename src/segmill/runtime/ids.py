@@ -7,22 +7,22 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from segmill.runtime.arrays import Floats, read_only, to_numpy
+from segmill.runtime.arrays import Floats, to_numpy
+from segmill.runtime.kernels import Kernels
 
+_kernels = Kernels("segmill.runtime.id_kernels")
 Hashes = NDArray[np.uint64]
 
 
 def has_id(ids: pa.Array) -> NDArray[np.bool_]:
     if pa.types.is_floating(ids.type):
         return ~np.isnan(to_numpy(ids, null=np.nan))
-    if pa.types.is_string_view(ids.type):
-        ids = ids.cast(pa.string())
-    if pa.types.is_string(ids.type) or pa.types.is_large_string(ids.type):
-        return (to_numpy(pc.binary_length(ids)) > 0) & ~to_numpy(pc.ascii_is_space(ids))
-    return to_numpy(ids.is_valid()) if ids.null_count else np.ones(len(ids), bool)
+    results = np.ones(len(ids), bool)
+    if ids.type in (pa.string(), pa.large_string(), pa.string_view()):
+        _kernels.has_text(*text_buffers(ids), results)
+    return results & to_numpy(ids.is_valid()) if ids.null_count else results
 
 
 def hash_ids(ids: pa.Array) -> Hashes:
@@ -30,9 +30,8 @@ def hash_ids(ids: pa.Array) -> Hashes:
         return mix(to_numpy(ids))
     if pa.types.is_floating(ids.type):
         return mix((to_numpy(ids).astype(np.float64) + 0.0).view(np.uint64))
-    from segmill.runtime.id_kernels import fold_bytes
-
-    return mix(fold_bytes(*text_buffers(ids)))
+    _kernels.fold_bytes(*text_buffers(ids), hashes := np.empty(len(ids), np.uint64))
+    return mix(hashes)
 
 
 def id_keys(ids: pa.Array, null: int = 0) -> NDArray[np.int64]:
@@ -51,25 +50,27 @@ def id_keys(ids: pa.Array, null: int = 0) -> NDArray[np.int64]:
             is_whole, np.where(is_whole, numbers, 0).astype(np.int64), numbers.view(np.int64)
         )
     else:
-        from segmill.runtime.id_kernels import text_keys
-
-        text_keys(*text_buffers(ids), keys := np.empty(len(ids), np.int64))
+        _kernels.text_keys(*text_buffers(ids), keys := np.empty(len(ids), np.int64))
     if not (is_id := has_id(ids)).all():
         keys[~is_id] = null
     return keys
 
 
-def text_buffers(ids: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+def text_buffers(ids: pa.Array) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:
     """The bytes of all the ids, and where each begins and ends."""
-
     if isinstance(ids, pa.ExtensionArray):
         ids = ids.storage
     if pa.types.is_decimal(ids.type) or pa.types.is_temporal(ids.type) or ids.type == pa.bool_():
         ids = ids.cast(pa.string())
-    texts = ids.cast(pa.large_binary())
+    texts = ids.cast(pa.binary())
     _, offsets, data = texts.buffers()
-    ends = np.frombuffer(offsets, np.int64)[texts.offset :][: len(texts) + 1]
-    return read_only(np.frombuffer(data or b"", np.uint8)), read_only(ends)
+    ends = np.frombuffer(offsets, np.int32)[texts.offset :][: len(texts) + 1]
+    return np.frombuffer(data or b"", np.uint8), ends
+
+
+def free_slots(keys: int) -> NDArray[np.int32]:
+    """An empty hash table for the kernels, which so many keys fill at most by half."""
+    return np.full(2 << keys.bit_length(), -1, np.int32)
 
 
 def hash_rows(values: Floats) -> Hashes:
@@ -80,11 +81,7 @@ def hash_rows(values: Floats) -> Hashes:
 
 
 def mix(numbers: NDArray[Any]) -> Hashes:
-    """SplitMix64. It is one-to-one, so different numbers never share a hash."""
-    hashes = numbers.astype(np.uint64)
-    hashes += np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB):
-        hashes ^= hashes >> np.uint64(shift)
-        hashes *= np.uint64(factor)
-    hashes ^= hashes >> np.uint64(31)
+    """A hash of each integer. It is one-to-one, so different numbers never share one."""
+    words = numbers.view(np.int64) if numbers.itemsize == 8 else numbers.astype(np.int64)
+    _kernels.mix_all(words, hashes := np.empty(len(words), np.uint64))
     return hashes

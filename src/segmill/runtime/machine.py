@@ -7,10 +7,11 @@ import platform
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path, PosixPath
 from threading import Thread
 from typing import Any
 
@@ -21,6 +22,7 @@ Spread = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
 
 DEFAULT_MEMORY = 1_200_000_000
 MEMORY_PER_THREAD = 300_000_000
+_SYNC_FILE_RANGE_WRITE = 2
 _POWERS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
 
@@ -101,16 +103,17 @@ def release_memory() -> None:
         ctypes.CDLL(None).malloc_trim(0)
 
 
-@cache
-def load_numba_in_background() -> None:
-    """It takes a third of a second, in which other threads can read the source."""
+def start_flushing(file: Path) -> None:
+    """Have Linux begin to write a file to the disk, so that its `fsync` will not wait as long."""
 
-    def load() -> None:
-        from segmill.runtime.compiling import set_up
+    def start() -> None:
+        # It is only a hint. The file may have been moved, and `fsync` reports any error.
+        with suppress(OSError), file.open("rb") as opened:
+            whole_file = ctypes.c_int64(0), ctypes.c_int64(0)
+            ctypes.CDLL(None).sync_file_range(opened.fileno(), *whole_file, _SYNC_FILE_RANGE_WRITE)
 
-        set_up()
-
-    Thread(target=load, name="numba set-up").start()
+    if type(file) is PosixPath and platform.libc_ver()[0] == "glibc":
+        Thread(target=start).start()
 
 
 def _current() -> _Resources:

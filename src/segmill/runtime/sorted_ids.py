@@ -8,9 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from segmill.runtime.arrays import from_numpy, read_only, to_numpy, whole
-from segmill.runtime.ids import text_buffers
+from segmill.runtime.arrays import from_numpy, to_numpy, whole
+from segmill.runtime.ids import free_slots, id_keys, text_buffers
+from segmill.runtime.kernels import Kernels
 
+_kernels = Kernels("segmill.runtime.id_kernels")
 Codes = NDArray[np.int32]
 _SLOTS_PER_ROW = 8
 """Integers whose range is at most this many times their count are numbered without hashing."""
@@ -47,11 +49,10 @@ def boundaries_of(samples: Sequence[tuple[pa.Array, int]], rows_per_range: int) 
 
 def rank(boundaries: pa.Array, ids: pa.Array) -> Codes:
     """The range of each id: how many of the sorted boundaries are at most that id."""
-    from segmill.runtime import id_kernels
 
     def rank_numbers(cuts: NDArray[np.int64], numbers: NDArray[np.int64]) -> Codes:
         ranks = np.empty(len(numbers), np.int32)
-        id_kernels.rank_numbers(read_only(cuts), read_only(numbers), ranks)
+        _kernels.rank_numbers(cuts, numbers, ranks)
         return ranks
 
     def rank_exactly(some: pa.Array) -> Codes:
@@ -68,7 +69,7 @@ def rank(boundaries: pa.Array, ids: pa.Array) -> Codes:
     shared = os.path.commonprefix(ends)  # noqa: RUF071
     cuts, prefixes = np.empty(len(boundaries), np.int64), np.empty(len(ids), np.int64)
     for texts, numbers in (boundaries, cuts), (ids, prefixes):
-        id_kernels.text_prefixes(*text_buffers(texts), np.frombuffer(shared, np.uint8), numbers)
+        _kernels.text_prefixes(*text_buffers(texts), np.frombuffer(shared, np.uint8), numbers)
     ranks = rank_numbers(cuts, prefixes)
     if len(tied := np.flatnonzero(cuts[ranks - 1] == prefixes)):
         ranks[tied] = rank_exactly(ids.take(from_numpy(tied)))
@@ -77,19 +78,33 @@ def rank(boundaries: pa.Array, ids: pa.Array) -> Codes:
 
 def distinct(ids: pa.Array) -> tuple[pa.Array, Codes]:
     """The distinct ids in order, and each row's position among them."""
-    from segmill.runtime import id_kernels
-
     if ids.type == pa.int64() and len(ids):
-        numbers = read_only(to_numpy(ids))
+        numbers = to_numpy(ids)
         lowest, highest = int(numbers.min()), int(numbers.max())
         if highest - lowest < _SLOTS_PER_ROW * len(ids):
             slots, codes = np.zeros(highest - lowest + 1, np.int32), np.empty(len(ids), np.int32)
-            return from_numpy(id_kernels.code_dense_numbers(numbers, lowest, slots, codes)), codes
-    encoded = ids.dictionary_encode()
-    order = pc.sort_indices(encoded.dictionary)
+            found = np.empty(min(len(slots), len(ids)) + 1, np.int64)
+            count = _kernels.code_dense_numbers(numbers, lowest, slots, codes, found)
+            return from_numpy(found[:count]), codes
+    values, codes = _encoded(ids)
+    order = pc.sort_indices(values)
     positions = np.empty(len(order), np.int32)
     positions[to_numpy(order)] = np.arange(len(order))
-    return encoded.dictionary.take(order), positions[to_numpy(encoded.indices)]
+    return values.take(order), positions.take(codes)
+
+
+def _encoded(ids: pa.Array) -> tuple[pa.Array, Codes]:
+    """Arrow's `dictionary_encode`, but by the ids' keys where that is exact, which is quicker."""
+    if ids.type in (pa.int64(), pa.string()) and len(ids):
+        codes, firsts = np.empty((2, len(ids)), np.int32)
+        count = _kernels.code_keys(id_keys(ids).copy(), free_slots(len(ids)), codes, firsts)
+        values = ids.take(from_numpy(firsts[:count]))
+        if ids.type == pa.int64() or _kernels.are_coded(
+            *text_buffers(ids), *text_buffers(values), codes
+        ):
+            return values, codes
+    encoded = ids.dictionary_encode()
+    return encoded.dictionary, to_numpy(encoded.indices)
 
 
 def find(known: pa.Array, ids: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
@@ -104,19 +119,18 @@ def find(known: pa.Array, ids: pa.Array) -> tuple[NDArray[np.int64], NDArray[np.
     return places, to_numpy(pc.equal(nearest, ids))
 
 
-def merge(old: pa.Array, ids: pa.Array) -> tuple[pa.Array, NDArray[np.bool_], Codes]:
-    """Two sorted lists of distinct ids as one; which of it is `old`, and where `ids` are in it."""
+def merge(old: pa.Array, ids: pa.Array) -> tuple[pa.Array, NDArray[np.intp], Codes]:
+    """Two sorted lists of distinct ids as one; each one's place in `old`; and the places of `ids`.
+
+    An id that `old` lacks gets a place past its end.
+    """
     places, is_known = find(old, ids)
     is_new = ~is_known
     rows = (places + np.cumsum(is_new) - is_new).astype(np.int32)
-    is_old = np.ones(len(old) + np.count_nonzero(is_new), bool)
-    is_old[rows[is_new]] = False
-    if len(is_old) == len(old):
-        return old, is_old, rows
-    origins = np.empty(len(is_old), np.int32)
-    origins[is_old] = np.arange(len(old), dtype=np.int32)
-    origins[rows[is_new]] = len(old) + np.flatnonzero(is_new)
-    return pa.concat_arrays([old, ids]).take(from_numpy(origins)), is_old, rows
+    if not len(new := np.flatnonzero(is_new)):
+        return old, np.arange(len(old)), rows
+    origins = np.insert(np.arange(len(old)), places[new], len(old) + new)
+    return pa.concat_arrays([old, ids]).take(from_numpy(origins)), origins, rows
 
 
 def _search(known: pa.Array, ids: pa.Array, side: str) -> NDArray[np.int64]:

@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 
 from segmill.features.feature import Selection
 from segmill.model.algorithms.interface import Labels
-from segmill.runtime.arrays import Floats, read_only
+from segmill.runtime.arrays import Floats
+from segmill.runtime.kernels import Kernels
 from segmill.segments.statistics import SegmentStatistics
 
+_kernels = Kernels("segmill.segments.accumulator_kernel")
 BINS = 128
 STANDARD_ERRORS = 5.0
 """How far an interval extends on each side of the sample's median."""
@@ -69,13 +71,12 @@ class Accumulator:
         )
 
     def count(self, values: Floats, labels: Labels) -> Self:
-        from segmill.segments.accumulator_kernel import add_column
-
         groups = np.where(labels < 0, len(self.sizes) - 1, labels).astype(np.int32, copy=False)
         self.sizes += np.bincount(groups, minlength=len(self.sizes))
+        lists = np.empty((2, 1024), np.uint64)
         for at, feature in enumerate(self.bounds.selection.features):
-            column, intervals = read_only(values[:, at]), read_only(self.bounds.intervals[at])
-            add_column(column, groups, intervals, self.sums[at], self.bins[at])
+            column, intervals = values[:, at], self.bounds.intervals[at]
+            _kernels.add_column(column, groups, intervals, self.sums[at], self.bins[at], lists)
             if (counts := self.levels.get(feature.name)) is not None:
                 known = np.isfinite(column)
                 cells = groups[known] * counts.shape[1] + column[known].astype(np.int64)

@@ -2,17 +2,14 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 
 from segmill.model.algorithms.interface import Labels
 from segmill.runtime.arrays import Floats
-from segmill.runtime.compiling import kernel
-
-_BLOCK = 1024
+from segmill.runtime.compiling import inlined, kernel
 
 
-@numba.njit(inline="always")
+@inlined
 def _add_to_bin(value: float, intervals: Floats, bins: Floats, group: Any) -> None:
     low, high = intervals[group, 0], intervals[group, 1]
     index = np.uint32((value - low) / (high - low) * (bins.shape[1] - 1) if high > low else 0.0)
@@ -23,15 +20,15 @@ def _add_to_bin(value: float, intervals: Floats, bins: Floats, group: Any) -> No
 
 @kernel
 def add_column(
-    column: Floats, groups: Labels, intervals: Floats, sums: Floats, bins: Floats
+    column: Floats, groups: Labels, intervals: Floats, sums: Floats, bins: Floats, lists: Any
 ) -> None:
     everyone = np.uint32(len(intervals) - 1)
     lowest, highest, below = intervals[everyone, 0], intervals[everyone, 1], 0
     # A branch on whether a value is in an interval is often mispredicted, so those are listed.
-    in_own, in_all = np.empty(_BLOCK, np.uint64), np.empty(_BLOCK, np.uint64)
-    for start in range(0, len(column), _BLOCK):
+    in_own, in_all = lists[0], lists[1]
+    for start in range(0, len(column), len(in_own)):
         own_count = all_count = np.uint64(0)
-        for row in range(np.uint64(start), np.uint64(min(start + _BLOCK, len(column)))):
+        for row in range(np.uint64(start), np.uint64(min(start + len(in_own), len(column)))):
             value, group = column[row], np.uint32(groups[row])
             if not abs(value) < np.inf:
                 continue

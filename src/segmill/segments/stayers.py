@@ -18,10 +18,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from segmill.runtime import filesystem, machine
-from segmill.runtime.arrays import from_numpy, read_only, to_numpy, whole
-from segmill.runtime.ids import id_keys
+from segmill.runtime.arrays import from_numpy, to_numpy, whole
+from segmill.runtime.ids import free_slots, id_keys
+from segmill.runtime.kernels import Kernels
 from segmill.runtime.partitions import schema_of
 
+_kernels = Kernels("segmill.runtime.id_kernels")
 STRETCH_ROWS = 65_536
 _COLUMNS = ["entity_id", "segment_id"]
 # This id represents null. Counts are indexed by each id's offset from it.
@@ -129,10 +131,8 @@ def _match(old: pa.Array, new: pa.Array) -> tuple[np.ndarray | slice, np.ndarray
 
 def _same_ids(old: pa.Array, new: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """It may miss a text whose hash another has too, which only leaves it for the join."""
-    from segmill.runtime.id_kernels import find_keys
-
-    slots, places = np.full(4 << len(old).bit_length(), -1, np.int32), np.empty(len(new), np.int64)
-    find_keys(read_only(id_keys(old)), read_only(id_keys(new)), slots, places)
+    slots, places = free_slots(len(old)), np.empty(len(new), np.int64)
+    _kernels.find_keys(id_keys(old), id_keys(new), slots, places)
     new_rows = np.flatnonzero(places >= 0)
     if not pa.types.is_integer(new.type):
         pairs = old.take(from_numpy(places[new_rows])), new.take(from_numpy(new_rows))

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from segmill.runtime.arrays import Floats
-from segmill.runtime.compiling import kernel
+from segmill.runtime.compiling import inlined, kernel
 from segmill.runtime.id_kernels import Bytes, Codes, Longs, mixed
 from segmill.sources.lines import NO_ORDER, Records
 
@@ -15,14 +14,14 @@ _LIMB = 65_536
 _MICROS = 1_000_000
 
 
-@numba.njit(inline="always")
+@inlined
 def exact(amount: float) -> tuple[int, int]:
     """An amount as multiples of 65,536 and a rest in millionths, so that sums of it are exact."""
     high = np.trunc(amount / _LIMB) if abs(amount) >= _LIMB else 0.0
     return np.int64(high), np.int64(np.rint((amount - high * _LIMB) * _MICROS))  # type: ignore[return-value]
 
 
-@numba.njit(inline="always")
+@inlined
 def rounded(high: int, low: int) -> float:
     """The nearest float to an exact sum."""
     if abs(high) < 2**20:
@@ -40,12 +39,14 @@ def count_by_day(
     amounts: Floats,
     flags: Bytes,
     entries: Records,
+    slots: Codes,
+    products: Floats,
 ) -> int:
     """Fill in an entry for each file, day and presence of a customer. A file's rows are adjacent.
 
-    Day 0 of `days` stands for no day.
+    Day 0 of `days` stands for no day. `slots` has -1 twice for each day, and `products` a place
+    for each entry.
     """
-    slots, products = np.full(2 * (days.max() + 1), -1, np.int32), np.empty(len(entries))
     count = first_of_file = 0
     for row in range(len(days)):
         if row and files[row] != files[row - 1]:
@@ -87,13 +88,15 @@ def count_by_day(
     return count
 
 
-@numba.njit(inline="always")
+@inlined
 def _count_groups(groups: Codes, starts: Longs) -> Longs:
+    """Where each group's first row goes. Advanced past its rows, they leave `starts` complete."""
+    places, total = starts[1:], 0
     for group in groups:
-        starts[np.uint32(group + 1)] += 1
-    for group in range(1, len(starts)):
-        starts[group] += starts[group - 1]
-    return starts.copy()
+        places[np.uint32(group)] += 1
+    for group in range(len(places)):
+        places[group], total = total, total + places[group]
+    return places
 
 
 @kernel
@@ -116,6 +119,17 @@ def pack_by_group(
         line, sorted_labels[place] = records[place], labels[row]
         line.order, line.day, line.flags = orders[row], days[row], flags[row]
         line.amount = amounts[row] if np.isfinite(amounts[row]) else 0.0
+
+
+@kernel
+def pack_texts(groups: Codes, data: Bytes, ends: Codes, places: Codes, packed: Bytes) -> None:
+    """Append each text to its group, whose bytes begin at its place."""
+    for row in range(len(groups)):
+        start, group = np.uint64(ends[row]), np.uint32(groups[row])
+        place, length = np.uint64(places[group]), np.uint64(ends[row + 1]) - start
+        for index in range(length):
+            packed[place + index] = data[start + index]
+        places[group] = place + length
 
 
 @kernel

@@ -19,8 +19,9 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from segmill.runtime import filesystem, machine
-from segmill.runtime.arrays import from_numpy, read_only, strings, to_numpy, whole
+from segmill.runtime.arrays import from_numpy, strings, to_numpy, whole
 from segmill.runtime.ids import has_id, id_keys
+from segmill.runtime.kernels import Kernels
 from segmill.sources import inventory
 from segmill.sources.lines import (
     NEVER,
@@ -35,6 +36,7 @@ from segmill.sources.lines import (
 from segmill.sources.shuffle import Shuffled, Shuffler, Spill
 from segmill.sources.table import SourceTable
 
+_kernels = Kernels("segmill.sources.line_kernels")
 FOLDER, RECORD_FILE = "history", "record.parquet"
 """Where a run keeps it."""
 VERSION = 1
@@ -219,14 +221,14 @@ def _scan(
 
 
 def _count(places: NDArray[np.int32], lines: Lines, parts: int) -> Records:
-    from segmill.sources.line_kernels import count_by_day
-
     if not len(lines):
         return np.zeros(0, ENTRY)
     days = lines.day - (before := min(int(lines.day.min()), NEVER - 1) - 1)
     days[lines.day == NEVER] = 0
-    entries = np.zeros(min(len(lines), 2 * parts * (int(days.max()) + 1)), ENTRY)
+    slots = np.full(2 * (int(days.max()) + 1), -1, np.int32)
+    entries = np.zeros(min(len(lines), parts * len(slots)), ENTRY)
     columns = places, days, has_id(lines.ids), id_keys(lines.ids), lines.order, lines.amount
-    entries = entries[: count_by_day(*map(read_only, (*columns, lines.flags)), entries)]
+    count = _kernels.count_by_day(*columns, lines.flags, entries, slots, np.empty(len(entries)))
+    entries = entries[:count]
     entries["day"] = np.where(entries["day"], entries["day"] + before, NEVER)
     return entries

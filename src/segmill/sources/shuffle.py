@@ -13,11 +13,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from segmill.runtime import filesystem, machine
-from segmill.runtime.arrays import from_numpy, read_only, to_numpy
+from segmill.runtime.arrays import from_numpy, to_numpy
+from segmill.runtime.ids import text_buffers
+from segmill.runtime.kernels import Kernels
 from segmill.runtime.sorted_ids import boundaries_of, distinct, rank
 from segmill.sources.lines import LINE, Lines, Records, Slice, first_ids
 from segmill.sources.table import SourceTable
 
+_kernels = Kernels("segmill.sources.line_kernels")
 RANGE_LINES = 1_000_000
 SAMPLED_IDS = 1_024
 """For each slice, to place the boundaries of the ranges by."""
@@ -35,11 +38,9 @@ class CustomerLines:
 
     @classmethod
     def sorted(cls, ids: pa.Array, records: Records) -> Self:
-        from segmill.sources.line_kernels import sort_by_customer
-
         customers, codes = distinct(ids)
         starts, lines = np.zeros(len(customers) + 1, np.int64), np.empty(len(ids) + 1, LINE)
-        sort_by_customer(codes, records, starts, lines)
+        _kernels.sort_by_customer(codes, records, starts, lines)
         return cls(customers, starts, lines[:-1])
 
     @classmethod
@@ -142,14 +143,25 @@ def range_lines(lines: int) -> int:
 def _pack(
     lines: Lines, groups: NDArray[np.int32], count: int
 ) -> tuple[NDArray[np.int64], pa.Array, Records]:
-    from segmill.sources.line_kernels import pack_by_group
-
-    are_numbers = lines.ids.type == pa.int64()
-    labels = to_numpy(lines.ids) if are_numbers else np.arange(len(lines))
     starts, records = np.zeros(count + 1, np.int64), np.empty(len(lines), LINE)
-    columns: list[np.ndarray] = [groups, labels, lines.day, lines.order, lines.amount, lines.flags]
-    pack_by_group(*map(read_only, columns), starts, records, moved := np.empty_like(labels))
-    return starts, from_numpy(moved) if are_numbers else lines.ids.take(from_numpy(moved)), records
+
+    def in_order(labels: NDArray[np.int64]) -> NDArray[np.int64]:
+        columns = groups, labels, lines.day, lines.order, lines.amount, lines.flags
+        _kernels.pack_by_group(*columns, starts, records, moved := np.empty_like(labels))
+        return moved
+
+    if lines.ids.type == pa.int64():
+        return starts, from_numpy(in_order(to_numpy(lines.ids))), records
+    if lines.ids.type != pa.string():
+        return starts, lines.ids.take(from_numpy(in_order(np.arange(len(lines))))), records
+    # Arrow's `take` would read all the texts once for each group.
+    data, ends = text_buffers(lines.ids)
+    packed_ends = np.zeros(len(ends), np.int32)
+    np.cumsum(in_order(np.diff(ends).astype(np.int64)), out=packed_ends[1:])
+    packed = np.empty(packed_ends[-1], np.uint8)
+    _kernels.pack_texts(groups, data, ends, packed_ends[starts], packed)
+    buffers = [None, pa.py_buffer(packed_ends), pa.py_buffer(packed)]
+    return starts, pa.Array.from_buffers(pa.string(), len(lines), buffers), records
 
 
 @contextmanager

@@ -24,12 +24,14 @@ from segmill.features.orders.totals import Totals
 from segmill.features.spec import Extraction
 from segmill.runtime import machine
 from segmill.runtime.arrays import from_numpy
+from segmill.runtime.kernels import Kernels
 from segmill.runtime.partitions import partition_count
 from segmill.runtime.sorted_ids import with_type
 from segmill.sources.lines import NEVER, NO_ORDER, day_number
 from segmill.sources.record import map_entries, slices_of
 from segmill.sources.shuffle import Shuffled, Shuffler
 
+_kernels = Kernels("segmill.features.orders.kernels")
 LEAVING_DAYS = 35
 SAMPLED_LINES = 510_000
 SHARD_LINES = 120_000_000
@@ -105,6 +107,7 @@ def _write_shard(
             highest = max(highest, order)
             for writer, table in zip(writers, tables, strict=True):
                 writer.write(table)
+    machine.start_flushing(totals.file)
     firsts = [
         rows.append_column("shard", from_numpy(np.full(len(rows), number)))
         for rows in totals.first_rows
@@ -116,8 +119,6 @@ def _close_range(
     checkpoint: Checkpoint, shuffled: Shuffled, as_of: int, id_type: str, number: int
 ) -> tuple[list[pa.Table], int]:
     """A range of customers' rows for each kind of file, and their highest closed order."""
-    from segmill.features.orders.kernels import LEAVING, RECENT, SAMPLED, close_orders
-
     customers = shuffled.read(number)
     ids, starts, lines = customers.ids, customers.starts, customers.lines
     days = checkpoint.closed_through, as_of, checkpoint.window_after, checkpoint.last_window_after
@@ -125,8 +126,8 @@ def _close_range(
     fingerprints, ends = np.empty(len(lines), np.uint32), np.zeros(len(ids) + 1, np.int32)
     in_sample, has_closed = is_sampled(ids, checkpoint.sampled_share), np.zeros(len(ids), bool)
     found = picked, counts, has_closed, fingerprints, ends
-    highest = close_orders(starts, lines, in_sample, *days, *found)
-    recent, leaving, sampled = (picked[kind, : counts[kind]] for kind in (RECENT, LEAVING, SAMPLED))
+    highest = _kernels.close_orders(starts, lines, in_sample, *days, *found)
+    recent, leaving, sampled = (rows[:count] for rows, count in zip(picked, counts, strict=True))
     kept = [
         lines_table(customers.take(recent), id_type),
         lines_table(customers.take(leaving), id_type, order_day=leaving[:, 2]),

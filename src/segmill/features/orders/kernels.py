@@ -1,20 +1,18 @@
 """The compiled loops that turn lines into orders, and orders into totals."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from segmill.runtime.arrays import Floats
-from segmill.runtime.compiling import kernel
+from segmill.runtime.compiling import inlined, kernel
 from segmill.runtime.id_kernels import Codes, Longs, mixed
 from segmill.sources.line_kernels import exact, rounded
 from segmill.sources.lines import DISCOUNTED, LEFT_WINDOW, NEVER, NO_ORDER, Records
 
 Fingerprints = NDArray[np.uint32]
-RECENT, LEAVING, SAMPLED = range(3)
 
 
-@numba.njit(inline="always")
+@inlined
 def _end_of_order(lines: Records, first: int, stop: int) -> int:
     """A line without an order id is an order by itself."""
     order, end = lines[np.uint64(first)].order, first + 1
@@ -23,7 +21,7 @@ def _end_of_order(lines: Records, first: int, stop: int) -> int:
     return end
 
 
-@numba.njit(inline="always")
+@inlined
 def _fingerprint(order: int) -> np.uint32:
     return np.uint32(mixed(order) >> np.uint64(32))
 
@@ -119,7 +117,7 @@ def close_orders(
 ) -> int:
     """List the fingerprints of each customer's closed orders, and return their highest key.
 
-    The lines that a checkpoint keeps are listed by kind in `picked`: customer, line, order's day.
+    `picked` gets the recent, the leaving and the sampled lines: customer, line, order's day.
     """
     count, highest = 0, NO_ORDER
     for customer in range(len(has_closed)):
@@ -137,7 +135,8 @@ def close_orders(
                 for kind in range(len(kinds)):
                     for line in range(first, end if kinds[kind] else first):
                         if lines[line].day <= as_of:
-                            picked[kind, counts[kind]] = customer, line, day
+                            for field, value in enumerate((customer, line, day)):
+                                picked[kind, counts[kind], field] = value
                             counts[kind] += 1
             order = lines[np.uint64(first)].order
             has_closed[customer] |= is_closed
@@ -151,7 +150,7 @@ def close_orders(
 
 
 @kernel
-def has_fingerprint(rows: Longs, orders: Longs, fingerprints: Fingerprints, ends: Longs) -> bool:
+def has_fingerprint(rows: Longs, orders: Longs, fingerprints: Fingerprints, ends: Codes) -> bool:
     """Whether any order may be among the closed ones of the customer in its row.
 
     Comparing every pair cannot take long: after 2**32 of them, two match by chance.

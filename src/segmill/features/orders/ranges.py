@@ -16,11 +16,13 @@ from segmill.features.orders.totals import COLUMNS, Totals
 from segmill.runtime import machine
 from segmill.runtime.arrays import from_numpy
 from segmill.runtime.ids import text_buffers
+from segmill.runtime.kernels import Kernels
 from segmill.runtime.sorted_ids import boundaries_of, find, merge, rank, sortable
 from segmill.sources import shuffle
 from segmill.sources.lines import NO_ORDER, Lines
 from segmill.sources.shuffle import Shuffled, Shuffler, Spill
 
+_kernels = Kernels("segmill.features.orders.kernels")
 _GROUPS_PER_SPILL = 3
 
 
@@ -75,8 +77,8 @@ class Ranges:
         ids, rows = customers.ids, np.arange(len(customers.ids), dtype=np.int32)
         if self.groups:
             known, table = self._closed(number, COLUMNS)
-            ids, is_old, rows = merge(known, ids)
-            totals = Totals.from_checkpoint(table, self.closed_through, as_of, is_old)
+            ids, origins, rows = merge(known, ids)
+            totals = Totals.from_checkpoint(table, self.closed_through, as_of, origins)
         else:
             totals = Totals.blank(as_of, len(ids))
         totals.add(customers.starts, rows, customers.lines, window_after)
@@ -84,8 +86,6 @@ class Ranges:
 
     def may_reopen_order(self, number: int, highest_order: int) -> bool:
         """Whether a line may belong to a closed order. It errs, rarely, only towards yes."""
-        from segmill.features.orders.kernels import has_fingerprint
-
         customers = self.lines.read(number)
         orders = customers.lines["order"]
         if not (is_suspect := (orders != NO_ORDER) & (orders <= highest_order)).any():
@@ -97,7 +97,9 @@ class Ranges:
         data, ends = text_buffers(table["fingerprints"].combine_chunks())
         is_suspect &= is_known
         fingerprints = data[: ends[-1]].view(np.uint32)
-        return bool(has_fingerprint(rows[is_suspect], orders[is_suspect], fingerprints, ends // 4))
+        return bool(
+            _kernels.has_fingerprint(rows[is_suspect], orders[is_suspect], fingerprints, ends // 4)
+        )
 
     def _closed(self, number: int, columns: Sequence[str]) -> tuple[pa.Array, pa.Table]:
         file, group = self.groups[number]

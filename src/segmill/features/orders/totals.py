@@ -9,8 +9,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from segmill.runtime.arrays import Floats, from_numpy, to_numpy
+from segmill.runtime.kernels import Kernels
 from segmill.sources.lines import LINE, NEVER, NO_ORDER, Records
 
+_kernels = Kernels("segmill.features.orders.kernels")
 HALF_LIVES = (14, 60, 240)
 
 _COUNTS = ("first_purchase", "last_purchase", "purchases", "orders", "discounted")
@@ -40,12 +42,15 @@ class Totals:
 
     @classmethod
     def from_checkpoint(
-        cls, table: pa.Table, since: int, as_of: int, is_old: NDArray[np.bool_]
+        cls, table: pa.Table, since: int, as_of: int, origins: NDArray[np.intp]
     ) -> Self:
-        """The totals in a table as of `since`, aged to `as_of`, with blanks for new customers."""
-        totals = cls.blank(since, len(is_old))
-        for name, row in totals._rows().items():
-            row[is_old] = to_numpy(table[name])
+        """The table's totals as of `since`, aged to `as_of`. A row past its end gives a blank."""
+        blank, is_new = cls.blank(since, 1), np.flatnonzero(origins >= len(table))
+        sums: list[np.ndarray] = [blank.counts, blank.money, blank.decayed]
+        totals = cls(since, *(np.empty((len(each), len(origins)), each.dtype) for each in sums))
+        for (name, row), empty in zip(totals._rows().items(), blank._rows().values(), strict=True):
+            (to_numpy(table[name]) if len(table) else empty).take(origins, out=row, mode="clip")
+            row[is_new] = empty
         return totals._aged(as_of)
 
     def advance(
@@ -77,10 +82,8 @@ class Totals:
 
         An order's lines are adjacent. The window begins after the day `after`.
         """
-        from segmill.features.orders.kernels import add_orders
-
         sums = self.counts, self.money, self.decayed
-        add_orders(starts, rows, lines, self.as_of, after, _decay(), *sums)
+        _kernels.add_orders(starts, rows, lines, self.as_of, after, _decay(), *sums)
 
     def columns(self) -> dict[str, pa.Array]:
         return {name: from_numpy(row) for name, row in self._rows().items()}
@@ -99,11 +102,6 @@ class Totals:
     @property
     def last_purchase(self) -> NDArray[np.int32]:
         return self.counts[1]
-
-    @property
-    def recency(self) -> Floats:
-        """Days since the last purchase, or NaN."""
-        return np.where(self.has_bought, self.as_of - self.last_purchase, np.nan)
 
     @property
     def tenure(self) -> Floats:
@@ -159,9 +157,7 @@ class Totals:
 
 
 def _rounded(parts: NDArray[np.int64]) -> Floats:
-    from segmill.features.orders.kernels import round_sums
-
-    round_sums(parts[0], parts[1], amounts := np.empty(parts.shape[1]))
+    _kernels.round_sums(parts[0], parts[1], amounts := np.empty(parts.shape[1]))
     return amounts
 
 

@@ -6,9 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from segmill.model.algorithms.interface import Labels, Matrix, Scores
-from segmill.model.algorithms.kmeans.kernels import nearest_two
-from segmill.model.algorithms.kmeans.lanes import HALF_TILE
-from segmill.runtime.arrays import Floats, read_only
+from segmill.model.algorithms.kmeans.tiles import HALF_TILE, kernels
+from segmill.runtime.arrays import Floats
 
 Metric = Literal["euclidean", "manhattan"]
 Nearest = tuple[Labels, Floats, Floats]
@@ -50,7 +49,8 @@ class Centroids:
         results = out or (np.empty(n, np.int32), np.empty(n), np.empty(0))
         offsets = np.zeros(self.k) if self.offsets is None else self.offsets
         tile = np.zeros((d + 3, HALF_TILE))
-        nearest_two(read_only(x), self.centres, offsets, self.metric == "manhattan", tile, results)
+        x, is_manhattan = np.ascontiguousarray(x), self.metric == "manhattan"
+        kernels.nearest_two(x, self.centres, offsets, is_manhattan, tile, results)
         return results
 
     def distances(self, x: NDArray[Any]) -> Floats:

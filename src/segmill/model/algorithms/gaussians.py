@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from segmill.model.algorithms.interface import Matrix, Scores
 from segmill.runtime.arrays import Floats
-from segmill.runtime.compiling import kernel
+from segmill.runtime.kernels import Kernels
 
+_kernels = Kernels("segmill.model.algorithms.gaussian_kernels")
 TILE = 256
 
 
@@ -36,11 +36,18 @@ class Gaussians:
         """The likeliest label, and the Mahalanobis distance to its centre."""
         labels = np.empty(len(x), np.int32)
         distances, probabilities = np.empty((2, len(x)), np.float32)
-        _assign(x, self.centres, self._bands, self._offsets, labels, distances, probabilities)
+        costs, scratch = self._space(TILE)
+        results = labels, distances, probabilities
+        _kernels.assign(x, self.centres, self._bands, self._offsets, costs, scratch, results)
         return Scores(labels, distances, probabilities)
 
     def distances(self, x: Matrix) -> Floats:
-        return np.sqrt(_costs(x, self.centres, self._bands, self._offsets).T)
+        costs, scratch = self._space(len(x))
+        _kernels.fill_costs(x, self.centres, self._bands, self._offsets, costs, scratch)
+        return np.sqrt(costs.T)
+
+    def _space(self, rows: int) -> tuple[Floats, Floats]:
+        return np.empty((self.k, rows)), np.empty((2 * self.centres.shape[1] + 1, rows))
 
     def to_data(self) -> dict[str, Any]:
         return {
@@ -53,53 +60,3 @@ class Gaussians:
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Self:
         return cls(*(np.array(data[key], float) for key in ("shares", "centres", "covariances")))
-
-
-@kernel
-def _costs(x: Matrix, centres: Floats, bands: Floats, offsets: Floats) -> Floats:
-    """Minus twice the log of each label's density, up to a constant, with a row per label."""
-    rows, width = x.shape
-    costs = np.empty((len(centres), rows))
-    columns = np.ascontiguousarray(x.T)
-    centred, whitened = np.empty((width, rows)), np.empty(rows)
-    for label in range(len(centres)):
-        costs[label] = offsets[label]
-        for i in range(width):
-            centre = centres[label, i]
-            for row in range(rows):
-                centred[i, row] = columns[i, row] - centre
-                whitened[row] = 0
-            for band in range(min(bands.shape[2], i + 1)):
-                factor, column = bands[label, i, band], centred[i - band]
-                for row in range(rows):
-                    whitened[row] += factor * column[row]
-            for row in range(rows):
-                costs[label, row] += whitened[row] * whitened[row]
-    return costs
-
-
-@kernel
-def _assign(
-    x: Matrix,
-    centres: Floats,
-    bands: Floats,
-    offsets: Floats,
-    labels: NDArray[np.int32],
-    distances: NDArray[np.float32],
-    probabilities: NDArray[np.float32],
-) -> None:
-    for start in range(0, len(x), TILE):
-        costs = _costs(x[start : start + TILE], centres, bands, offsets)
-        for row in range(costs.shape[1]):
-            best, odds = 0, 1.0
-            for label in range(1, len(centres)):
-                if costs[label, row] < costs[best, row]:
-                    best = label
-            for label in range(len(centres)):
-                excess = costs[label, row] - costs[best, row]
-                # Beyond this the odds are lost in float32, and exp is the slow part.
-                if label != best and excess < 40:
-                    odds += np.exp(-0.5 * excess)
-            labels[start + row] = best
-            distances[start + row] = np.sqrt(costs[best, row] - offsets[best])
-            probabilities[start + row] = 1 / odds

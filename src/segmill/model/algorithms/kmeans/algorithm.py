@@ -11,7 +11,6 @@ from segmill.model.algorithms import choice, measures
 from segmill.model.algorithms.centroids import Centroids
 from segmill.model.algorithms.density import jittered
 from segmill.model.algorithms.interface import Labels, Matrix, Sweep, Training
-from segmill.model.algorithms.kmeans.kernels import Array
 from segmill.model.algorithms.kmeans.lloyd import Points, Solution, finish, lloyd, means, plus_plus
 from segmill.model.algorithms.kmeans.search import (
     affordable_runs,
@@ -21,6 +20,7 @@ from segmill.model.algorithms.kmeans.search import (
     sample,
     search,
 )
+from segmill.model.algorithms.kmeans.tiles import Array
 from segmill.runtime import machine
 from segmill.runtime.arrays import Floats
 

@@ -18,9 +18,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from segmill.model.algorithms.centroids import Centroids
 from segmill.model.algorithms.interface import Labels
-from segmill.model.algorithms.kmeans.kernels import Array
 from segmill.model.algorithms.kmeans.lloyd import Points, Solution, lloyd
 from segmill.model.algorithms.kmeans.search import lowest, sample, search
+from segmill.model.algorithms.kmeans.tiles import Array
 from segmill.runtime.arrays import Floats
 
 SEARCH_ROWS, SEARCH_ROWS_PER_CLUSTER = 50_000, 1_000

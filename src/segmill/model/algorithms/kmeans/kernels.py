@@ -1,4 +1,4 @@
-"""The compiled loops. Each releases the GIL, and none allocates, which keeps compiling short.
+"""The compiled loops of k-means.
 
 Rows are copied into float32 tiles of shape (features, TILE), so that one vector holds one feature
 of many rows. Tiles only find the rows that may change label. Near-ties and all sums are worked out
@@ -9,11 +9,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from segmill.model.algorithms.kmeans.lanes import (
-    HALF_TILE,
-    TILE,
     add,
     at_most_bits,
     differing_bits,
@@ -29,15 +26,10 @@ from segmill.model.algorithms.kmeans.lanes import (
     trailing_zeros,
     where_less,
 )
+from segmill.model.algorithms.kmeans.tiles import BATCH, COUNT, HALF_TILE, TILE, WEIGHT, Array
 from segmill.runtime.compiling import kernel
 
-Array = NDArray[Any]
-
 FAR = np.float32(3e38)
-BATCH = 256
-"""Rows wait to be moved until there are this many, which gives the memory time to fetch them."""
-WEIGHT, COUNT = -2, -1
-"""The columns of `sums` that follow the features."""
 _EPSILON = float(np.finfo(np.float32).eps)
 _UNDERFLOW = 1e-35
 

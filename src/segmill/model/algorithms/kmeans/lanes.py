@@ -9,13 +9,9 @@ from typing import Any
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import models, register_model
 
-# Four registers a value: enough to hide the latency of a sum, and too few to spill.
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
-TILE = 64 if "+avx512f" in _FEATURES else 32 if "+avx" in _FEATURES else 16
-HALF_TILE = TILE // 2
+from segmill.model.algorithms.kmeans.tiles import TILE
 
 # numba's own annotation keeps the typing context among the arguments, which no caller passes.
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic

@@ -12,11 +12,9 @@ import numpy as np
 
 from segmill.model.algorithms.centroids import Centroids, Nearest
 from segmill.model.algorithms.interface import Labels
-from segmill.model.algorithms.kmeans import kernels
-from segmill.model.algorithms.kmeans.kernels import BATCH, COUNT, Array
-from segmill.model.algorithms.kmeans.lanes import TILE
+from segmill.model.algorithms.kmeans.tiles import BATCH, COUNT, TILE, Array, kernels
 from segmill.runtime import machine
-from segmill.runtime.arrays import Floats, read_only
+from segmill.runtime.arrays import Floats
 
 # Blocks depend on the number of rows alone and are summed in order, so threads change no result.
 BLOCK_ROWS, MAX_BLOCKS = 8192, 64
@@ -29,7 +27,7 @@ class Points:
     """Weighted float32 or float64 rows, laid out for the kernels."""
 
     def __init__(self, x: Array, weights: Floats | None = None, threads: int | None = None) -> None:
-        self.x = read_only(x)
+        self.x = np.ascontiguousarray(x)
         n, d = x.shape
         self.weights = np.ones(n) if weights is None else np.array(weights, np.float64)
         self.threads = threads or machine.threads()

@@ -2,22 +2,36 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
-VECTORS = """
-from numba.extending import register_jitable
+from segmill.runtime.kernels import Kernels
 
-@register_jitable
+VECTORS = """
+from segmill.runtime.compiling import inlined
+
+@inlined
 def scale(x):
     return x * {factor}
 """
 KERNELS = """
+import numpy as np
 from segmill.runtime.compiling import kernel
 from shop.vectors import scale
 
 @kernel
 def scaled(x):
     return scale(x)
+
+@kernel
+def add_up(table, weighing, is_negated, totals):
+    factor, weights = weighing
+    if len(weights) != table.shape[1]:
+        raise ValueError("a weight is missing")
+    for row in range(len(table)):
+        for column in range(table.shape[1]):
+            totals[row] += (1 - 2 * is_negated) * factor * weights[column] * table[row, column]
+    return len(table), is_negated, totals[0]
 """
 
 
@@ -31,21 +45,35 @@ def package(tmp_path):
 
 def call(package, **variables):
     """The kernel's result for 7 in a new process, and whether it came from the cache."""
-    code = "from shop.kernels import scaled as f; print(f(7), len(f.stats.cache_hits))"
+    code = """if True:
+        import sys
+        from segmill.runtime.kernels import Kernels
+        print(Kernels("shop.kernels").scaled(7), int("numba" not in sys.modules))
+    """
     environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
     command = [sys.executable, "-B", "-c", code]
     output = subprocess.check_output(command, cwd=package.parent, env=environment | variables)
-    result, hits = map(int, output.split())
-    return result, bool(hits)
+    result, is_cached = map(int, output.split())
+    return result, bool(is_cached)
+
+
+def test_a_kernel_takes_any_layout_and_reports_its_exception(package, monkeypatch):
+    monkeypatch.syspath_prepend(package.parent)
+    add_up, table = Kernels("shop.kernels").add_up, np.array([[1, 2, 3], [4, 5, 6]], np.int16)
+    weights = np.array([1.0, 10, 100])
+    for rows, expected in (table, [321, 654]), (table[::-1, ::-1], [456, 123]):
+        totals = np.zeros(2)
+        assert add_up(rows, (0.5, weights), True, totals) == (2, True, -expected[0] / 2)
+        assert (-2 * totals).tolist() == expected
+    with pytest.raises(RuntimeError, match="add_up"):
+        add_up(table, (0.5, weights[:2]), False, totals)
 
 
 def test_a_damaged_or_outdated_cache_is_compiled_again(package):
     assert call(package) == (14, False)
-    (index,), (code,) = (package.glob(f"__pycache__/*.{kind}") for kind in ("nbi", "nbc"))
-    index.write_bytes(index.read_bytes()[:40])
-    assert call(package) == (14, False)
+    (code,) = package.glob("__pycache__/*.kernel")
     whole = code.read_bytes()
-    code.write_bytes(whole[:200] + bytes(1000) + whole[1200:])
+    code.write_bytes(whole[:200] + bytes(100) + whole[300:])
     assert call(package) == (14, False)
     assert call(package) == (14, True)
     (package / "vectors.py").write_text(VECTORS.format(factor=3))
