@@ -104,6 +104,60 @@ def test_a_value_that_first_appears_after_init_stops_the_run(totals, tmp_path, c
         open_rows(load_job(tmp_path / "segmill.toml"), tmp_path / "later", None)
 
 
+@pytest.mark.parametrize("is_set", [lambda s: s.who % 10 == 0, lambda s: s.no % 5 < 2])
+def test_an_unknown_flag_on_some_customers_or_many_orders_is_a_question(totals, is_set):
+    with pytest.raises(InputError, match="no sale by xq"):
+        totals([order(sale, xq=is_set(sale)) for sale in SHOP])
+
+
+def test_an_unknown_status_of_invoices_is_a_question_if_it_could_mean_draft(totals):
+    labelled = mixed(SHOP, ["Paid", "Paid", "Unpaid"], "Void", "Mustand")
+    with pytest.raises(InputError, match="no sale by status"):
+        totals([order(s, status=status, due_date=s.later(30).date()) for s, status in labelled])
+
+
+@pytest.mark.parametrize(
+    ("header", "good", "bad"),
+    [
+        ("Számlaszám|Vevő neve|Kelt|Bruttó összeg|Típus", ["Számla"], ["Díjbekérő"]),
+        ("Factura|Client|Data emiterii|Valoare Totala|Status", ["Incasata", "Emisa"], ["Ciorna"]),
+        ("Broj računa|Kupac|Datum računa|Ukupno|Status", ["Plaćen", "Izdan"], ["Storniran"]),
+        (
+            "주문번호|구매자ID|결제일|총 결제금액|주문상태",
+            ["구매확정", "발송대기"],
+            ["취소", "입금전"],
+        ),
+        ("DO_Piece|DO_Tiers|DO_Date|DO_TotalTTC|DO_Type", [7, 7, 6], [0, 3]),
+        ("Numer|Kontrahent|Data wystawienia|Wartość brutto|Typ", ["FS", "FS", "PA"], ["ZK"]),
+        ("id|email|created|amount|Dispute Status", [None, None, None, "won"], ["lost"]),
+    ],
+)
+def test_columns_and_statuses_are_known_in_many_languages(totals, header, good, bad):
+    rows = [(s.no, f"K{s.who}", s.day, s.total, label) for s, label in mixed(SHOP, good, *bad)]
+    assert totals(pd.DataFrame(rows, columns=header.split("|"), dtype=object)) == planted(SHOP)
+
+
+def test_an_order_with_a_row_of_its_own_and_one_for_each_line_counts_once(totals):
+    rows = [order(sale, level="H") for sale in SHOP]
+    rows += [order(sale, level="L", total=half) for sale in SHOP for half in sale.halves]
+    assert totals(rows) == planted(SHOP)
+
+
+def test_a_journal_counts_only_the_lines_on_the_account_of_a_customer(totals):
+    rows = []
+    for sale in SHOP:
+        rows.append((sale.no, sale.day, f"C{sale.who}", sale.total, 0))
+        rows += [(sale.no, sale.day, None, 0, half) for half in sale.halves]
+    header = ["PieceRef", "PieceDate", "CompAuxNum", "Debit", "Credit"]
+    assert totals(pd.DataFrame(rows, columns=header)) == planted(SHOP)
+
+
+def test_a_gross_price_is_no_total(totals):
+    rows = [(s.no, s.mail, s.day, 1 + s.no % 2, s.total / (1 + s.no % 2)) for s in SHOP]
+    header = ["Numer zamówienia", "E-mail", "Data", "Ilość", "Cena brutto"]
+    assert totals(pd.DataFrame(rows, columns=header)) == planted(SHOP)
+
+
 def test_harmless_columns_ask_nothing(totals):
     def details(sale):
         rare = sale.no % 9 == 0
@@ -111,7 +165,7 @@ def test_harmless_columns_ask_nothing(totals):
             "is_gift": rare,
             "country": "NZ" if rare else "AU",
             "cuisine": "Thai" if rare else "Pizza",
-            "of_the_customer": sale.who % 10 == 0,
+            "of_the_customer": "K" if sale.who % 10 == 0 else "L",
             "xq": sale.no % 11 == 0,  # Cancelled orders have it too.
         }
 
@@ -169,7 +223,7 @@ def test_a_version_is_known_by_its_values(totals):
 
 
 def test_an_unpaid_invoice_counts_whatever_it_is_called(totals):
-    labelled = mixed(SHOP, ["Paid", "Paid", "Unpaid", "With the lawyers"], "Void")
+    labelled = mixed(SHOP, ["Paid", "Paid", "Unpaid", "With the lawyers"], "Void", "Draft")
     rows = [order(s, status=status, due_date=s.later(30).date()) for s, status in labelled]
     assert totals(rows) == planted(SHOP)
 

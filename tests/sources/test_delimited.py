@@ -1,4 +1,5 @@
 import gzip
+import re
 
 import pytest
 
@@ -33,6 +34,10 @@ SAVED_AS = {
     "summary": lambda text: text + "\nSummary\nCustomers,3\nAverage,,8.2\nMax,1,20\n",
     "total on top": lambda text: text.replace("\n", "\nTotal,,24.5\n", 1),
     "title of two lines": lambda text: '"Customers\n2026"\r\n' + text.replace("\n", "\r\n"),
+    "line of metadata": lambda text: "EXTF,700,21\n" + text,
+    "table of sums": lambda text: text + "Customers,Spend\n3,24.5\n",
+    "ids as formulas": lambda text: re.sub(r"\n(\d+)", r'\n="\1"', text),
+    "backticks": lambda text: re.sub(r"(\n|,)(?=[\dKBM])", r"\1`", text),
     "header again": lambda text: text.replace("\n7,", "\n\ufeffid,city,spend\n7,"),
     "markdown": lambda text: f"```\n{text.replace(',', ' | ')}```\n".replace(
         "spend\n", "spend\n:-- | --- | --:\n"

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from segmill.sources import names
 from segmill.sources.init import marks, vocabulary
+from segmill.sources.init.arithmetic import is_product
 from segmill.sources.init.statuses import Reading, Treatments, status_columns
 from segmill.sources.init.survey import Column
 from segmill.sources.parsing.conversion import MOST_CODES, is_numeric
@@ -87,15 +88,22 @@ def _add_emptied(reading: Reading, column: Column) -> None:
 def _labels(reading: Reading, column: Column, customer: Column) -> Treatments:
     """For a flag, a code or a few words: nothing if it is harmless."""
     is_harmless = column.mentions("harmless", "free_text") and column.mark in (None, "paid")
+    is_unknown_flag = column.is_flag() and not is_harmless
     is_money = column.is_part_of_a_total() or not column.is_whole()
     is_account = column.within(1_000, float("inf")) and not column.mark
     if is_numeric(column.type) and (is_harmless or is_money or is_account):
         return {}
     signs = reading.sales.by(column.lower_sql, f'{reading.findings.sold()} and "the amount" > 0')
-    if len(signs) < 2 or column.has_role("product") or _describes(reading, column, customer):
+    if len(signs) < 2 or column.has_role("product"):
         return {}
     rare = list(filter(None, list(signs)[1:]))
     counted = dict.fromkeys(filter(None, signs), "counts")
+    if is_unknown_flag and sum(each.rows for each in signs.values()) >= _FEWEST_ROWS:
+        value = next(iter(rare or counted))
+        if _may_void(reading, column, customer, column.is_among([value])):
+            return {**counted, value: None}
+    if _describes(reading, column, customer):
+        return {}
     undoing = {value: own for value in rare if (own := vocabulary.treatment(value)) in _UNDOING}
     if undoing and column.has_role("any_status"):
         settled = {v: reading.settled(str(t), column.is_among([v])) for v, t in undoing.items()}
@@ -130,6 +138,15 @@ def _may_be_a_fate(reading: Reading, column: Column, rows: str) -> bool:
         return False
     is_rare = sales.of(f"{rows} and {sold}").positive <= _RARE * sales.of(sold).positive
     return bool(column.mark) or (is_rare and not _is_independent(reading, rows))
+
+
+def _may_void(reading: Reading, flag: Column, customer: Column, rows: str) -> bool:
+    """A flag can mark any share of the rows as no sales, and a few customers as not real."""
+    if any(c.recurs() and c.decides(flag) for c in reading.survey.all_named("product")):
+        return False
+    if customer.recurs() and customer.decides(flag):
+        return reading.sales.of(rows).rows < _SPARSE * reading.sales.of("true").rows
+    return not (reading.restates(flag, rows) or _is_independent(reading, rows))
 
 
 def _is_independent(reading: Reading, rows: str) -> bool:
@@ -178,6 +195,8 @@ def _doubt_figure(reading: Reading, column: Column) -> bool:
     if column.may_be_flag() or column.is_part_of_a_total():
         return False
     if column.has_role("quantity", "price", "before_tax") or column not in reading.survey.figures():
+        return False
+    if any(is_product(base, other, column) for other in reading.survey.figures()):
         return False
     state = f"""case
         when coalesce({column.sql}, 0) = 0 then 'none'

@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from itertools import combinations
+from itertools import chain, combinations
 
 from segmill.sources import names
 from segmill.sources.init.survey import Column, Survey
@@ -11,6 +11,10 @@ from segmill.sources.parsing.conversion import is_numeric
 
 _FEWEST_CUSTOMERS = 10
 _PERSON = re.compile(r"[^\Wa-z\d]\S+ [^\Wa-z\d]\S+.*").fullmatch
+_DATED = re.compile(
+    r"(20\d\d\D{1,3}\d\d?\D{1,3}\d\d?|\d\d?\D{1,15}(\d\d?\D{1,3})?20\d\d)(\D|$)"
+).match
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d").match
 _MASKED = re.compile(r"\*\*").search
 
 
@@ -21,14 +25,16 @@ def find_time(survey: Survey) -> Column | None:
         for column in survey.columns
         if (not is_numeric(column.type) or column.within(19900101, 20991231))
         and column.holds_dates()
-        and not (column.has_role("other_time") or names.label_kind(column.name))
+        and not (column.has_role("other_time", "due_time") or names.label_kind(column.name))
     ]
     unversioned = [column for column in others if not column.has_role("version")]
     # An order has its date from the start, and gets the others later.
     fullest = max(unversioned, key=lambda column: round(column.filled, 2), default=None)
     # Dates in an unknown format are still the dates, and the run will name the setting for them.
-    unread = survey.named("order_time", "plain_time", where=Column.may_hold_dates)
-    return named or fullest or unread or next(iter(others), None)
+    unread = survey.named("order_time", "created", "plain_time", where=Column.may_hold_dates)
+    texts = (c for c in survey.columns if c.may_hold_dates() and not c.has_role("other_time"))
+    unnamed = (c for c in texts if c.looks(_DATED) and not c.has_role("any_number", "order_id"))
+    return named or fullest or unread or next(chain(others, unnamed), None)
 
 
 def find_customer(survey: Survey) -> Column | None:
@@ -50,6 +56,7 @@ def find_customer(survey: Survey) -> Column | None:
         if c.recurs() and len(c.texts) >= _FEWEST_CUSTOMERS
     ]
     ids, named = survey.all_named("customer_id", "email"), survey.all_named("customer_name")
+    ids += survey.matching(survey.vendor.customer) if survey.vendor.customer else []
     rivals = [*ids, *likely, *named, *survey.all_named("other_name")]
     # Two people may share a name, and one may change it.
     fullest = max((column.filled for column in named), default=0)
@@ -156,7 +163,10 @@ def _unexplained(survey: Survey) -> list[Column]:
         for column in survey.columns
         if len(column.texts) >= _FEWEST_CUSTOMERS
         and (column.is_whole() or column.type in ("VARCHAR", "UUID"))
-        and (is_numeric(column.type) or not column.looks(dates.is_date))
+        and (
+            is_numeric(column.type)
+            or not column.looks(lambda t: _TIME_OF_DAY(t) or dates.is_date(t))
+        )
         and not column.has_role(*known)
         and names.label_kind(column.name) in (None, "an id")
     ]

@@ -32,7 +32,12 @@ def in_one_currency(survey: Survey, amount: Amount) -> Amount:
     elif amount.refunded:
         amount = amount.then(f"{amount.sql} - {amount.refunded}", "less refunds")
 
-    codes = sorted(filter(None, survey.value_counts(currency.lower_sql, 20))) if currency else []
+    # A row that is worth nothing may have a placeholder, such as XXX.
+    priced = (
+        currency
+        and f"case when {amount.base.number_sql} is distinct from 0 then {currency.lower_sql} end"
+    )
+    codes = sorted(filter(None, survey.value_counts(priced, 20))) if priced else []
     # A converted amount is most likely in the commonest currency.
     usual = [code.lower() for code, _ in stated.texts.most_common(1)] if stated else []
     amount = _in_whole_units(survey, amount, currency, codes or usual)

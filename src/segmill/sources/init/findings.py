@@ -26,6 +26,7 @@ _WHY = {
     "cancelled": "these orders count as nothing, and so do their refunds",
     "unpaid": "never paid, or not yet",
     "not a sale": "payouts, transfers, quotes and the like",
+    "part of an order": "they add up to their order's own row",
     "deleted": "marked as deleted",
     "replaced": "a newer row has taken their place",
     "inactive": "marked as not active",

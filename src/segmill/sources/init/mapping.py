@@ -45,7 +45,8 @@ def choose_mapping(survey: Survey) -> Proposal:
     else:
         numbered = order and (time or amount) and (repeats or not customer)
         is_transactions = plainly_dated and bool(amount or repeats) and is_narrow
-        revisits = customer and repeats and time and measures and customer.recurs()
+        is_dated = time or (amount and any(map(Column.holds_dates, survey.columns)))
+        revisits = customer and repeats and is_dated and measures and customer.recurs()
         is_orders = not located and bool(numbered or is_transactions or revisits)
 
     if time and not customer and (is_orders or not (summed or (located and not amount))):

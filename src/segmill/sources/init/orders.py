@@ -42,8 +42,9 @@ def order_settings(
     if not amount:
         return Proposal([*settings, _column("amount", None, "the amount")])
 
-    if before := marks.before_changes(survey):
-        survey = survey.without(before)
+    no_records = _no_records(survey, customer, order, amount)
+    for sql in no_records:
+        survey = survey.without(sql)
     numbering = _numbering(survey, customer, order)
     sale = (customer, time, amount.base) if customer and time else None
     key = keys.order_key(survey, *sale, numbering) if sale else []
@@ -58,7 +59,7 @@ def order_settings(
     rows = Proposal()
     if customer and sale:
         audit(reading, customer)
-        settings += _tidying_query(customer, numbering, before)
+        settings += _tidying_query(customer, numbering, no_records)
         key = key or keys.unresolved(survey, sale, numbering, findings.sold())
         rows = _nobody(survey, customer) + Proposal(key)
     amount = reading.amount
@@ -110,8 +111,22 @@ def _numbering(survey: Survey, customer: Column | None, order: Column | None) ->
     return [*columns.series_of(survey, order, customer), order]
 
 
+def _no_records(
+    survey: Survey, customer: Column | None, order: Column | None, amount: Amount
+) -> dict[str, str]:
+    """SQL for the rows that must go before a run looks at the others, each with the reason."""
+    found = {}
+    if before := marks.before_changes(survey):
+        found[before] = "a change also logs the row as it was"
+    if customer and order and customer.filled < 0.7:
+        [(share,)] = survey.ask("balanced_entries", order=order.sql, amount=amount.signed)
+        if (share or 0) > 0.9:
+            found[f"{customer.sql} is null"] = "each entry is also booked to other accounts"
+    return found
+
+
 def _tidying_query(
-    customer: Column, numbering: Sequence[Column], before: str | None
+    customer: Column, numbering: Sequence[Column], no_records: dict[str, str]
 ) -> list[Setting]:
     """A query that makes one customer of several spellings, and two orders of a shared number."""
     changes = {}
@@ -129,8 +144,9 @@ def _tidying_query(
         joined = f"concat({start}) || {order.sql} as {order.sql}"
         changes[joined] = f'each "{series[0].name}" numbers its own orders'
     query = f"select * replace ({', '.join(changes)})" if changes else "select *"
-    query += f" from source where ({before}) is not true" if before else " from source"
-    reasons = [*changes.values(), *["a change also logs the row as it was"] * bool(before)]
+    query += " from source"
+    query += f" where ({' or '.join(no_records)}) is not true" if no_records else ""
+    reasons = [*changes.values(), *no_records.values()]
     return [Setting("query", query, ", and ".join(reasons))] if reasons else []
 
 

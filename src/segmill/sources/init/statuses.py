@@ -9,7 +9,7 @@ from segmill.sources.init.amount import Amount
 from segmill.sources.init.evidence import Sales
 from segmill.sources.init.findings import MOST_STATUSES, Findings
 from segmill.sources.init.survey import Column, Survey
-from segmill.sources.parsing.conversion import is_numeric
+from segmill.sources.parsing.conversion import MOST_CODES, is_numeric
 
 Treatments = dict[str, str | None]
 _MOST_SERIES = 30
@@ -57,7 +57,9 @@ class Reading:
 
     def read(self) -> None:
         """Types come first: a status may stand on a row that its type makes a refund."""
-        statuses = status_columns(self.survey)
+        self._add_details()
+        self._add_disputes()
+        statuses = [c for c in status_columns(self.survey) if c not in self.findings.understood]
         for column in self.survey.columns:
             is_free = column not in (*statuses, *self.findings.understood)
             if is_free and (treatments := self._types(column)):
@@ -190,20 +192,60 @@ class Reading:
             rows = f"({rows} and {self.amount.refunded} = 0)"
         self.findings.add(treatment, column, rows)
 
+    def _add_details(self) -> None:
+        """Some exports give an order a row of its own, and further rows that add up to it."""
+        if not (order := self.order) or not order.recurs():
+            return
+        for column in self.survey.columns:
+            is_label = 1 < len(column.texts) <= MOST_CODES and column.filled > 0.9
+            if is_label and column.is_text() and not order.determines(column):
+                found = self.survey.ask("order_rows", order=order.sql, kind=column.lower_sql)
+                if found:
+                    others = f"not {column.is_among(found[0])}"
+                    self.findings.add("part of an order", column, others)
+                    return
+
+    def _add_disputes(self) -> None:
+        """A lost dispute takes the money back. Without an outcome, the audit asks."""
+        columns = [column for column in self.survey.columns if column.mentions("dispute")]
+        flags = {c.mentions("won"): c for c in columns if c.may_be_flag() and c.filled}
+        lost = [c.is_like("lost") for c in columns if c.is_text() and c.has_role("any_status")]
+        if len(flags) == 2:
+            lost.append(f"({flags[False].says(True)} and ({flags[True].says(True)}) is not true)")
+        known = all(
+            vocabulary.is_like(text, "lost") or vocabulary.is_like(text, "not_lost")
+            for column in columns
+            for text in column.texts
+            if column.has_role("any_status")
+        )
+        if lost and known:
+            self.findings.tests["cancelled"] += lost
+            self.findings.understood |= {*columns}
+
     def _add_credit_notes(self) -> None:
         """Rows that only their number, or a negative quantity, shows to be refunds."""
-        if self.order and self.order.type == "VARCHAR" and not self.findings.tests["credit"]:
-            numbered = self.order.is_like("credit_note_number")
-            # Among random codes, a few begin like a credit note's number by chance.
-            starts = {re.sub(r"\d", "0", text[:2]) for text in self.order.texts}
-            is_few = 0 < self.survey.count(numbered) < self.survey.count(f"not {numbered}")
-            if is_few and len(starts) <= _MOST_SERIES:
-                self.findings.tests["credit"].append(numbered)
+        numbered = not self.findings.tests["credit"] and self._series("credit_note_number")
+        if numbered and self.survey.count(numbered) < self.survey.count(f"not {numbered}"):
+            self.findings.tests["credit"].append(numbered)
         quantity = self.survey.named("quantity", where=lambda column: is_numeric(column.type))
         if quantity and self.sales.of(returned := f"{quantity.sql} < 0").positive:
             self.findings.tests["credit"].append(returned)
 
+    def _series(self, kind: str) -> str | None:
+        """SQL for the documents whose number is of this kind, if there are any."""
+        if not self.order or not self.order.is_text():
+            return None
+        # Among random codes, a few begin like such a number by chance.
+        starts = {re.sub(r"\d", "0", text[:2]) for text in self.order.texts}
+        rows = self.order.is_like(kind)
+        return rows if len(starts) <= _MOST_SERIES and self.survey.count(rows) else None
+
     def _add_drafts(self) -> None:
+        others = self._series("quote_or_order_number")
+        if others and self._series("invoice_number"):
+            rows = self.sales.of(f"{others} and {self.findings.counted()}").rows
+            if rows and self.order:
+                self.findings.doubt(self.order, others, "are numbered like quotes or orders")
         for column in filter(Column.is_text, self.survey.all_named("order_id", "plain_number")):
             if any(vocabulary.is_like(text, "draft_number") for text in column.texts):
                 self.findings.add("unpaid", column, column.is_like("draft_number"))
@@ -245,16 +287,20 @@ class Reading:
         if column.has_role("event") and not has_sales:
             return {}
         no_sales = ["never_a_sale", *["no_sale_beside_sales"] * has_sales]
-        if any(vocabulary.is_type(value, "invoice") for value in values):
+        if has_invoices := any(vocabulary.is_type(value, "invoice") for value in values):
             no_sales.append("no_sale_beside_invoices")
         # A plain "type" in English words is a ledger's only if one of them says so.
         is_ledger = column.has_role("ledger_type") and (
             has_sales or not column.has_role("bare_type") or not column.is_worded()
         )
+        is_ledger = is_ledger or (has_invoices and has_credits)
         codes = vocabulary.code_meanings(values)
+        of_this_name = vocabulary.status_meanings(column.phrase, values)
 
         def treatment(value: str) -> str | None:
             rows = column.is_among([value])
+            if value in of_this_name:
+                return of_this_name[value]
             if any(vocabulary.is_type(value, kind) for kind in no_sales):
                 return "not a sale"
             is_payment = vocabulary.is_type(value, "no_sale_beside_invoices")
@@ -302,11 +348,11 @@ class Reading:
         if not signs.positive:
             return self._by_amounts(rows) if signs.negative else "unpaid"
         # There are few words for a draft or a void invoice, and many for an open or a paid one.
-        if self.is_invoiced and others & {"cancelled", "unpaid"}:
+        if self.is_invoiced and others >= {"cancelled", "unpaid"}:
             return "assumed"
-        if self._payment and not self.is_invoiced:
+        if self._payment:
             unpaid = self.sales.of(f"{rows} and {self._payment[1]}").rows
-            if not unpaid or unpaid == signs.rows:
+            if not unpaid or (unpaid == signs.rows and not self.is_invoiced):
                 return "waiting" if unpaid else "assumed"
         # An order passes through it, and waiting for payment has another word.
         is_passing = not self.sales.of(f'{rows} and not "is recent"').rows
@@ -324,22 +370,28 @@ class Reading:
 
         def meaning(value: str) -> str | None:
             word = value.removeprefix("wc-")
-            is_kind = not column.has_role("status", "any_status") and vocabulary.is_type(
-                word, "harmless"
-            )
-            return (
-                meanings.get(word) or vocabulary.treatment(word) or ("counts" if is_kind else None)
-            )
+            if found := meanings.get(word) or vocabulary.treatment(word):
+                return found
+            if (
+                vocabulary.is_type(word, "credit")
+                and vocabulary.mark(vocabulary.phrase(word)) == "credit"
+            ):
+                return "credit"
+            is_kind = not column.has_role("status", "any_status")
+            return "counts" if is_kind and vocabulary.is_type(word, "harmless") else None
 
         def treatment(value: str) -> str | None:
             found, rows, known = meaning(value), column.is_among([value]), {*map(meaning, seen)}
-            if not found and column.is_worded() and known != {None} and value != seen[0]:
+            if not found and column.is_worded() and any(known) and value != seen[0]:
                 found = self._by_evidence(rows, known)
             # A detail under a status that is known changes nothing.
             if not found and not column.has_role("status", "payment_status"):
                 found = "assumed" if self.restates(column, rows) else None
             if value != seen[0] and vocabulary.is_like(value, "unfinished"):
-                paid = f"not ({self._payment[1]})" if self._payment else str(not is_payment)
+                # Where some orders are called paid, a new one is not paid yet.
+                comes_before = any(vocabulary.is_like(word, "paid") for word in seen)
+                paid = str(not (is_payment or comes_before))
+                paid = f"not ({self._payment[1]})" if self._payment else paid
                 found = found if self.sales.of(f"{rows} and {paid}").rows else "waiting"
             if found == "waiting" and is_outranked:
                 return "counts"

@@ -24,11 +24,6 @@ from segmill.sources.table import SourceTable
 
 _SAMPLE_ROWS = 100_000
 _ROWS_FOR_SUMS = 600
-_UNIT = (
-    rf"( ?(in|micros|cents?|pence|minor( units?)?|{numbers.CURRENCY_CODES.lower()}|r"
-    r"|((in|ex|ek)s?[ck]l\w*|inc|ex|con|sin|com|sem|z|bez) (vat|tax|gst|btw|mwst|ust|moms|mva|iva)"
-    r"|gross|net|brutto|netto|bruto|liquido|ttc|ht|base|pcs|kg|元|円|税込|税抜))*"
-)
 _MACHINE_WRITTEN = re.compile(r"[a-z]{2,6}_[A-Za-z0-9]{4,}|1[5-9]\d{8}(\d{3})?|usd|eur|gbp")
 _YEAR_AND_DAY = re.compile(r"\d\D+\d")
 
@@ -70,6 +65,11 @@ class Column:
         """Its name as words, and the field's own name if that follows in brackets."""
         fields = re.findall(r".+[(\[]([a-z]+(?:_[a-z]+)+|status)[)\]]$", self.name)
         return {self.phrase, self.spelled_out, *map(vocabulary.phrase, fields)}
+
+    @cached_property
+    def unitless(self) -> set[str]:
+        """Its readings, also without the units that they end in: "total" for "total incl vat"."""
+        return {name for reading in self.readings for name in vocabulary.without_units(reading)}
 
     @cached_property
     def mark(self) -> str | None:
@@ -272,8 +272,9 @@ class Survey:
 
     def figure(self, *roles: str) -> Column | None:
         """The column of numbers that is named for one of these roles, with any unit."""
-        patterns = (f"({p}){_UNIT}" for role in roles for p in vocabulary.patterns(role))
-        found = list(filter(Column.holds_numbers, self.matching(*patterns)))
+        patterns = (vocabulary.compiled(p) for role in roles for p in vocabulary.patterns(role))
+        named = (c for p in patterns for c in self.columns if any(map(p.fullmatch, c.unitless)))
+        found = list(filter(Column.holds_numbers, named))
         # What the customer paid includes tax.
         return min(found, key=lambda column: column.has_role("before_tax"), default=None)
 

@@ -15,14 +15,15 @@ def amount_by_name(survey: Survey) -> Amount | None:
     if debit and credit and not (debit.figures * credit.figures).any():
         return _completed(survey, _from_ledger(debit, credit))
     total, of_line = survey.figure("total"), survey.figure("line_total")
+    rival = total if of_line else None
     # A refund, shipping and a coupon belong to the order, so its total outranks those of its lines.
     if of_line and not (total and (_refunds(survey) or total.has_role("order_total"))):
         total = of_line
     quantity, price = survey.figure("quantity"), survey.figure("price")
     if survey.vendor.price_is_total:
         total = total or price
-    if price and not quantity and total and _counts_items(total, price):
-        total, quantity = None, total
+    if not quantity and total and (priced := price or rival) and _counts_items(total, priced):
+        total, quantity = rival, total
     if not total and price:
         return _completed(survey, _from_price(survey, price, quantity))
     if total := total or survey.figure("converted_total", "last_resort"):
@@ -164,7 +165,7 @@ def _less_discount(survey: Survey, amount: Amount) -> Amount:
 
 def _counts_items(amount: Column, price: Column) -> bool:
     """Beside a price with cents, a small whole "amount" is how many."""
-    whole = "INT" in amount.type and amount.phrase == "amount"
+    whole = "INT" in amount.type and amount.phrase.endswith("amount")
     return whole and amount.within(-100, 100) and "INT" not in price.type
 
 

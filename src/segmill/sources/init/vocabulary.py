@@ -35,6 +35,7 @@ class Vendor:
     name: str = ""
     columns: list[str] = field(default_factory=list)
     ids: str | None = None
+    customer: str | None = None
     order: str | None = None
     price_is_total: bool = False
     in_cents: bool = False
@@ -56,6 +57,12 @@ def spelled_out(phrase: str) -> str:
         _WRITTEN_OUT.get(part, part) for word in phrase.split() for part in _parted(word) or [word]
     ]
     return " ".join(word for word in words if not re.fullmatch(_SPELLING["noise"], word))
+
+
+def without_units(phrase: str) -> list[str]:
+    """The phrase, and each start of it that only units follow."""
+    units = compiled(patterns("units")[0])
+    return [phrase[:end] for end in range(1, len(phrase) + 1) if units.fullmatch(phrase, end)]
 
 
 def mentions(phrase: str, clue: str) -> bool:
@@ -126,7 +133,7 @@ def code_meanings(values: list[str]) -> dict[str, str]:
 
 
 def status_meanings(column: str, values: list[str]) -> dict[str, str]:
-    """The treatments of the codes in a column of statuses with this name."""
+    """The treatments of the codes in a column of statuses or types with this name."""
     for codes in _VALUES["status_codes"]:
         meanings = {code: own for own, some in codes.items() if own != "column" for code in some}
         if re.fullmatch(_unaccented(codes["column"]), column) and meanings.keys() >= {*values}:

@@ -1,9 +1,11 @@
 """Decides how a column writes its dates."""
 
 import re
+import tomllib
 from collections import Counter
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
 
 from segmill.runtime.database import literal
 from segmill.sources import names
@@ -11,7 +13,7 @@ from segmill.sources.parsing.parser import VALUE, Ambiguous, Examples, Misfit, P
 
 _PARTS = re.compile(
     r"(?:(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*),? +)?"
-    r"(?:(?P<packed>(?:19|20)\d{6})"
+    r"(?:(?P<packed>(?:19|20)\d{6}|\d{4}20\d\d)"
     r"|(?P<a>\d{4}|\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/.]|\.? +)"
     r"(?P<b>\d\d?|[a-z]{3,9})(?:st|nd|rd|th)?(?:[-/.]|[.,]? +|,)(?P<c>\d{4}|\d\d?))"
     r"(?:(?:T|,? +(?:at )?)(?P<hour>\d\d?):(?P<minute>\d\d)"
@@ -20,8 +22,9 @@ _PARTS = re.compile(
     r"(?: ?(?P<utc>Z$|UTC|GMT)?(?P<offset>[-+]\d\d(?::?\d\d)?)?)",
     re.I | re.A,
 )
+_PLAIN = re.compile(r"\d+([-/.]\d+){2}([ T][\d:]+)?|\d+")
+_HAS_DAY_AND_YEAR = re.compile(r"\d\d\D+\d|\d\D+\d\d|\d{8}")
 _CODES = {
-    "packed": "%Y%m%d",
     "packed_time": "%H%M%S",
     "minute": "%M",
     "second": "%S",
@@ -29,25 +32,39 @@ _CODES = {
     "half": "%p",
     "offset": "%z",
 }
+_PACKED = {"dmy": "%d%m%Y", "mdy": "%m%d%Y", "ymd": "%Y%m%d"}
 _ORDERS = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
 _OTHERWISE = "If it is one, set date_format to how it is written, in strptime's codes"
 _SETTING = 'Set date_format, for example "%d/%m/%Y" or "%m/%d/%Y"'
 # Only names that mean one offset. CST and IST mean several.
 _ZONES = {"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CDT": -5, "EST": -5, "EDT": -4}
 _ZONES |= {"BST": 1, "CET": 1, "CEST": 2, "JST": 9, "AEST": 10, "AEDT": 11}
+_ZONES |= {"EET": 2, "EEST": 3, "MSK": 3, "BRT": -3, "WIB": 7, "SGT": 8, "HKT": 8, "KST": 9}
 # What strptime cannot read, and what it can read instead. These run both here and in DuckDB.
 _SPELLINGS = (
     (r"([.,]\d{6})\d+", r"\1"),
-    (r"(?i)\b(sep)t\b", r"\1"),
-    (r"(?i)([ap])\.m\.", r"\1m"),
+    (r"(?i)([ap])\. ?m\.", r"\1m"),
+    (r"π\.μ\.", "am"),
+    (r"μ\.μ\.", "pm"),
     (r" - (\d\d?:)", r" \1"),
-    (r"年(\d\d?)月(\d\d?)日", r"-\1-\2"),
+    (r"[年년] ?(\d\d?)[月월] ?(\d\d?)[日일](\(.\))? ?", r"-\1-\2 "),
+    (r"[時时시] ?(\d\d)[分분] ?(\d\d)[秒초]", r":\1:\2"),
+    (r"[時时시] ?(\d\d)[分분]", r":\1"),
+    (r"(上午|午前|오전) ?([\d:]+)", r"\2 am"),
+    (r"(下午|午後|오후) ?([\d:]+)", r"\2 pm"),
+    (r"(\d) de (\S+) del? (\d)", r"\1 \2 \3"),
+    (r"^(\d+\. ?\d+\. ?\d+)\.( |$)", r"\1\2"),
+    ("([0-9]{4}) ?[r\N{CYRILLIC SMALL LETTER GHE}][.]", r"\1"),
+    (r",? (um|à|às|a las|alle|om|klo?\.?) (\d)", r" \2"),
+    (r"( \d\d?)h(\d\d)$", r"\1:\2"),
+    (r"(\d{4} \d\d?)\.(\d\d)$", r"\1:\2"),
+    (r"(:\d\d) ?(hs?\.?|hrs|Uhr)$", r"\1"),
+    (r"(\d) +$", r"\1"),
     (r"(\d) \([A-Za-z ]+\) *$", r"\1"),
     (r"(GMT|UTC)\+(\d)\b", r"\1+0\2"),
     (r"(GMT|UTC)-(\d)\b", r"\1-0\2"),
     *((f" {zone} *$", f" {hours:+03}00") for zone, hours in _ZONES.items()),
 )
-_RESPELLINGS = [(re.compile(pattern), instead) for pattern, instead in _SPELLINGS]
 
 # Dates kept as counts: the range in which each is believable, its SQL, and its name.
 _COUNT = f"try_cast({VALUE} as double)"
@@ -99,15 +116,17 @@ def read_dates(examples: Examples, column: str, date_format: str | None) -> Pars
 
     note = ""
     if others:
-        order = _day_order(others, date_format)
+        stored = _stored_beside_typed(others)
+        order = _day_order({v: n for v, n in others.items() if v not in stored}, date_format)
         for value, rows in others.items():
-            formats[_formats(value)[order]] += rows
+            formats[_formats(value)["ymd" if value in stored else order]] += rows
         if order != "ymd" and not date_format and not any(map(_names_month, formats)):
             note = f"was read {_ORDERS[order]}"
-    text = VALUE
-    for pattern, instead in _RESPELLINGS:
-        if any(map(pattern.search, others)):
+    text, respelled = VALUE, list(others)
+    for pattern, instead in _respellings():
+        if any(map(pattern.search, respelled)):
             text = f"regexp_replace({text}, {literal(pattern.pattern)}, {literal(instead)})"
+            respelled = [pattern.sub(instead, value, count=1) for value in respelled]
     commonest_first = [form for form, _ in formats.most_common()] or ["%Y-%m-%d"]
     return Parser(_sql(text, commonest_first, column), "a date", note)
 
@@ -121,6 +140,19 @@ def _as_counts(examples: Examples, offset: int | None = None) -> Parser | None:
                 checked = f"case when {_COUNT} between {low} and {high} then {sql} end"
                 return Parser(checked, "a date", f"was read as {meaning}")
     return None
+
+
+def _stored_beside_typed(examples: Examples) -> set[str]:
+    """A sheet's true dates, which come year-first, if others in their column were typed as text.
+
+    A spreadsheet in the wrong locale swaps day and month wherever it can, and leaves the rest as
+    text. Then no stored day is above 12, or no typed one below 13, and the mix must be refused.
+    """
+    stored = {value for value in examples if value[4:5] == "-" and "ymd" in _formats(value)}
+    typed = [_formats(value).keys() for value in examples if value not in stored]
+    has_late_day = any(value[8:10] > "12" for value in stored)
+    has_early_day = len(typed) < 10 or any(orders >= {"dmy", "mdy"} for orders in typed)
+    return stored if typed and has_late_day and has_early_day else set()
 
 
 def _day_order(examples: Examples, date_format: str | None) -> str:
@@ -156,7 +188,7 @@ def _day_order(examples: Examples, date_format: str | None) -> str:
 @lru_cache(maxsize=10_000)
 def _formats(value: str) -> dict[str, str]:
     """A value's strptime format under each order of day, month and year that makes it a date."""
-    if len(value) > 100:
+    if len(value) > 100 or not _HAS_DAY_AND_YEAR.search(value):
         return {}
     parts = _PARTS.fullmatch(value := _respelled(value))
     if not parts or (
@@ -175,7 +207,11 @@ def _formats(value: str) -> dict[str, str]:
             if "" in fields:
                 continue
             codes.update(zip("abc", fields, strict=True))
-        elif order != "ymd":
+        elif (
+            parts["packed"][:2] in ("19", "20") if order == "ymd" else parts["packed"][4:6] == "20"
+        ):
+            codes["packed"] = _PACKED[order]
+        else:
             continue
         form = value
         for start, end, code in sorted(
@@ -204,8 +240,20 @@ def _names_month(form: str) -> bool:
     return "%b" in form.lower()
 
 
+@cache
+def _respellings() -> list[tuple[re.Pattern[str], str]]:
+    months = tomllib.loads(Path(__file__).with_name("months.toml").read_text(encoding="utf-8"))
+    in_english = (
+        (rf"(?i)(^|[-/. ])({'|'.join(others.split())})\.?([-/, ])", rf"\1{month}\3")
+        for month, others in months.items()
+    )
+    return [(re.compile(pattern), instead) for pattern, instead in (*_SPELLINGS, *in_english)]
+
+
 def _respelled(value: str) -> str:
-    for pattern, instead in _RESPELLINGS:
+    if _PLAIN.fullmatch(value):
+        return value
+    for pattern, instead in _respellings():
         value = pattern.sub(instead, value, count=1)
     return value
 
@@ -242,6 +290,6 @@ def _sql(value: str, formats: list[str], column: str) -> str:
     if names.tells_of_birth(column) and any("%y" in form for form in formats):
         moment = f"if({moment} > today(), {moment} - interval 100 year, {moment})"
     believable = f"{moment} between '1000-01-01' and '9999-12-31 23:59:59.999999'"
-    if any(form.startswith("%Y%m") for form in formats):
+    if any(form.startswith(tuple(_PACKED.values())) for form in formats):
         believable += f" and length(trim({VALUE})) >= 8"
     return f"case when {believable} then {moment} end"

@@ -10,9 +10,13 @@ from segmill.sources.parsing.parser import VALUE, Ambiguous, Examples, Misfit, P
 _SPACES = " \u00a0\u202f\u2009"
 CURRENCY_CODES = (
     "USD|EUR|GBP|JPY|CNY|RMB|INR|CAD|AUD|NZD|CHF|SEK|NOK|DKK|PLN|CZK|HUF|RON|TRY|BRL|MXN|ZAR|SGD"
-    "|HKD|AED|SAR|KRW|IDR|MYR|PHP|THB|VND|NGN|KES|ILS|RUB|UAH"
+    "|HKD|AED|SAR|KRW|IDR|MYR|PHP|THB|VND|NGN|KES|ILS|RUB|UAH|ARS|CLP|COP|PEN|TWD|BGN|RSD|ISK"
+    "|EGP|PKR|KZT"
 )
-_CURRENCY = rf"(?:[A-Z]{{1,2}})?\$|[€£¥￥₹₩₽₺₪₫฿₦₱₴]|{CURRENCY_CODES}|Rs\.?|Rp|RM|kr\.?|zł|Kč|Ft"
+_CURRENCY = (
+    rf"(?:[A-Z]{{1,2}})?\$|[€£¥￥₹₩₽₺₪₫฿₦₱₴円元원đ]|{CURRENCY_CODES}|Rs\.?|Rp|RM|kr\.?|zł|Kč|Ft"
+    r"|TL|lei|Fr\.|S/|грн\.?|лв\.?|руб\.?"  # noqa: RUF001
+)
 _ANY_UNIT = re.compile(f"{_CURRENCY}|%")
 _WHOLE = re.compile(r"[-+]?[0-9]{1,18}")
 _UNPADDED = r"-?(?:0|[1-9][0-9]{0,14})"

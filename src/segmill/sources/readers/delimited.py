@@ -53,6 +53,7 @@ def read(file: Path, table: Table, scratch: Path) -> Grid:
     if (
         " " not in delimiter
         and not by_line
+        and not grid.guards
         and (file.stat().st_size > _SMALL_FILE or _is_gzip(file))
     ):
         with _explaining(file):

@@ -2,11 +2,11 @@
 
 import csv
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import groupby, islice
+from itertools import groupby, islice, zip_longest
 from pathlib import Path
 from statistics import median
 
@@ -26,9 +26,11 @@ _SUM = re.compile(r"((grand|sub) ?)?totals?( \(.*\)| (sales|orders|revenue|custo
 _TOTAL = re.compile(
     rf"{_SUM.pattern}|(sum|summary|(gesamt|zwischen)?summe|gesamt|totaal|count|average|avg|mean"
     r"|median|std|st ?dev|minimum|maximum|tota(le?s?|li|is|ux|lt)( g[eé]n[eé]rale?| geral)?|summa"
-    r"|suma|razem|celkem|yhteensä|toplam|итого|всего|[合总總小][计計]|総合?計|합계)[:\uff1a]?",
+    r"|suma|razem|celkem|yhteensä|(genel )?toplam|összesen|ukupno|i ?alt|σύνολο|итого|всего|разом"
+    r"|[合总總小][计計]|総合?計|합계)[:\uff1a]?",
     re.I,
 )
+_GUARDS = re.compile('="(.*)"'), re.compile("[`']([^`']*)")
 _FOOTNOTE = re.compile(r"\S+ \S+ \S|.*: |[#*(©]\D|\(?\d+ (rows|records)|end of|-{3}", re.I)
 
 
@@ -60,14 +62,18 @@ class Grid:
         usual = sorted(filled)[-2:][0]
         at = next(i for i, count in enumerate(filled) if count >= 0.75 * usual)
         worded = [not _values_in(cells) for _, cells in records[: at + 2]]
-        if filled[at + 1 :] and filled[at + 1] > filled[at] and worded[at + 1]:
+        if (
+            filled[at + 1 :]
+            and worded[at + 1]
+            and (filled[at + 1] > filled[at] or _is_data(records[at][1]))
+        ):
             at += 1
         elif not worded[at]:
             # Remarks beside the table can make a few rows wider than the header.
             headers = (i for i in range(at) if worded[i] and not worded[i + 1])
             at = next((i for i in headers if filled[i] >= median(filled)), at)
         header = records[at][1]
-        if 2 * len(_values_in(header)) >= sum(map(bool, header)):
+        if _is_data(header):
             raise InputError(
                 f"{self.label}, row {records[at][0]}: these are values, where the names of the "
                 "columns should be. Add a header row."
@@ -84,6 +90,18 @@ class Grid:
         if records[at + 2 :] and _is_total(records[at + 1][1], _SUM):
             self.notes.append(f"{self.label}: skipped row {records.pop(at + 1)[0]}, a total.")
         return records[at:]
+
+    @cached_property
+    def guards(self) -> dict[int, re.Pattern[str]]:
+        """The columns whose values are marked as text for a spreadsheet, as in `="007"`."""
+        marked: Counter[tuple[int, re.Pattern[str]]] = Counter()
+        filled: Counter[int] = Counter()
+        for _, cells in islice(self.records(), _LOOK_AHEAD):
+            for at, cell in enumerate(map(str.strip, cells[:MAX_COLUMNS])):
+                filled[at] += cell != ""
+                if cell.startswith(("=", "`", "'")):
+                    marked.update((at, guard) for guard in _GUARDS if guard.fullmatch(cell))
+        return {at: guard for (at, guard), rows in marked.items() if 2 * rows >= filled[at]}
 
     @cached_property
     def columns(self) -> list[str]:
@@ -151,10 +169,21 @@ class Grid:
             elif (len(rest) > 1 or width < 3) and first.lower() not in ("min", "max"):
                 # These may stand under a total, but alone they are names. Fuller rows are data.
                 break
+        if start > 1 and self._is_summary(last[start - 2][1], last[start - 1][1]):
+            start -= 2
         if footer := last[start:]:
             rows = f"{len(footer)} rows" if footer[1:] else "a row"
             self.notes.append(f"{self.label}: skipped {rows} of totals or footnotes at the end.")
         return footer
+
+    def _is_summary(self, heading: list[str], figures: list[str]) -> bool:
+        """Whether two rows are a narrower table of their own: some names, and a number for each."""
+        if not 1 < sum(map(bool, heading)) < len(self.columns) or re.search(
+            r"\d", "".join(heading)
+        ):
+            return False
+        pairs = zip_longest(heading, figures, fillvalue="")
+        return all(numbers.is_number(figure) if name else not figure for name, figure in pairs)
 
     def _holds_dates(self, at: int) -> bool:
         values = [cells[at] for _, cells in self.top[1:20] if cells[at:] and cells[at]]
@@ -164,7 +193,11 @@ class Grid:
         for row, cells in self.records():
             if any(cells[MAX_COLUMNS:]):
                 check_width(self.label, len(cells))
-            if is_filled(cells := list(map(str.strip, cells[:MAX_COLUMNS]))):
+            cells = list(map(str.strip, cells[:MAX_COLUMNS]))
+            for at, guard in self.guards.items():
+                if cells[at:] and (guarded := guard.fullmatch(cells[at])):
+                    cells[at] = guarded[1].strip()
+            if is_filled(cells):
                 yield row, cells
 
 
@@ -181,9 +214,13 @@ def _is_total(cells: list[str], label: re.Pattern[str]) -> bool:
 def _interrupts(cells: list[str], date_at: int) -> bool:
     """Whether a row has a subtotal's label, or a heading by itself, in place of its date."""
     label = cells[date_at] if cells[date_at:] else ""
-    if "total" in label.lower():
+    if "total" in label.lower() or _TOTAL.fullmatch(label):
         return True
     return label != "" and sum(map(bool, cells)) == 1 and not dates.is_date(label)
+
+
+def _is_data(cells: list[str]) -> bool:
+    return 2 * len(_values_in(cells)) >= sum(map(bool, cells))
 
 
 def _values_in(cells: list[str]) -> list[str]:
