@@ -217,6 +217,15 @@ def test_a_converted_amount_is_known_by_its_rates(totals):
     assert totals(map(row, SHOP)) == planted(SHOP)
 
 
+def test_a_quantity_is_no_exchange_rate(totals):
+    def row(sale):
+        n, code = 1 + sale.no % 3, "EUR" if sale.no % 50 else "USD"
+        return order(sale, total=round(n * sale.total, 2), currency=code, n=n)
+
+    with pytest.raises(InputError, match="needs amount"):
+        totals(map(row, SHOP))
+
+
 def test_a_version_is_known_by_its_values(totals):
     older = [order(s, total=s.total + s.no % 2, received=s.later()) for s in SHOP[::5]]
     assert totals([*(order(s, received=s.later(2)) for s in SHOP), *older]) == planted(SHOP)

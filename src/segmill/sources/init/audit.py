@@ -70,10 +70,9 @@ def _add_tests(reading: Reading, customer: Column) -> None:
     for column in filter(Column.is_text, survey.columns):
         kind = "test_customer" if column in people else "test_label"
         is_free = column not in findings.understood and not column.has_role("product")
-        if column in people or (is_free and column.mark != "nothing"):
-            rows = sum(n for text, n in column.texts.items() if vocabulary.is_like(text, kind))
-            if 0 < rows < 0.25 * len(column.values):
-                findings.tests["test"].append(column.is_among(survey.values_like(column, kind)))
+        may_tell = column in people or (is_free and column.mark != "nothing")
+        if may_tell and 0 < survey.count(column.is_like(kind)) < 0.25 * survey.count("true"):
+            findings.tests["test"].append(column.is_among(survey.values_like(column, kind)))
 
 
 def _add_emptied(reading: Reading, column: Column) -> None:

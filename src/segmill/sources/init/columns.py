@@ -7,7 +7,7 @@ from itertools import chain, combinations
 from segmill.sources import names
 from segmill.sources.init.survey import Column, Survey
 from segmill.sources.parsing import dates
-from segmill.sources.parsing.conversion import is_numeric
+from segmill.sources.parsing.conversion import is_numeric, is_time
 
 _FEWEST_CUSTOMERS = 10
 _PERSON = re.compile(r"[^\Wa-z\d]\S+ [^\Wa-z\d]\S+.*").fullmatch
@@ -15,6 +15,7 @@ _DATED = re.compile(
     r"(20\d\d\D{1,3}\d\d?\D{1,3}\d\d?|\d\d?\D{1,15}(\d\d?\D{1,3})?20\d\d)(\D|$)"
 ).match
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d").match
+_EMAIL = re.compile(r"[^@\s*]+@[^@\s]+\.\w+").fullmatch
 _MASKED = re.compile(r"\*\*").search
 
 
@@ -23,8 +24,9 @@ def find_time(survey: Survey) -> Column | None:
     others = [
         column
         for column in survey.columns
-        if (not is_numeric(column.type) or column.within(19900101, 20991231))
-        and column.holds_dates()
+        # Without a name that says so, a count of seconds may as well be a phone number.
+        if column.holds_dates()
+        and (is_time(column.type) or column.looks(dates.is_date))
         and not (column.has_role("other_time", "due_time") or names.label_kind(column.name))
     ]
     unversioned = [column for column in others if not column.has_role("version")]
@@ -70,6 +72,10 @@ def find_customer(survey: Survey) -> Column | None:
             lasting = [c for c in columns if len(c.texts) < c.texts.total()] or columns
             best = max(map(known, lasting))
             return next(column for column in lasting if known(column) >= best - 0.01)
+    emails = (c for c in survey.columns if c.is_text() and c.filled and c.looks(_EMAIL))
+    emails = (c for c in emails if len(c.texts) >= _FEWEST_CUSTOMERS and c.recurs())
+    if email := next((c for c in emails if not c.has_role("not_a_customer")), None):
+        return email
     # A plain id that repeats may be the order's, on each of its lines.
     order = find_order(survey)
     plain = survey.named("plain_id", where=survey.repeats)

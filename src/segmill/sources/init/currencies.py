@@ -1,5 +1,6 @@
 """Brings an amount into whole units of one currency, less its refunds."""
 
+import re
 from collections import defaultdict
 from dataclasses import replace
 from math import inf, log
@@ -15,6 +16,7 @@ from segmill.sources.parsing.numbers import CURRENCY_CODES
 
 _PER_DOLLAR: dict[str, float] = vocabulary.USUAL["units_per_dollar"]
 _WITHOUT_CENTS: list[str] = vocabulary.USUAL["currencies_without_cents"]
+_KANA_OR_HANGUL = re.compile(r"[\u3040-\u30ff\uac00-\ud7af]").search
 _CODES = {*CURRENCY_CODES.lower().split("|"), *_PER_DOLLAR, *"$€£¥₹"}
 
 
@@ -86,7 +88,10 @@ def _in_whole_units(
         return amount.then(in_units, "from cents")
     sizes = abs(base.figures[base.figures != 0])
     dearest = min((_PER_DOLLAR.get(code, inf) for code in codes), default=1)
-    is_english = base.name.isascii() and base.mentions("english_money")
+    is_english = base.mentions("english_money") and all(
+        c.name.isascii() and not (c.is_text() and c.filled and c.looks(_KANA_OR_HANGUL))
+        for c in survey.columns
+    )
     if len(sizes) < 10 or median(sizes) < 800 * dearest or not (codes or is_english):
         return amount
     # Payment services count cents, and their exports show the program that wrote them.
@@ -146,6 +151,14 @@ def _agree_in_a_currency(money: Column, other: Column, currency: Column) -> bool
     return any(sum(each) > 0.95 * len(each) for each in agreements.values())
 
 
+def _is_steady_within(currency: Column, rates: list[float]) -> bool:
+    """A currency's rate moves little, unlike a quantity or a price."""
+    seen = defaultdict(list)
+    for code, rate in zip(currency.cells, rates, strict=False):
+        seen[code].append(rate)
+    return all(max(each) < 1.5 * min(each) for code, each in seen.items() if code)
+
+
 def _at_rate(survey: Survey, money: Column, currency: Column) -> str | None:
     """SQL that applies a column of exchange rates, if its name or its values show which way."""
     named = survey.figure("rate_to_base", "rate")
@@ -159,6 +172,8 @@ def _at_rate(survey: Survey, money: Column, currency: Column) -> str | None:
             sql = f"coalesce({sql}, case {currency.sql} when {literal(*at_home)} then 1 end)"
         if rate.has_role("rate_to_base"):
             return f"* {sql}"
+        if not (named or _is_steady_within(currency, rates)):
+            continue
         logs = [(log(abs(m)), log(r)) for m, r in zip(money.figures, rates, strict=True) if m]
         home, far = [m for m, r in logs if not r], [(m, r) for m, r in logs if abs(r) > 1]
         for sign, operator in (1, "*"), (-1, "/"):

@@ -7,7 +7,7 @@ from segmill.sources.init.orders import order_settings
 from segmill.sources.init.setting import Proposal, Setting
 from segmill.sources.init.survey import Column, Survey
 from segmill.sources.init.totals import amount_by_name
-from segmill.sources.parsing.conversion import is_numeric
+from segmill.sources.parsing.conversion import MOST_CODES, is_numeric
 
 _MOST_MEASURES = 5
 """A table of transactions has few columns of figures, and one of customers may have many."""
@@ -98,7 +98,8 @@ def _id(survey: Survey, customer: Column | None) -> Column | None:
         for column in survey.columns[:1] + survey.all_named("any_name")
         if column.type == "VARCHAR" and not column.holds_numbers() and not column.holds_dates()
     ]
-    return next(filter(is_key, ids + labels), None)
+    is_recurring = customer and customer.recurs() and len(customer.texts) > MOST_CODES
+    return next(filter(is_key, ids + labels), customer if is_recurring else None)
 
 
 def _coordinates(survey: Survey) -> list[Setting]:

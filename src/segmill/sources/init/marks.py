@@ -47,7 +47,7 @@ def marked_rows(column: Column) -> str | None:
         return column.says(not is_required)
     if is_required:
         return None
-    blanks = [text for text in column.texts if vocabulary.is_like(text, "unmarked")]
+    blanks = [text for text in column.commonest if vocabulary.is_like(text, "unmarked")]
     for usual, rows in column.texts.most_common(1):
         if _PLACEHOLDER.match(usual) and is_time(column.type):
             return f"year({column.sql}) between 1971 and 2098"

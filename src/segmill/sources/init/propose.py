@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import duckdb
+
 from segmill.errors import InputError
 from segmill.features.selection import require_features, select_features
 from segmill.job import Job, parse_job
@@ -65,7 +67,14 @@ def write_job(source_path: Path | str, job_file: Path) -> list[str]:
         texts = (c for c in survey.all_named("money") if c.is_text() and c.filled)
         if money := [c.name for c in texts if all(map(_DECIMAL.fullmatch, c.texts))]:
             survey = Survey(connection, open_table(bare, bare.source, scratch, None, money))
-        proposal = choose_mapping(survey)
+        try:
+            proposal = choose_mapping(survey)
+        except duckdb.BinderException:
+            # Some money stayed text. Reading it as numbers names the value that is in the way.
+            texts = (c for c in survey.columns if c.is_text() and c.holds_numbers())
+            money = [c.name for c in texts if c.mark or c.has_role("money", "price", "quantity")]
+            open_table(bare, bare.source, scratch, None, money)
+            raise
         kind, *mapping = proposal.settings
         by = choose_by(survey) if kind.value == "locations" else []
         choices = [kind, *place, *mapping, *_timezone(survey, bare, mapping, scratch)]

@@ -236,7 +236,7 @@ class Reading:
         if not self.order or not self.order.is_text():
             return None
         # Among random codes, a few begin like such a number by chance.
-        starts = {re.sub(r"\d", "0", text[:2]) for text in self.order.texts}
+        starts = {re.sub(r"\d", "0", start) for start in {text[:2] for text in self.order.texts}}
         rows = self.order.is_like(kind)
         return rows if len(starts) <= _MOST_SERIES and self.survey.count(rows) else None
 
@@ -247,8 +247,8 @@ class Reading:
             if rows and self.order:
                 self.findings.doubt(self.order, others, "are numbered like quotes or orders")
         for column in filter(Column.is_text, self.survey.all_named("order_id", "plain_number")):
-            if any(vocabulary.is_like(text, "draft_number") for text in column.texts):
-                self.findings.add("unpaid", column, column.is_like("draft_number"))
+            if self.survey.count(drafts := column.is_like("draft_number")):
+                self.findings.add("unpaid", column, drafts)
 
     def _add_unpaid(self, column: Column, blank: str) -> None:
         """A few sales that show no payment, where the rest do. A refund never shows one."""
@@ -293,7 +293,7 @@ class Reading:
         is_ledger = column.has_role("ledger_type") and (
             has_sales or not column.has_role("bare_type") or not column.is_worded()
         )
-        is_ledger = is_ledger or (has_invoices and has_credits)
+        is_ledger = is_ledger or (has_invoices and has_credits) or column.has_role("event")
         codes = vocabulary.code_meanings(values)
         of_this_name = vocabulary.status_meanings(column.phrase, values)
 
@@ -329,7 +329,10 @@ class Reading:
         is_past = vocabulary.mark(vocabulary.phrase(value)) == "refunded"
         if is_refund or (vocabulary.is_type(value, "credit") and not is_past):
             return "credit"
-        if found in ("cancelled", "refunded", "unpaid") and not column.has_role("event"):
+        # The event of a cancellation may end a subscription, and undo no sale.
+        if found == "unpaid" or (
+            found in ("cancelled", "refunded") and not column.has_role("event")
+        ):
             return self.settled(found, column.is_among([value]))
         return "credit" if is_past else None
 
@@ -364,6 +367,9 @@ class Reading:
         is_payment = _tells_of_payment(column)
         # A payment's status outranks the order's.
         is_outranked = not is_payment and any(map(_tells_of_payment, status_columns(survey)))
+        groups = (c for c in survey.all_named("status_group") if c is not column)
+        is_grouped = any(c in status_columns(survey) and column.determines(c) for c in groups)
+        is_posted = self.is_invoiced and any(vocabulary.is_like(value, "posted") for value in seen)
         meanings = survey.vendor.statuses | vocabulary.status_meanings(column.phrase, seen)
         if column.may_be_flag() and len(seen) > 1 and is_payment:
             meanings |= {v: "counts" if v in vocabulary.YES else "waiting" for v in seen}
@@ -385,8 +391,12 @@ class Reading:
             if not found and column.is_worded() and any(known) and value != seen[0]:
                 found = self._by_evidence(rows, known)
             # A detail under a status that is known changes nothing.
+            if not found and is_grouped:
+                found = "assumed"
             if not found and not column.has_role("status", "payment_status"):
                 found = "assumed" if self.restates(column, rows) else None
+            if is_posted and vocabulary.is_like(value, "new"):
+                return None
             if value != seen[0] and vocabulary.is_like(value, "unfinished"):
                 # Where some orders are called paid, a new one is not paid yet.
                 comes_before = any(vocabulary.is_like(word, "paid") for word in seen)

@@ -86,7 +86,7 @@ class Column:
     @cached_property
     def figures(self) -> NDArray[np.float64]:
         """Its first values, with 0 for what is not a number."""
-        cells = self.cells[:_ROWS_FOR_SUMS]
+        cells = self.values[:_ROWS_FOR_SUMS].to_pylist()
         known = [float(cell or 0) if is_numeric(self.type) else 0 for cell in cells]
         return np.nan_to_num(np.array(known, float), posinf=0, neginf=0)
 
@@ -96,7 +96,12 @@ class Column:
 
     @cached_property
     def texts(self) -> Counter[str]:
-        return Counter(str(value) for value in self.cells if value is not None)
+        values, counts = self.values.drop_null().value_counts().flatten()
+        return Counter(dict(zip(map(str, values.to_pylist()), counts.to_pylist(), strict=True)))
+
+    @cached_property
+    def commonest(self) -> dict[str, int]:
+        return dict(self.texts.most_common(200))
 
     def has_role(self, *roles: str) -> bool:
         return any(self.is_called(p) for role in roles for p in vocabulary.patterns(role))
@@ -161,7 +166,7 @@ class Column:
         return self.type == "VARCHAR" and self.filled > 0 and self.looks(_YEAR_AND_DAY.search)
 
     def may_be_flag(self) -> bool:
-        return {text.lower() for text in self.texts} <= {*YES, *NO}
+        return all(text.lower() in YES or text.lower() in NO for text in self.texts)
 
     def is_flag(self) -> bool:
         return self.may_be_flag() and any(text.lower() in YES for text in self.texts)
@@ -228,8 +233,7 @@ class Column:
         return is_numeric(self.type) and all(low <= float(text) <= high for text in self.texts)
 
     def looks(self, fits: Callable[[str], object]) -> bool:
-        some = dict(self.texts.most_common(200))
-        return mostly(some, set(filter(fits, some)))
+        return mostly(self.commonest, set(filter(fits, self.commonest)))
 
 
 class Survey:

@@ -36,7 +36,7 @@ _PACKED = {"dmy": "%d%m%Y", "mdy": "%m%d%Y", "ymd": "%Y%m%d"}
 _ORDERS = {"dmy": "day-first", "mdy": "month-first", "ymd": "year-first"}
 _OTHERWISE = "If it is one, set date_format to how it is written, in strptime's codes"
 _SETTING = 'Set date_format, for example "%d/%m/%Y" or "%m/%d/%Y"'
-# Only names that mean one offset. CST and IST mean several.
+# Only names that mean one offset. IST means several, and so does CST without AM or PM.
 _ZONES = {"PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "CDT": -5, "EST": -5, "EDT": -4}
 _ZONES |= {"BST": 1, "CET": 1, "CEST": 2, "JST": 9, "AEST": 10, "AEDT": 11}
 _ZONES |= {"EET": 2, "EEST": 3, "MSK": 3, "BRT": -3, "WIB": 7, "SGT": 8, "HKT": 8, "KST": 9}
@@ -44,6 +44,7 @@ _ZONES |= {"EET": 2, "EEST": 3, "MSK": 3, "BRT": -3, "WIB": 7, "SGT": 8, "HKT": 
 _SPELLINGS = (
     (r"([.,]\d{6})\d+", r"\1"),
     (r"(?i)([ap])\. ?m\.", r"\1m"),
+    (r"([AP]M) CST$", r"\1 -0600"),
     (r"π\.μ\.", "am"),
     (r"μ\.μ\.", "pm"),
     (r" - (\d\d?:)", r" \1"),
