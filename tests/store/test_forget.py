@@ -72,6 +72,12 @@ def test_it_reaches_replaced_and_held_runs_and_changes_nobody_else(nightly):
     assert nightly.ok("verify")
 
 
+def test_it_reaches_a_run_whose_list_of_files_is_lost(nightly):
+    min(nightly.store.glob(".backup/runs/*.zip")).unlink()
+    nightly.ok("forget", *GONE)
+    assert files_holding(nightly.store, GONE) == []
+
+
 def test_later_nights_equal_those_of_a_source_without_them(nightly, twin, shop):
     nightly.ok("forget", *GONE)
     nightly.ok("rollback")

@@ -36,6 +36,7 @@ _LARGEST_COPIED_TABLE = 4 * 2**20
 _UNLISTED = re.compile(
     rf"({'|'.join(TABLES | CAMPAIGN_TABLES)})\.parquet(/part-\d+\.parquet)?"
     r"|(run|legend|glimpse|checks|model)\.json|report\.html|zones\.geojson|claimed|history/[^/]+"
+    r"|flow_sample\.parquet"
 )
 
 
