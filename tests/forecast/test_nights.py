@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from datetime import timedelta
+from datetime import date, timedelta
 
 import duckdb
 import numpy as np
@@ -11,6 +11,8 @@ import pytest
 from sklearn.metrics import r2_score, roc_auc_score
 
 import segmill
+from segmill.forecast.learning import forecast_on
+from tests.features.nights import Nights
 from tests.forecast import shops
 from tests.forecast.shops import day
 from tests.project import Project
@@ -144,6 +146,19 @@ def test_a_corrected_old_order_is_learned_from(project, twin, orders):
     project.write(corrected).run(NIGHT)
     twin.orders(corrected).run(NIGHT)
     assert project.table("features").equals(twin.table("features"))
+
+
+def test_corrected_order_ids_are_learned_from(project, shop):
+    def typical_order(lines):
+        nights = Nights(project.orders(lines))
+        nights.run(night := date(2026, 6, 30))
+        learned.append(forecast_on(night, nights.history, 90, learned[-1]))
+        return learned[-1].forecaster.shop.typical_order
+
+    learned = [None]
+    of_lines = typical_order(shop.assign(order_id=range(len(shop))))
+    # An order has two lines on average.
+    assert typical_order(shop) > 1.5 * of_lines
 
 
 def test_a_rollback_brings_back_the_earlier_forecast(project, orders):

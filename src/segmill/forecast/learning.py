@@ -56,7 +56,7 @@ def forecast_on(
     # The first anchor is the day on which the history is long enough.
     anchor = max(last - timedelta(day_number(last) % STEP_DAYS), start + timedelta(needed))
     days = source.through(anchor)
-    rows = [(day.day, day.lines, day.checksum) for day in days]
+    rows = [(day.day, day.lines, day.detail_checksum) for day in days]
     recipe = version("segmill"), horizon_days, start, anchor
     digest = sha256(repr((recipe, rows)).encode()).hexdigest()[:32]
     if earlier and earlier.digest == digest:
