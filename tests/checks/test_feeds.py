@@ -2,12 +2,14 @@
 
 import shutil
 from datetime import timedelta
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
 
 from benchmarks import feed_cases
 from benchmarks.feed_cases import FAULTS, SOUND, START
+from segmill.checks import erasures
 from tests.checks.dry_nights import DryNights
 
 
@@ -160,12 +162,14 @@ def test_weekly_batches_are_awaited_only_once_one_has_arrived(tmp_path, orders):
     assert held(7, (7, 8, 10, 13, 16, 17)) == [False, False, False, False, False, True]
 
 
-def test_a_few_erased_customers_excuse_no_other_loss(project):
+def test_a_few_erased_customers_excuse_no_other_loss(project, monkeypatch):
     orders, night = until(feed_cases.wholesaler(), 30), START + timedelta(30)
     project.orders(orders, model={"k": 3}).run(str(START.date() + timedelta(29)))
     rest = feed_cases.without_the_largest(orders, night)
     broken = rest[~rest.ordered_at.between("2026-01-01", "2026-03-01")]
     assert project.write(broken).cli("run", "--as-of", night.date()).status == 3
+    monkeypatch.setattr(erasures, "_departed", scan := Mock(wraps=erasures._departed))
     outcome = project.write(rest).cli("run", "--as-of", night.date())
     assert outcome.status == 0
     assert "as customers were erased" in outcome.err
+    assert scan.call_count == 1

@@ -247,3 +247,12 @@ def test_a_sample_has_all_the_orders_of_its_customers(project, opened, share):
     assert len(found) == pytest.approx(share * len(everyone), rel=0.5 * (share < 1))
     assert list(day) == sorted(day)
     assert bool(opened) == (share == 1)
+
+
+def test_a_condition_on_another_file_is_applied_anew_each_night(project):
+    project.orders(pa.table({"customer_id": [1, 2], "ordered_at": [START] * 2, "amount": [5, 7]}))
+    staff, nights = project.folder / "staff.parquet", Nights(project)
+    project.set(source={"where": f"customer_id not in (\n    select id from '{staff}')"})
+    for left_out, kept in (1, 2), (2, 1):
+        pq.write_table(pa.table({"id": [left_out]}), staff)
+        assert list(nights.run(START.date())) == [kept]

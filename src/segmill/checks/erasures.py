@@ -38,9 +38,10 @@ def find_erasure(
     changes = DayChanges.between(state.days, tonight, state.lines_per_buyer)
     changes = changes.without(changes.numbers <= state.as_of.toordinal() - window_days)
     lost_spend = (changes.old["value"] - changes.new["value"])[changes.lost > 0].sum()
-    departed, spend, buyers = _departed(
-        source, comparison.store.relation("features", entry), scratch
-    )
+    if entry.run_id not in source.departures:
+        features = comparison.store.relation("features", entry)
+        source.departures[entry.run_id] = _departed(source, features, scratch)
+    departed, spend, buyers = source.departures[entry.run_id]
     if not 0 < departed < FEW_BUYERS or abs(lost_spend - spend) > UNEXPLAINED * abs(spend):
         return None
     if departed > MOST_BUYERS * buyers:

@@ -28,7 +28,7 @@ from segmill.sources.true_dates import last_true_day, with_true_dates
 SMALL_SOURCE_LINES = 2_000_000
 """Up to this many lines are added up anew each night, and need no checkpoint."""
 _NOT_IN_THE_FILE = re.compile(
-    r"\(\s*(select|from|with)\b|\b(current_(date|\w*time\w*)|localtime\w*)\b"
+    r"\(\s*(from|with)\b|\b(select|current_(date|\w*time\w*)|localtime\w*)\b"
     r"|\b(now|today|age|random|\w*uuid\w*|get_current_\w+|transaction_timestamp)\s*\(",
     re.IGNORECASE,
 )
@@ -51,6 +51,8 @@ class OpenedSource:
     """Its order lines by customer, if it was large and had to be read whole anyway."""
     starts_afresh: bool = False
     """Whether a night must not build on the order history that earlier runs kept."""
+    departures: dict[str, tuple[int, float, int]] = field(default_factory=dict, repr=False)
+    """By run id, what the scan for erased customers found. Two steps of a night ask for it."""
 
     def with_table(self, table: SourceTable, scratch: Path, known: Record | None = None) -> Self:
         """The source over other rows. Files that are in a `known` record are not read."""
@@ -119,7 +121,8 @@ class OpenedSource:
 def open_source(
     job: Job, scratch: Path, as_of: date | None, known: Record | None = None
 ) -> OpenedSource:
-    if _NOT_IN_THE_FILE.search(repr(job.source.model_dump(exclude={"path", "query", "join"}))):
+    sql = job.source.amount, job.source.where, job.source.cancelled, *job.source.exclude.values()
+    if any(map(_NOT_IN_THE_FILE.search, filter(None, sql))):
         known = None
     with inventory.taking(known.answers if known else {}) as taken:
         table = open_rows(job, scratch, as_of)
