@@ -110,12 +110,8 @@ class _Order:
     def __init__(
         self, work: Callable[[], Any], compute: Compute, neighbours: int, needs_s3: bool
     ) -> None:
-        self.work, self.compute, self.neighbours, self.needs_s3 = (
-            work,
-            compute,
-            neighbours,
-            needs_s3,
-        )
+        self.work, self.compute = work, compute
+        self.neighbours, self.needs_s3 = neighbours, needs_s3
 
 
 def _work_on_partition(order: _Order) -> Any:

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from functools import partial
 
-import pyarrow.parquet as pq
-
 from segmill.delivery.dbt import write_sources
 from segmill.job import Job
 from segmill.report.groups import write_overview
@@ -15,6 +13,7 @@ from segmill.segments.causes import CustomerFeatures
 from segmill.segments.migrations import write_changes
 from segmill.store import backup
 from segmill.store.changing import change, one_catalog
+from segmill.store.files import read_table
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.staging import StagedRun, revise
 from segmill.store.store import Store
@@ -78,8 +77,7 @@ def _compare(writer: Writer, previous: Entry, night: Entry) -> Entry:
     changes = write_changes(staged, store.files("assignments", night), features, store, previous)
     run = replace(store.run(night), previous_as_of=previous.as_of, **changes.shares)
     (folder / "run.json").write_bytes(records.dump(run))
-    with filesystem.for_arrow(store.folder(night) / "runs.parquet") as source:
-        [row] = pq.ParquetFile(source).read().to_pylist()
+    [row] = read_table(store.folder(night) / "runs.parquet").to_pylist()
     staged.write("runs", [row | changes.shares])
     revised = revise(writer, night, folder, follows=previous.run_id)
     (folder / "report.html").write_bytes(report_of(store, revised))

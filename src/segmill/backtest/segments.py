@@ -5,7 +5,6 @@ from datetime import date, timedelta
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from segmill.backtest.forecast import write_accuracy
 from segmill.errors import InputError
@@ -28,6 +27,7 @@ from segmill.runtime.arrays import Floats, to_numpy, whole
 from segmill.runtime.ids import hash_ids
 from segmill.segments.profiles import Profile
 from segmill.store.baseline import Baseline
+from segmill.store.files import read_table
 from segmill.store.run import Backtest, GroupingScore, Outcome, SkippedBacktest
 
 LONGEST_HORIZON, SHORTEST_HORIZON = 90, 30
@@ -159,7 +159,7 @@ def _before_and_after(
     def extract(night: tuple[FeatureSpec, date]) -> tuple[FeatureTable, pa.Table]:
         filesystem.make_folder(folder := tonight.scratch / f"backtest-{night[1]}")
         features = extract_features(tonight.source, *night, folder, sample)
-        return features, pa.concat_tables(map(_read, features.files))
+        return features, pa.concat_tables(read_table(filesystem.path(f)) for f in features.files)
 
     nights = [(tonight.spec, cutoff), (later, last)]
     (features, then), (_, since) = machine.in_parallel(extract, nights)
@@ -216,8 +216,3 @@ def _outcome(segment_id: int, members: np.ndarray, orders: Floats, spend: Floats
         mean_spend=float(spend[members].mean()),
         spend_share=float(spend[members].sum() / spend.sum()) if spend.sum() > 0 else None,
     )
-
-
-def _read(file: str) -> pa.Table:
-    with filesystem.for_arrow(file) as source:
-        return pq.ParquetFile(source).read()

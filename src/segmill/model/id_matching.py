@@ -158,8 +158,7 @@ def _finish(
         relabelled = float(np.mean(before != after))
     parent = old.version if old else None
     if old and old.first_night == sample.as_of:
-        # This run replaces the one that recorded the old model's lineage, so it includes that
-        # lineage.
+        # This run replaces the one that recorded the old model's lineage.
         lineage, relabelled = old.lineage + lineage, min(old.relabelled + relabelled, 1)
         parent = old.parent
     return replace(model, lineage=lineage, relabelled=relabelled, parent=parent, since=sample.as_of)

@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 
 from segmill.model.algorithms.interface import Labels
+from segmill.model.algorithms.measures import contingency, jaccard
 from segmill.runtime.arrays import Floats
 
 Event = Literal["continued", "split", "merged", "appeared", "retired"]
@@ -57,7 +58,7 @@ def match_segments(
     """
     tables = [count_flows(old, new, len(old_ids), k) for old in _usable_labels(scored, published)]
     flows = tables[-1] if tables else np.zeros((len(old_ids) + 1, k))
-    overlaps = np.array([_jaccard(table) for table in tables or [flows]])
+    overlaps = np.array([jaccard(table)[:-1] for table in tables or [flows]])
     successors = _pair(overlaps)
     events = _splits_and_merges(successors, flows)
     successors = _keeping_ids(successors, events, overlaps.max(axis=0))
@@ -78,7 +79,7 @@ def link_segments(
 
 def pair_up(flows: Floats) -> dict[int, int]:
     """Old labels, and the new ones that would keep their ids in a refit."""
-    overlaps = _jaccard(flows)
+    overlaps = jaccard(flows)[:-1]
     successors = _pair(overlaps[None])
     return _keeping_ids(successors, _splits_and_merges(successors, flows), overlaps)
 
@@ -132,14 +133,7 @@ def _usable_labels(scored: Labels | None, published: Labels | None) -> list[Labe
 
 def count_flows(old: Labels, new: Labels, old_k: int, k: int) -> Floats:
     """Customers by old label and new, with a last row for those who had no old one."""
-    rows = np.where(old < 0, old_k, old)[new >= 0]
-    cells = np.bincount(rows * k + new[new >= 0], minlength=(old_k + 1) * k)
-    return cells.reshape(old_k + 1, k).astype(float)
-
-
-def _jaccard(flows: Floats) -> Floats:
-    both = flows[:-1]
-    return both / (both.sum(axis=1, keepdims=True) + flows.sum(axis=0) - both).clip(1)
+    return contingency(np.where(old < 0, old_k, old), new.clip(-1), (old_k + 1, k)).astype(float)
 
 
 def _pair(overlaps: Floats) -> dict[int, int]:

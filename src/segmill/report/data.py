@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from segmill.report.chart_data import ChartData, read_chart_data
-from segmill.report.flow_sample import read_table
 from segmill.report.legend import GREY, Key, Legend
 from segmill.report.picture import FEWEST_IN_SEGMENT
 from segmill.report.timeline import Timeline, read_timeline
+from segmill.store.files import read_table
 from segmill.store.manifest import Entry, Manifest, Status
 from segmill.store.run import Run, SegmentSummary
 from segmill.store.store import Store

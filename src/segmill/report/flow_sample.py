@@ -17,6 +17,7 @@ from segmill.runtime.arrays import from_numpy, to_numpy, whole
 from segmill.runtime.ids import hash_ids
 from segmill.segments.labelled_sample import LabelledSample
 from segmill.segments.revenue import spend_columns
+from segmill.store.files import read_table
 from segmill.store.store import files_of
 
 FILE = "flow_sample.parquet"
@@ -54,10 +55,6 @@ def read_flow_sample(folder: Path, share: float) -> pa.Table:
         return _drawn(read_table(folder / FILE), share)
     except FileNotFoundError, pa.ArrowInvalid:
         return _from_assignments(folder, share)
-
-
-def read_table(file: Path, columns: list[str] | None = None) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(file.read_bytes())).read(columns, use_threads=False)
 
 
 def places_in(known: pa.ChunkedArray, ids: pa.Array | pa.ChunkedArray) -> np.ndarray:

@@ -7,13 +7,14 @@ from segmill.report.categories import category_map
 from segmill.report.chart_data import write_chart_data
 from segmill.report.data import ReportData
 from segmill.report.findings import STANDINGS, findings, forecast_total, trust
-from segmill.report.flow_sample import read_table, write_flow_sample
+from segmill.report.flow_sample import write_flow_sample
 from segmill.report.heat import heat_map
 from segmill.report.picture import FEWEST_IN_CELL
 from segmill.report.refits import recent_refits
 from segmill.report.rendering import render
 from segmill.segments.labelled_sample import LabelledSample
 from segmill.store.baseline import Baseline
+from segmill.store.files import read_table
 from segmill.store.manifest import Entry, Manifest, Status
 from segmill.store.run import Backtest
 from segmill.store.staging import CompleteRun

@@ -17,7 +17,7 @@ from segmill.features.roles import FORECASTS, GOODS, OUTCOMES
 from segmill.runtime.arrays import Floats
 from segmill.segments.statistics import SegmentStatistics
 from segmill.segments.subsample import ROWS_OF_EVERYONE, Subsample, spread_out
-from segmill.segments.wording import DAYS_IN, Term, readable, term_for, yes_level
+from segmill.segments.wording import DAYS_IN, Term, can_be_added, readable, term_for, yes_level
 
 # Features that correlate this well say the same thing, so a name uses only one of them.
 FAMILY_CORRELATION = 0.7
@@ -142,7 +142,8 @@ class Attributes:
         # Used features come first, so a role takes a used feature if it has one.
         self.by_role = {a.role: a for a in reversed(self.features) if a.role}
         for whole, part in PARTS_OF.items():
-            if whole not in self.by_role and _can_be_added(parts := self.with_role(part)):
+            parts = self.with_role(part)
+            if whole not in self.by_role and can_be_added([each.term for each in parts]):
                 self.by_role[whole] = self._total(whole, parts)
 
     def with_role(self, role: str) -> list[Attribute]:
@@ -275,11 +276,6 @@ def _in_role(term: Term, role: str | None, name: str) -> Term:
     if role in ("recency", "tenure"):
         return Term(role, term.unit or "days" * (role == "recency"))
     return replace(term, noun="age") if role == "age" else term
-
-
-def _can_be_added(parts: Sequence[Attribute]) -> bool:
-    alike = len({(part.term.period, part.term.unit) for part in parts}) == 1
-    return len(parts) > 1 and alike and all(part.term.is_plain_total for part in parts)
 
 
 def _sum(table: Floats, columns: tuple[int, ...]) -> Floats:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from segmill.features.feature import Selection
-from segmill.segments.wording import term_for
+from segmill.segments.wording import can_be_added, term_for
 
 
 def spend_columns(selection: Selection, roles: Mapping[str, str | None]) -> list[int]:
@@ -12,6 +12,4 @@ def spend_columns(selection: Selection, roles: Mapping[str, str | None]) -> list
     if whole := [at for at, feature in numbers.items() if roles[feature.name] == "spend"]:
         return whole[:1]
     parts = {at: term_for(f) for at, f in numbers.items() if roles[f.name] == "product_spend"}
-    are_alike = len({(term.period, term.unit) for term in parts.values()}) == 1
-    are_totals = all(term.is_plain_total for term in parts.values())
-    return list(parts) if len(parts) > 1 and are_alike and are_totals else []
+    return list(parts) if can_be_added([*parts.values()]) else []

@@ -142,6 +142,11 @@ def term_for(feature: Feature, values: Floats | None = None) -> Term:
     return Term(noun or feature.name, unit, period, is_flag=is_flag, is_count=is_count)
 
 
+def can_be_added(parts: Sequence[Term]) -> bool:
+    are_alike = len({(part.period, part.unit) for part in parts}) == 1
+    return len(parts) > 1 and are_alike and all(part.is_plain_total for part in parts)
+
+
 def _looks_like_a_count(values: Floats) -> bool:
     """Whether higher values are ever rarer, as in a count of events but not a score or a code."""
     if not 5 <= values.max() < 1_000 or values.min() > 1:

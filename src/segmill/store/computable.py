@@ -2,13 +2,11 @@
 
 from datetime import date, timedelta
 
-import pyarrow.parquet as pq
-
 from segmill.errors import InputError, TooEarlyError, TransientError
 from segmill.features.joining import require_known_past
 from segmill.job import Job
-from segmill.runtime import filesystem
 from segmill.sources.source import OpenedSource
+from segmill.store.files import read_table
 from segmill.store.manifest import Entry, Manifest
 from segmill.store.store import Store
 from segmill.store.writer import Writer
@@ -47,9 +45,8 @@ def require_large_enough(job: Job, customers: int, baseline: Entry | None) -> No
 def _require_unchanged(store: Store, manifest: Manifest, source: OpenedSource, night: date) -> None:
     """A table without dates has a past night's rows only if it has not changed since that night."""
     for run in [run for run in manifest.nights if run.as_of <= night][-1:]:
-        with filesystem.for_arrow(store.folder(run) / "runs.parquet") as file:
-            fingerprint = pq.ParquetFile(file).read(["source_fingerprint"])[0][0].as_py()
-        if fingerprint == source.table.fingerprint:
+        stored = read_table(store.folder(run) / "runs.parquet", ["source_fingerprint"])
+        if stored[0][0].as_py() == source.table.fingerprint:
             return
     harm = "overwrite its history" if manifest.night(night) else "be published as its history"
     raise InputError(

@@ -6,6 +6,9 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from segmill.runtime import filesystem
 
 WORK = ".work"
@@ -24,6 +27,11 @@ def write(file: Path, data: bytes) -> None:
         replace(staged, file)
     finally:
         staged.unlink(missing_ok=True)
+
+
+def read_table(file: Path, columns: list[str] | None = None) -> pa.Table:
+    """For a small Parquet file, which one request fetches."""
+    return pq.ParquetFile(pa.BufferReader(file.read_bytes())).read(columns, use_threads=False)
 
 
 def replace(staged: Path, file: Path) -> None:

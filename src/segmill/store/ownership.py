@@ -11,8 +11,6 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path, PurePosixPath
 
-import pyarrow.parquet as pq
-
 from segmill.errors import InputError
 from segmill.job import Job, load_job, parse_job
 from segmill.runtime import filesystem, records
@@ -94,8 +92,8 @@ def _owner(job: Job, store: Store, manifest: Manifest) -> Owner | None:
         pass
     # Release 0.1.0 recorded no owner, but every run has its job's settings.
     with suppress(OSError, ValueError, IndexError):
-        with filesystem.for_arrow(store.folder(manifest.runs[-1]) / "runs.parquet") as source:
-            text = pq.ParquetFile(source).read(["settings"])["settings"][0].as_py()
+        file = store.folder(manifest.runs[-1]) / "runs.parquet"
+        text = files.read_table(file, ["settings"])[0][0].as_py()
         return _describe(parse_job(json.loads(text) | {"folder": job.folder}), store)
     return None
 

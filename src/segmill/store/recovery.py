@@ -97,8 +97,7 @@ def unnamed_entries(store: Store, manifest: Manifest) -> list[tuple[Entry, Run]]
     found = []
     for folder, run in unnamed_runs(store, manifest):
         with suppress(OSError, ValueError):
-            with filesystem.for_arrow(folder / "runs.parquet") as source:
-                written_at = pq.ParquetFile(source).read(["written_at"])[0][0].as_py()
+            written_at = files.read_table(folder / "runs.parquet", ["written_at"])[0][0].as_py()
             entry = entry_of(folder, run.run_id, run.as_of, run.model_version, written_at)
             found.append((replace(entry, status="preview") if run.preview else entry, run))
     return sorted(found, key=lambda pair: pair[0].written_at)

@@ -12,6 +12,7 @@ import duckdb
 import pyarrow.parquet as pq
 
 from segmill.runtime import database, filesystem, machine
+from segmill.runtime.partitions import footer_of
 from segmill.store import backup, files, history
 from segmill.store.backup import Listing
 from segmill.store.manifest import CAMPAIGNS, Entry, Manifest
@@ -139,14 +140,9 @@ def _without_listing(
     if run and is_whole and not faults:
         customers = json.loads((folder / "run.json").read_bytes())["customers"]
         for table in {"assignments.parquet", "features.parquet"}.intersection(needed):
-            rows = sum(_count_rows(folder / name) for name in names if name.startswith(table))
+            rows = sum(footer_of(folder / n).num_rows for n in names if n.startswith(table))
             if rows != customers:
                 yield table, f"has {rows:,} rows, where {customers:,} were written"
-
-
-def _count_rows(file: Path) -> int:
-    with filesystem.for_arrow(file) as source:
-        return int(pq.read_metadata(source).num_rows)
 
 
 def derived_faults(store: Store, manifest: Manifest) -> Iterator[str]:
