@@ -94,7 +94,12 @@ def test_a_rare_value_in_a_column_that_is_not_known_is_a_question(totals, column
 
 @pytest.mark.parametrize(
     ("column", "usual", "new"),
-    [("status", "bezahlt", "storniert"), ("transaction_type", "Sale", "Refund"), ("status", 3, 9)],
+    [
+        ("status", "bezahlt", "storniert"),
+        ("transaction_type", "Sale", "Refund"),
+        ("status", "paid", "disputed"),
+        ("status", 3, 9),
+    ],
 )
 def test_a_value_that_first_appears_after_init_stops_the_run(totals, tmp_path, column, usual, new):
     assert totals([order(sale, **{column: usual}) for sale in SHOP]) == planted(SHOP)

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from segmill.sources import names
 from segmill.sources.init import marks, vocabulary
 from segmill.sources.init.arithmetic import is_product
-from segmill.sources.init.statuses import Reading, Treatments, status_columns
+from segmill.sources.init.reading import Reading, Treatments, status_columns
 from segmill.sources.init.survey import Column
 from segmill.sources.parsing.conversion import MOST_CODES, is_numeric
 
@@ -79,8 +79,7 @@ def _add_emptied(reading: Reading, column: Column) -> None:
     """Some systems void an order by setting it to 0, and say so only in a note."""
     for value in filter(lambda text: vocabulary.treatment(text) == "cancelled", column.texts):
         rows = column.is_among([value.lower()])
-        signs = reading.sales.of(f"{rows} and {reading.findings.counted()}")
-        if signs.rows and not (signs.positive or signs.negative):
+        if reading.sales.of(f"{rows} and {reading.findings.counted()}").are_worthless:
             reading.findings.tests["cancelled"].append(rows)
 
 

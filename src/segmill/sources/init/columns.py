@@ -70,6 +70,8 @@ def find_customer(survey: Survey) -> Column | None:
         ]:
             # Some shops give each order a new customer id.
             lasting = [c for c in columns if len(c.texts) < c.texts.total()] or columns
+            # A column with one value names the shop.
+            lasting = [c for c in lasting if len(c.texts) > 1] or lasting
             best = max(map(known, lasting))
             return next(column for column in lasting if known(column) >= best - 0.01)
     emails = (c for c in survey.columns if c.is_text() and c.filled and c.looks(_EMAIL))
@@ -81,7 +83,7 @@ def find_customer(survey: Survey) -> Column | None:
     plain = survey.named("plain_id", where=survey.repeats)
     if plain and not (order and plain.determines(order)):
         return plain
-    return survey.named("contact", where=Column.recurs)
+    return survey.named("contact", where=lambda column: column.recurs() and len(column.texts) > 1)
 
 
 def find_order(survey: Survey) -> Column | None:

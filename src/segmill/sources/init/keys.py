@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from segmill.sources.init.columns import looks_like_id
 from segmill.sources.init.marks import operation
+from segmill.sources.init.reading import status_columns
 from segmill.sources.init.setting import Setting
-from segmill.sources.init.statuses import status_columns
 from segmill.sources.init.survey import Column, Survey
 from segmill.sources.parsing.conversion import is_numeric, is_time
 from segmill.sources.rows.rules import TO_DO

@@ -9,8 +9,9 @@ from segmill.sources.init import columns, keys, marks
 from segmill.sources.init.amount import Amount
 from segmill.sources.init.audit import audit
 from segmill.sources.init.evidence import Sales
+from segmill.sources.init.reading import Reading
+from segmill.sources.init.sales import find_sales
 from segmill.sources.init.setting import Proposal, Setting
-from segmill.sources.init.statuses import Reading
 from segmill.sources.init.survey import Column, Survey
 from segmill.sources.init.totals import amount_by_values
 
@@ -55,7 +56,7 @@ def order_settings(
     findings.understood |= {*filter(None, [customer, time, amount.quantity])}
     findings.tests["refunded"] += [f"{amount.refunded} <> 0"] if amount.refunded else []
     reading = Reading(findings, sales, amount, order)
-    reading.read()
+    find_sales(reading)
     rows = Proposal()
     if customer and sale:
         audit(reading, customer)

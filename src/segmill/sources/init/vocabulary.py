@@ -118,9 +118,12 @@ def treatment(status: str) -> str | None:
     return None
 
 
-def means_a_sale(status: str) -> bool:
-    """Whether it says so by itself, as "delivered" does and "new" does not."""
-    return treatment(status) == "counts" and not is_like(status, "unfinished")
+def means_a_sale(column: str, status: str) -> bool:
+    """Whether it says so by itself, as "delivered" does and "new" or "disputed" does not."""
+    if has_role(spelled_out(phrase(column)), "type") or is_like(status, "unfinished"):
+        return False
+    is_plain = mark(phrase(status)) in (None, "paid", "valid")
+    return treatment(status) == "counts" and is_plain and not mentions(phrase(status), "dispute")
 
 
 def code_meanings(values: list[str]) -> dict[str, str]:

@@ -35,7 +35,7 @@ def require_accepted_values(
         as_of=as_of,
         days=_LATEST_DAYS,
     )
-    if not (found := [row for row in found if not means_a_sale(row[0])]):
+    if not (found := [row for row in found if not means_a_sale(column, row[0])]):
         return table
     values, counts, days, shares = zip(*found, strict=True)
     rows = f"{sum(counts):,} rows have" if sum(counts) > 1 else "1 row has"
