@@ -186,6 +186,8 @@ def tune_process() -> None:
     """Call it before the numerical libraries are imported."""
     # Our threads already fill the cores, and BLAS's own would spin beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Looking for plugins opens every installed package, and one could log the job's settings.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
     # As quick as Arrow's default allocator, with 10% less peak memory. Not every build has it.
     if (sys.platform, platform.machine()) == ("linux", "x86_64"):
         os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "jemalloc")

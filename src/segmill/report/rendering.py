@@ -1,47 +1,24 @@
 """The templates, and the filters that they use."""
 
-from contextlib import suppress
 from functools import cache
 from math import ceil
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from jinja2.bccache import Bucket
 
 from segmill.report import charts, findings
+from segmill.runtime.templates import templates_in
 from segmill.segments import wording
-
-_FOLDER = Path(__file__).parent
 
 
 def render(template: str, **values: Any) -> bytes:
     return _templates().get_template(template).render(**values).encode()
 
 
-class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
-    """Compiling the templates takes longer than filling them, so it is kept as Python's is."""
-
-    def dump_bytecode(self, bucket: Bucket) -> None:
-        with suppress(OSError):
-            Path(self.directory).mkdir(exist_ok=True)
-            super().dump_bytecode(bucket)
-
-    def load_bytecode(self, bucket: Bucket) -> None:
-        with suppress(OSError, EOFError):
-            super().load_bytecode(bucket)
-
-
 @cache
 def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_FOLDER / "templates"),
-        bytecode_cache=_CompiledTemplates(str(_FOLDER / "__pycache__"), f"%s.{jinja2.__version__}"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = templates_in(Path(__file__).with_name("templates"), autoescape=True)
     templates.globals.update(charts=charts)
     templates.filters.update(
         count="{:z,.0f}".format,

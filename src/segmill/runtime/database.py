@@ -16,6 +16,7 @@ import jinja2
 
 import segmill.sql
 from segmill.runtime import filesystem, instances, machine
+from segmill.runtime.templates import templates_in
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -98,11 +99,6 @@ def column_types(connection: Connection, relation: str) -> dict[str, str]:
 
 @cache
 def _templates() -> jinja2.Environment:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(segmill.sql.__file__).parent),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    templates = templates_in(Path(segmill.sql.__file__).parent, autoescape=False)
     templates.filters.update(name=name, literal=literal)
     return templates
