@@ -7,6 +7,7 @@ import uuid
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -256,3 +257,13 @@ def test_a_condition_on_another_file_is_applied_anew_each_night(project):
     for left_out, kept in (1, 2), (2, 1):
         pq.write_table(pa.table({"id": [left_out]}), staff)
         assert list(nights.run(START.date())) == [kept]
+
+
+def test_a_sample_is_drawn_although_some_shards_have_no_recent_orders(project, monkeypatch):
+    shrink(monkeypatch)
+    days = [datetime(2026, 1, 1) + timedelta(row // 10) for row in range(900)]
+    rows = {"customer_id": [row // 3 for row in range(900)], "ordered_at": days, "amount": 1.0}
+    nights = Nights(project.orders(pd.DataFrame(rows)))
+    nights.run(date(2026, 4, 1))
+    customer, _, total = nights.history.sample(0.1).orders(day_number(date(2026, 4, 1)))
+    assert total.sum() == 3 * len(set(customer)) > 0

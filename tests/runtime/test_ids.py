@@ -15,7 +15,7 @@ def test_the_hash_is_splitmix64():
     assert mix(np.zeros(1, np.int32)).tolist() == [0xE220A8397B1DCDAF]
 
 
-@given(st.lists(st.none() | st.text(" \t\r\n\xa0a", max_size=3)))
+@given(st.lists(st.none() | st.text(" \t\r\n\f\xa0a", max_size=3)))
 def test_blank_text_is_no_id(texts):
     expected = [bool(text and text.strip(" \t\r\n")) for text in texts]
     assert has_id(pa.array(["sliced off", *texts])[1:]).tolist() == expected

@@ -32,7 +32,9 @@ def to_numpy(column: pa.Array | pa.ChunkedArray, null: float = 0) -> NDArray[Any
     """Numbers or booleans, with `null` where they are missing."""
     array = whole(column)
     if not len(array):
-        return np.empty(0, bool if pa.types.is_boolean(array.type) else np.int64)
+        return np.empty(
+            0, np.int64 if pa.types.is_null(array.type) else array.type.to_pandas_dtype()
+        )
     if pa.types.is_boolean(array.type):
         return to_numpy(array.cast(pa.uint8())).view(bool)
     buffers = [None, array.buffers()[1]]

@@ -13,6 +13,7 @@ Bytes = NDArray[np.uint8]
 Codes = NDArray[np.int32]
 Longs = NDArray[np.int64]
 _MOST_DIGITS = 19
+_BLANKS = sum(1 << byte for byte in b" \t\r\n")
 
 
 @inlined
@@ -60,10 +61,10 @@ def _word(data: Bytes, start: int, end: int) -> Any:
 
 @kernel
 def has_text(data: Bytes, ends: Codes, results: NDArray[np.bool_]) -> None:
-    """Whether each text has anything but ASCII white space."""
+    """Whether each text has anything but spaces, tabs and line ends."""
     for row in range(len(results)):
         index, end = ends[row], ends[row + 1]
-        while index < end and (data[index] == ord(" ") or ord("\t") <= data[index] <= ord("\r")):
+        while index < end and data[index] <= ord(" ") and _BLANKS >> data[index] & 1:
             index += 1
         results[row] = index < end
 

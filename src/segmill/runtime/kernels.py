@@ -121,9 +121,10 @@ def _load(module: str, name: str, signature: Signature, words: list[Any]) -> _Lo
 def _cache_folders(module: str) -> list[Path]:
     if chosen := os.environ.get("NUMBA_CACHE_DIR"):
         return [Path(chosen)]
-    # Path.expanduser raises for a user without a home, as in many containers.
-    users = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return [_source_of(module).with_name("__pycache__"), Path(users, "segmill")]
+    folders = [_source_of(module).with_name("__pycache__")]
+    with suppress(RuntimeError):  # for a user without a home, as in many containers
+        folders.append(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "segmill"))
+    return folders
 
 
 def _read(files: list[Path], sources: int) -> bytes | None:
@@ -148,10 +149,11 @@ def _write(files: list[Path], sources: int, data: bytes) -> None:
 
 @cache
 def _checksum_of_sources(module: str) -> int:
-    """Of a module, and of those of its own package that it imports from."""
+    """Of a module, of those of its own package that it imports from, and of this one."""
     own = _source_of(module).read_text(encoding="utf-8")
     imported = re.findall(rf"^from ({module.partition('.')[0]}\.\S+)", own, re.MULTILINE)
-    return zlib.crc32(b"".join(_source_of(each).read_bytes() for each in (module, *imported)))
+    files = map(_source_of, (module, *imported, __name__))
+    return zlib.crc32(b"".join(file.read_bytes() for file in files))
 
 
 def _source_of(module: str) -> Path:

@@ -210,7 +210,7 @@ def _scan(
     places: NDArray[np.int32],
     lines: Lines,
 ) -> tuple[Records, Spill | None]:
-    counted = _count(places, lines, len(parts))
+    counted = _count(places, lines)
     empty = np.zeros(len(parts), ENTRY)
     empty["file"], empty["day"] = range(len(parts)), NEVER
     entries = np.concatenate([counted, np.delete(empty, counted["file"])], dtype=ENTRY)
@@ -220,13 +220,14 @@ def _scan(
     return entries, shuffler(lines.where(lines.usable())) if shuffler else None
 
 
-def _count(places: NDArray[np.int32], lines: Lines, parts: int) -> Records:
+def _count(places: NDArray[np.int32], lines: Lines) -> Records:
     if not len(lines):
         return np.zeros(0, ENTRY)
     days = lines.day - (before := min(int(lines.day.min()), NEVER - 1) - 1)
     days[lines.day == NEVER] = 0
     slots = np.full(2 * (int(days.max()) + 1), -1, np.int32)
-    entries = np.zeros(min(len(lines), parts * len(slots)), ENTRY)
+    files = int(np.count_nonzero(places[1:] != places[:-1])) + 1
+    entries = np.zeros(min(len(lines), files * len(slots)), ENTRY)
     columns = places, days, has_id(lines.ids), id_keys(lines.ids), lines.order, lines.amount
     count = _kernels.count_by_day(*columns, lines.flags, entries, slots, np.empty(len(entries)))
     entries = entries[:count]
