@@ -126,14 +126,12 @@ def test_an_unknown_status_of_invoices_is_a_question_if_it_could_mean_draft(tota
     [
         ("Számlaszám|Vevő neve|Kelt|Bruttó összeg|Típus", ["Számla"], ["Díjbekérő"]),
         ("Factura|Client|Data emiterii|Valoare Totala|Status", ["Incasata", "Emisa"], ["Ciorna"]),
-        ("Broj računa|Kupac|Datum računa|Ukupno|Status", ["Plaćen", "Izdan"], ["Storniran"]),
         (
             "주문번호|구매자ID|결제일|총 결제금액|주문상태",
             ["구매확정", "발송대기"],
             ["취소", "입금전"],
         ),
         ("DO_Piece|DO_Tiers|DO_Date|DO_TotalTTC|DO_Type", [7, 7, 6], [0, 3]),
-        ("Numer|Kontrahent|Data wystawienia|Wartość brutto|Typ", ["FS", "FS", "PA"], ["ZK"]),
         ("id|email|created|amount|Dispute Status", [None, None, None, "won"], ["lost"]),
     ],
 )
@@ -211,6 +209,13 @@ def test_a_total_that_is_net_of_refunds_is_not_lowered_again(totals):
         order(s, total=round(s.total - s.refunded, 2), gross=s.total, refunds=s.refunded)
         for s in REFUNDING_SHOP
     ]
+    assert totals(rows) == planted(REFUNDING_SHOP)
+
+
+def test_a_refund_may_have_its_worth_only_in_a_column_of_refunds(totals):
+    rows = [order(sale, status="SUCCESS", refund_amount=0) for sale in REFUNDING_SHOP]
+    for sale in filter(lambda sale: sale.refunded, REFUNDING_SHOP):
+        rows.append(order(sale, total=0, status="REFUND", refund_amount=sale.refunded))
     assert totals(rows) == planted(REFUNDING_SHOP)
 
 

@@ -79,7 +79,7 @@ def _add_emptied(reading: Reading, column: Column) -> None:
     """Some systems void an order by setting it to 0, and say so only in a note."""
     for value in filter(lambda text: vocabulary.treatment(text) == "cancelled", column.texts):
         rows = column.is_among([value.lower()])
-        if reading.sales.of(f"{rows} and {reading.findings.counted()}").are_worthless:
+        if reading.are_worthless(f"{rows} and {reading.findings.counted()}"):
             reading.findings.tests["cancelled"].append(rows)
 
 

@@ -21,10 +21,6 @@ class Signs(NamedTuple):
     def are_negative(self) -> bool:
         return self.negative > 0 and not self.positive
 
-    @property
-    def are_worthless(self) -> bool:
-        return self.rows > 0 and not (self.positive or self.negative)
-
 
 class Sales:
     """All the rows of a sample of customers, since a refund shows only beside its sale."""

@@ -69,7 +69,7 @@ class Reading:
         if not self.sales.of(f"{rows} and ({' or '.join(shown)}) is not true").positive:
             is_reversal = signs.negative and self.sales.may_undo(rows)
             is_void_refund = treatment == "cancelled" and not is_reversal
-            is_emptied = treatment == "refunded" and signs.are_worthless
+            is_emptied = treatment == "refunded" and self.are_worthless(rows)
             return "cancelled" if is_void_refund or is_emptied else "counts"
         share = 0.3 if treatment == "refunded" else 0.9
         if treatment == "credit" or self.sales.mirror(rows, share):
@@ -129,6 +129,12 @@ class Reading:
             self.sales.by(sql, sides[0]).keys().isdisjoint(self.sales.by(sql, sides[1]))
             for sql in known
         )
+
+    def are_worthless(self, rows: str) -> bool:
+        """The row of a refund may have no amount, and its worth in a column of refunds."""
+        refunds = self.sales.of(f"{rows} and {self.amount.refunded or 0} <> 0")
+        signs = self.sales.of(rows)
+        return signs.rows > 0 and not (signs.positive or signs.negative or refunds.rows)
 
     def values(self, column: Column) -> list[str]:
         return list(filter(None, self.survey.value_counts(column.lower_sql, MOST_STATUSES)))

@@ -54,7 +54,7 @@ def type_treatments(reading: Reading, column: Column) -> Treatments:
             return reading.by_amounts(rows)
         if any(vocabulary.is_type(value, kind) for kind in ("sale", "harmless")):
             return "counts"
-        if has_sales and reading.sales.of(rows).are_worthless:
+        if has_sales and reading.are_worthless(rows):
             return "not a sale"
         is_sale = vocabulary.treatment(value) == "counts" or not is_ledger
         return "counts" if is_sale else reading.by_amounts(rows)
