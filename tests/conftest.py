@@ -36,6 +36,8 @@ os.environ.update(
     PREFECT_HOME=PREFECT_HOME.name,
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
     DO_NOT_TRACK="1",
+    # One folder for the checkout and for the wheel, which would compile the same kernels again.
+    NUMBA_CACHE_DIR=str(ROOT / "build" / "kernels"),
     AWS_EC2_METADATA_DISABLED="true",
 )
 

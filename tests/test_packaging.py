@@ -45,8 +45,7 @@ def test_the_demo_runs_from_the_wheel_as_a_tracked_flow(wheel, tmp_path):
     demo = subprocess.run(
         [sys.executable, "-c", code, "demo"],
         cwd=tmp_path,
-        # It compiles its kernels anew, which is quicker without optimizing them.
-        env=environment | {"PYTHONPATH": str(wheel), "NUMBA_OPT": "0"},
+        env=environment | {"PYTHONPATH": str(wheel)},
         capture_output=True,
         text=True,
     )

@@ -45,6 +45,7 @@ def on(cluster):
     return {"scheduler": cluster.scheduler.address}
 
 
+@pytest.mark.slow
 def test_customers_get_the_assignments_of_one_process(cluster, project, twin):
     rows = blobs([(0, 0), (8, 0), (0, 8)], 1_000, spread=2)
     project.customers(rows).run("2026-01-01")

@@ -302,6 +302,7 @@ def completes(site, night):
     return run
 
 
+@pytest.mark.slow
 def test_a_killed_run_alerts_and_ctrl_c_during_the_next_loses_no_night(site):
     def process_of_the_run():
         for child in psutil.Process(site.serve.pid).children():
@@ -342,6 +343,7 @@ def test_after_sigkill_during_a_run_a_restart_takes_the_port_and_the_slot(site):
     completes(site, "2026-01-03")
 
 
+@pytest.mark.slow
 def test_after_a_closed_terminal_and_a_week_one_run_computes_the_last_night_due(site):
     south = site.deployment("segment/orders (south)")["id"]
     of_south = {"deployment_id": {"any_": [south]}}

@@ -91,6 +91,7 @@ def test_merges_that_lead_nowhere_are_refused(project):
     assert "circle" in project.set(segments=circle).refusal()
 
 
+@pytest.mark.slow
 def test_a_rule_and_a_merge_outlast_refits_a_forced_backfill_and_a_rollback(project, shop):
     first = date(2026, 5, 31)
     project.orders(shop, rules=[VIP], model={"refit": "always"}).run(first)

@@ -102,6 +102,7 @@ def test_of_two_racing_writers_one_wins(bucket):
         assert latest() == night
 
 
+@pytest.mark.slow
 def test_a_server_stopped_mid_write_leaves_the_last_night_whole(server, bucket, monkeypatch):
     def copy_then_stop(source, target):
         copy(source, target)
