@@ -89,7 +89,8 @@ def standardize(sample: Sample, settings: ModelSettings) -> Standardized:
         preprocessing = learn_sphere(values, features, scaling)
     else:
         raise InputError("No row has a latitude within ±90 and a longitude within ±180.")
-    return Standardized(sample, preprocessing, *preprocessing.apply(values))
+    x, is_outlier = preprocessing.apply(values)
+    return Standardized(sample, preprocessing, np.ascontiguousarray(x), is_outlier)
 
 
 def remove_outliers(

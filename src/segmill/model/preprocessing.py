@@ -141,10 +141,10 @@ class Preprocessing:
         return () if self.components else tuple(span for f, span in pairs if f.levels)
 
     def apply(self, values: Floats) -> tuple[Matrix, Flags]:
-        """The rows as the algorithm sees them, and which of them are outliers."""
+        """The rows as the algorithm sees them, in any memory order, and which are outliers."""
         columns, is_outlier = self.standardize(values)
         if not self.components:
-            return np.ascontiguousarray(columns.T), is_outlier
+            return columns.T, is_outlier
         centred = columns.T - np.array(self.origin)
         # Not BLAS, whose rounding depends on a row's place in the batch.
         projected = np.einsum("rc,pc->rp", centred, np.array(self.components))

@@ -72,11 +72,15 @@ class Accumulator:
 
     def count(self, values: Floats, labels: Labels) -> Self:
         groups = np.where(labels < 0, len(self.sizes) - 1, labels).astype(np.int32, copy=False)
-        self.sizes += np.bincount(groups, minlength=len(self.sizes))
-        lists = np.empty((2, 1024), np.uint64)
+        self.sizes += (sizes := np.bincount(groups, minlength=len(self.sizes)))
+        # NumPy sorts 16-bit numbers by counting.
+        rows, lists = (
+            np.argsort(groups.astype(np.uint16), kind="stable"),
+            np.empty((2, len(groups))),
+        )
         for at, feature in enumerate(self.bounds.selection.features):
             column, intervals = values[:, at], self.bounds.intervals[at]
-            _kernels.add_column(column, groups, intervals, self.sums[at], self.bins[at], lists)
+            _kernels.add_column(column, rows, sizes, intervals, self.sums[at], self.bins[at], lists)
             if (counts := self.levels.get(feature.name)) is not None:
                 known = np.isfinite(column)
                 cells = groups[known] * counts.shape[1] + column[known].astype(np.int64)

@@ -87,15 +87,19 @@ def read_listing(folder: Path) -> Listing | None:
 
 
 def write(folder: Path, backup: Backup) -> None:
-    pack(location(folder), {_LIST: records.dump(backup.listing), **backup.copies})
+    files.write(location(folder), as_archive(backup))
 
 
-def pack(file: Path, members: Mapping[str, bytes]) -> None:
-    packed = io.BytesIO()
-    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+def as_archive(backup: Backup) -> bytes:
+    return packed({_LIST: records.dump(backup.listing), **backup.copies})
+
+
+def packed(members: Mapping[str, bytes]) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, data in members.items():
             archive.writestr(name, data)
-    files.write(file, packed.getvalue())
+    return content.getvalue()
 
 
 def unpack(file: Path) -> dict[str, bytes]:

@@ -40,7 +40,9 @@ class DiskWriter:
         if destination.exists():
             raise InputError(f"{destination} is in the way. Move it out of the store.")
         self.uncommitted.append(destination)
-        backup.write(destination, backup.take(staged))
+        # The commit flushes it with the folder. Until then no reader looks for either.
+        (archive := backup.location(destination)).parent.mkdir(parents=True, exist_ok=True)
+        archive.write_bytes(backup.as_archive(backup.take(staged)))
         destination.parent.mkdir(exist_ok=True)
         staged.rename(destination)
 
@@ -75,7 +77,8 @@ class DiskWriter:
 
     def _flush_placed(self) -> None:
         for folder in self.uncommitted:
-            for path in [*folder.rglob("*"), folder, folder.parent]:
+            archive = backup.location(folder)
+            for path in [*folder.rglob("*"), folder, folder.parent, archive, archive.parent]:
                 files.flush(path)
 
     def _stage_catalog(self, manifest: Manifest) -> Path:

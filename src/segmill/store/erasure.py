@@ -73,7 +73,7 @@ def forgotten_in(store: Store) -> Forgotten | None:
         return None
     forgotten = Forgotten.parse(data, file)
     if not saved:
-        backup.pack(copy, {FILE: data})
+        files.write(copy, backup.packed({FILE: data}))
     return forgotten
 
 
@@ -82,7 +82,7 @@ def add_to_list(store: Store, ids: Sequence[str]) -> Forgotten:
     before = forgotten_in(store) if file.exists() or copy.exists() else None
     data = list_with(ids, before)
     # The copy has a checksum, so it is the one that counts when the two differ.
-    backup.pack(copy, {FILE: data})
+    files.write(copy, backup.packed({FILE: data}))
     files.write(file, data)
     return Forgotten.parse(data, file)
 

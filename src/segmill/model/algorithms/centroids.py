@@ -49,8 +49,7 @@ class Centroids:
         results = out or (np.empty(n, np.int32), np.empty(n), np.empty(0))
         offsets = np.zeros(self.k) if self.offsets is None else self.offsets
         tile = np.zeros((d + 3, HALF_TILE))
-        x, is_manhattan = np.ascontiguousarray(x), self.metric == "manhattan"
-        kernels.nearest_two(x, self.centres, offsets, is_manhattan, tile, results)
+        kernels.nearest_two(x, self.centres, offsets, self.metric == "manhattan", tile, results)
         return results
 
     def distances(self, x: NDArray[Any]) -> Floats:

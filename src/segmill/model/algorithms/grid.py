@@ -25,7 +25,7 @@ class Grid:
 
     def assign(self, x: Matrix) -> Scores:
         labels = self.cells.ravel()[cell_of(x, self.columns, self.cuts)]
-        away = x - self.centres.astype(np.float32).take(labels, axis=0)
+        away = np.ascontiguousarray(x) - self.centres.astype(np.float32).take(labels, axis=0)
         return Scores(labels, np.sqrt(np.einsum("ij,ij->i", away, away)))
 
     def distances(self, x: Matrix) -> NDArray[np.float64]:
