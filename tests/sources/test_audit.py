@@ -258,3 +258,70 @@ def test_an_unpaid_invoice_counts_whatever_it_is_called(totals):
 def test_an_encoding_is_known_by_its_words(totals, encoding, header, footer):
     rows = [*((f"K{s.who}", s.day, s.total) for s in SHOP), (footer, None, 1)]
     assert totals(pd.DataFrame(rows, columns=header.split()), encoding) == planted(SHOP)
+
+
+def test_a_date_money_and_a_repeating_id_are_never_customers_unasked(totals):
+    rows = [
+        {"zq": f"K{s.who}", "agent id": s.no % 20, "zd": s.day, "balance": s.total} for s in SHOP
+    ]
+    with pytest.raises(InputError, match="needs id"):
+        totals(rows)
+
+
+def test_guests_are_known_by_their_names(totals):
+    guests = sorted({s.who for s in SHOP})[:5]
+    rows = [
+        order(s, customer_id=f"K{s.who}" * (s.who not in guests), buyer=f"B {s.who}") for s in SHOP
+    ]
+    assert totals(rows) == planted(SHOP)
+
+
+def test_a_few_orders_without_a_status_are_a_question(totals):
+    with pytest.raises(InputError, match="no sale by status"):
+        totals(order(s, status="Complete" if s.no % 20 else None) for s in SHOP)
+
+
+def test_a_rate_under_an_unknown_name_is_not_applied_unasked(totals):
+    rates = [("GBP", 1.0), ("GBP", 1.0), ("EUR", 1.16), ("USD", 1.27)]
+    with pytest.raises(InputError, match="needs amount"):
+        totals(order(s, currency=rates[s.no % 4][0], zq=rates[s.no % 4][1]) for s in SHOP)
+
+
+def test_an_expired_invoice_is_a_question(totals):
+    rows = [order(s, status="Paid" if s.no % 9 else "Expired", due_date=s.later(30)) for s in SHOP]
+    with pytest.raises(InputError, match="no sale by status"):
+        totals(rows)
+
+
+def test_codes_of_status_are_read_by_their_payments(totals):
+    unpaid = [order(s, order_id=s.no + 10**6, status=4, paid_at=None) for s in SHOP[::9]]
+    assert totals([*(order(s, status=3, paid_at=s.at) for s in SHOP), *unpaid]) == planted(SHOP)
+
+
+def test_microseconds_are_times(totals):
+    rows = [order(s, order_date=int(s.at.timestamp()) * 10**6) for s in SHOP]
+    assert totals(rows) == planted(SHOP)
+
+
+def cash_book(refund_account):
+    rows = [("収入", s.day, f"K{s.who}", "売上高", s.total) for s in SHOP]
+    rows += [("支出", s.day, "運輸", "荷造運賃", 7 + s.no) for s in SHOP[::9]]
+    rows += [("支出", s.day, f"K{s.who}", refund_account, 2) for s in SHOP[:5]]
+    return pd.DataFrame(rows, columns=["収支区分", "発生日", "取引先", "勘定科目", "金額"])
+
+
+def test_an_expense_on_an_account_of_sales_is_a_refund(totals):
+    spend = pytest.approx(sum(s.total for s in SHOP) - 10)
+    assert totals(cash_book("売上戻り高")) == (planted(SHOP)[0], spend)
+
+
+def test_other_expenses_that_go_to_customers_are_a_question(totals):
+    with pytest.raises(InputError, match="refunds by 勘定科目"):
+        totals(cash_book("雑損失"))
+
+
+def test_quoted_cells_and_a_count_of_records_are_tidied(opened, select):
+    rows = "".join(f"'0{n}';2026-01-0{n};'00{n},50';a;b;c\n" for n in (1, 2, 3))
+    content = f"id;day;total;x;y;z\n{rows}3;records downloaded\nSeller: shop\n"
+    table = opened(content, id="id", time="day", amount="total")
+    assert select(table, f"min(id), sum({table.amount})") == [("01", 7.5)]

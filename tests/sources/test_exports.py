@@ -110,3 +110,12 @@ def test_an_order_total_on_every_line_counts_once_without_order_ids(spend):
 
 def test_a_few_equal_lines_add_up(spend):
     assert spend("#1,ann,2026-01-01,10,a " * 3, amount="Amount") == {"ann": 30}
+
+
+def test_a_repeated_total_outlasts_a_filter_on_its_first_line(spend):
+    assert spend(REPEATED, where="Item <> 'a'") == {"ann": 60}
+
+
+def test_a_status_on_the_first_line_leaves_out_a_repeated_total(spend):
+    lines = REPEATED.replace(",b", ",").replace("30,a", "30,void")
+    assert spend(lines, cancelled="Item = 'void'") == {"ann": 30}

@@ -10,11 +10,14 @@ from segmill.sources.parsing import dates
 from segmill.sources.parsing.conversion import is_numeric, is_time
 
 _FEWEST_CUSTOMERS = 10
+_FEWEST_GUESTS = 3
 _PERSON = re.compile(r"[^\Wa-z\d]\S+ [^\Wa-z\d]\S+.*").fullmatch
 _DATED = re.compile(
     r"(20\d\d\D{1,3}\d\d?\D{1,3}\d\d?|\d\d?\D{1,15}(\d\d?\D{1,3})?20\d\d)(\D|$)"
 ).match
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d").match
+_NO_ID = re.compile(r"\d\d?:\d\d|\D{0,3}\d+[.,]\d\d?\D*$|.* .* ").match
+"""A time of day, a sum of money or a phrase."""
 _EMAIL = re.compile(r"[^@\s*]+@[^@\s]+\.\w+").fullmatch
 _MASKED = re.compile(r"\*\*").search
 
@@ -133,10 +136,46 @@ def repeating_ids(survey: Survey, time: Column) -> list[Column]:
 
     ids = [column for column in _unexplained(survey) if comes_back(column)]
     # The lines of an order differ in their product, and share their customer.
-    orders = [
-        c for c in _id_like(survey) if c not in ids and survey.repeats(c) and c.determines(time)
-    ]
+    others = (c for c in _id_like(survey) if c not in ids and c is not time)
+    orders = [c for c in others if survey.repeats(c) and c.determines(time)]
     return [column for column in ids if all(order.determines(column) for order in orders[:1])]
+
+
+def may_be_orders(survey: Survey) -> bool:
+    """Whether there is a date, a figure that could be money, and any id that repeats."""
+    dated = [
+        c for c in survey.columns if c.filled and (is_time(c.type) or c.looks(dates.is_date))
+    ] + [c for c in survey.all_named("any_time") if c.holds_dates() or c.may_hold_dates()]
+    varied = [c for c in survey.columns if c not in dated and len(c.texts) >= _FEWEST_CUSTOMERS]
+    ids = [
+        c
+        for c in varied
+        if names.label_kind(c.name) in (None, "an id")
+        and (c.is_whole() or c.type in ("VARCHAR", "UUID"))
+        and c.texts.total() > 1.1 * len(c.texts)
+        and looks_like_id(c)
+        and not c.looks(_NO_ID)
+    ]
+    figures = [c for c in varied if c.holds_numbers() and not names.label_kind(c.name)]
+    return bool(dated) and any(figure is not id_ for figure in figures for id_ in ids)
+
+
+def posting_time(survey: Survey, customer: Column) -> Column | None:
+    """Some languages have one word for when an entry was posted and when a customer signed up."""
+    return survey.named(
+        "registered", where=lambda c: c.holds_dates() and not customer.determines(c)
+    )
+
+
+def guest_names(survey: Survey, customer: Column) -> Column | None:
+    """The column that names the buyers who have no id, if they are other people than the rest."""
+    for column in filter(Column.is_text, survey.all_named("customer_name")):
+        pairs = {pair for pair in zip(customer.cells, column.cells, strict=True) if pair[1]}
+        guests = {name for id_, name in pairs if id_ is None}
+        known = {name for id_, name in pairs if id_ is not None}
+        if len(guests) >= _FEWEST_GUESTS and len(guests - known) > 0.8 * len(guests):
+            return column
+    return None
 
 
 def likeliest_customer(ids: list[Column], likely: list[Column]) -> Column | None:

@@ -27,7 +27,10 @@ def in_one_currency(survey: Survey, amount: Amount) -> Amount:
     stated = named or max(coded, key=lambda column: len(column.texts), default=None)
     converted = survey.figure("converted_total") if stated or own else None
     if stated and not converted and len(stated.texts) > 1:
-        converted = _converted_by_values(survey, amount.base, stated)
+        is_converted = _is_converted(survey, amount, stated)
+        converted = (
+            amount.base if is_converted else _converted_by_values(survey, amount.base, stated)
+        )
     currency = stated
     if converted and (whole := _converted(survey, amount, converted, stated)):
         amount, currency = whole, own
@@ -125,6 +128,16 @@ def _fits_rates(currency: Column, ratios: list[float | None]) -> bool:
     return _misfit(currency, ratios) < min(0.5, *rivals)
 
 
+def _is_converted(survey: Survey, amount: Amount, currency: Column) -> bool:
+    """Beside an amount that is named as foreign, the plain one is in the shop's currency."""
+    foreign = survey.figure("foreign_total")
+    if amount.sql != amount.base.sql or foreign is amount.base:
+        return False
+    if not foreign or (foreign.figures == amount.base.figures).all():
+        return survey.vendor.is_converted
+    return _agree_in_a_currency(amount.base, foreign, currency)
+
+
 def _converted_by_values(survey: Survey, money: Column, currency: Column) -> Column | None:
     """Of the amount and another column, the one that the other is at each currency's rate."""
     others = (column for column in survey.figures() if column is not money)
@@ -181,7 +194,8 @@ def _at_rate(survey: Survey, money: Column, currency: Column) -> str | None:
             if home and far:
                 fits = abs(median(m + sign * r for m, r in far) - median(home)) < 0.5
             else:
-                fits = bool(home or named) and _fits_rates(currency, [r**-sign for r in rates])
+                # A rate under an unknown name may have been applied to the amount already.
+                fits = bool(named) and _fits_rates(currency, [r**-sign for r in rates])
             if fits:
                 return f"{operator} {sql}"
     return None

@@ -61,7 +61,9 @@ def choose_mapping(survey: Survey) -> Proposal:
             customer = (
                 columns.likeliest_customer(ids, likely) if ids else survey.named("other_name")
             )
-    if is_orders:
+    # Only a column that names each row's own customer outweighs the signs of orders.
+    is_one_each = customer and not (repeats and customer.recurs())
+    if is_orders or (not (located or is_one_each) and columns.may_be_orders(survey)):
         return order_settings(survey, customer, time, order, amount)
 
     key = _id(survey, None if located and repeats else customer)

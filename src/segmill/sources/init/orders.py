@@ -26,6 +26,8 @@ def order_settings(
     order: Column | None,
     amount: Amount | None,
 ) -> Proposal:
+    if customer and not time:
+        time = columns.posting_time(survey, customer)
     if customer and not order:
         order = columns.plain_order_id(survey, customer, time)
     amount = amount or amount_by_values(survey, [customer, time, order])
@@ -60,7 +62,7 @@ def order_settings(
     rows = Proposal()
     if customer and sale:
         audit(reading, customer)
-        settings += _tidying_query(customer, numbering, no_records)
+        settings += _tidying_query(survey, customer, numbering, no_records)
         key = key or keys.unresolved(survey, sale, numbering, findings.sold())
         rows = _nobody(survey, customer) + Proposal(key)
     amount = reading.amount
@@ -127,18 +129,25 @@ def _no_records(
 
 
 def _tidying_query(
-    customer: Column, numbering: Sequence[Column], no_records: dict[str, str]
+    survey: Survey, customer: Column, numbering: Sequence[Column], no_records: dict[str, str]
 ) -> list[Setting]:
     """A query that makes one customer of several spellings, and two orders of a shared number."""
-    changes = {}
+    who, whys = customer.sql, []
     typed = {" ".join(text.lower().split()) for text in customer.texts}
     # Letter case can tell random codes apart, but not names, addresses or codes like C-1001.
     if len(typed) < len(customer.texts) and customer.looks(_TYPED.fullmatch):
-        tidy = f"lower(regexp_replace({customer.sql}, '[\\s\\pZ]+', ' ', 'g')) as {customer.sql}"
-        changes[tidy] = "a customer is typed in several ways"
+        who = f"lower(regexp_replace({who}, '[\\s\\pZ]+', ' ', 'g'))"
+        whys.append("a customer is typed in several ways")
     elif all(map(str.isdecimal, typed)) and len(set(map(int, typed))) < len(typed):
-        unpadded = f"regexp_replace({customer.sql}::varchar, '^0+(.)', '\\1') as {customer.sql}"
-        changes[unpadded] = "some ids have lost their leading zeros"
+        who = f"regexp_replace({who}::varchar, '^0+(.)', '\\1')"
+        whys.append("some ids have lost their leading zeros")
+    if guest := columns.guest_names(survey, customer):
+        named = f"'guest ' || {guest.lower_sql}"
+        if nobody := survey.values_like(guest, "no_customer"):
+            named = f"case when not {guest.is_among(nobody)} then {named} end"
+        who = f"coalesce({who}::varchar, {named})"
+        whys.append(f'buyers without an id are known by "{guest.name}"')
+    changes = {f"{who} as {customer.sql}": ", and ".join(whys)} if whys else {}
     if numbering[1:]:
         *series, order = numbering
         start = ", ".join(f"{column.sql}, ' '" for column in series)

@@ -23,11 +23,16 @@ from segmill.sources.init.timezones import zone_of
 from segmill.sources.opening import open_table
 from segmill.sources.source import open_source
 
-_DECIMAL = re.compile(r"-?\d+(\.\d\d?)?")
+_DECIMAL = re.compile(r"-?\d+([.,]\d\d?)?")
 # Optional settings that most jobs come to need, shown as comments.
 _TIMEZONE = Setting("timezone", "UTC", "where the business's day ends", open=True)
 _ORDER_FEATURES = [
-    Setting("use", ["recency_days", "orders", "spend", "avg_order_value"], "", open=True),
+    Setting(
+        "use",
+        ["recency_days", "orders", "spend", "avg_order_value", "expected_spend"],
+        "The default features. Named here, they are scaled alike, so the segments may differ",
+        open=True,
+    ),
     Setting("window_days", 365, "orders and spend count this many days back", open=True),
 ]
 _K = Setting("k", [3, 8], "how many segments: a range to choose from, or one number", open=True)

@@ -121,7 +121,8 @@ class Reading:
     def restates(self, column: Column, rows: str) -> bool:
         """Whether these sales are just those of some status, or those still to be paid."""
         sold, survey = self.findings.sold(), self.survey
-        known = [c.lower_sql for c in status_columns(survey) if c is not column and c.is_worded()]
+        others = (c for c in status_columns(survey) if c is not column)
+        known = [c.lower_sql for c in others if c.is_worded() or c in self.findings.understood]
         known += [f"{c.sql} <> 0" for c in survey.figures() if c.is_balance()]
         known += [self.payment[1]] if self.payment and self.is_invoiced else []
         sides = (f"{sold} and {rows}", f"{sold} and ({rows}) is not true")

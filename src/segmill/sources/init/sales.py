@@ -3,6 +3,7 @@
 import re
 
 from segmill.sources.init import marks, vocabulary
+from segmill.sources.init.expenses import add_refunded_expenses
 from segmill.sources.init.reading import Reading, status_columns, tells_of_payment
 from segmill.sources.init.row_types import type_treatments
 from segmill.sources.init.statuses import status_treatments
@@ -21,6 +22,7 @@ def find_sales(reading: Reading) -> None:
         is_free = column not in (*statuses, *reading.findings.understood)
         if is_free and (treatments := type_treatments(reading, column)):
             reading.findings.add_column(column, treatments)
+            add_refunded_expenses(reading, column, treatments)
     _add_credit_notes(reading)
     for column in reading.survey.columns:
         if column not in (*statuses, *reading.findings.understood):
@@ -34,10 +36,9 @@ def find_sales(reading: Reading) -> None:
             reading.findings.add_column(column, status_treatments(reading, column))
     reading.findings.understood |= {*statuses}
     _add_drafts(reading)
-    for column in filter(tells_of_payment, statuses):
-        _add_unpaid(reading, column, f"{column.sql} is null")
-    if reading.payment and not statuses:
-        _add_unpaid(reading, *reading.payment)
+    _add_blank_statuses(reading, statuses)
+    if reading.payment and not statuses and (rows := _few_sales(reading, *reading.payment)):
+        reading.findings.add(reading.settled("waiting", rows), reading.payment[0], rows)
 
 
 def _add_mark(reading: Reading, column: Column) -> None:
@@ -136,8 +137,20 @@ def _add_drafts(reading: Reading) -> None:
             reading.findings.add("unpaid", column, drafts)
 
 
-def _add_unpaid(reading: Reading, column: Column, blank: str) -> None:
-    """A few sales that show no payment, where the rest do. A refund never shows one."""
+def _add_blank_statuses(reading: Reading, statuses: list[Column]) -> None:
+    """An order without a status may never have been placed, unless something shows its payment."""
+    of_payment = list(filter(tells_of_payment, statuses))
+    for column in of_payment or statuses:
+        if not (rows := _few_sales(reading, column, f"{column.sql} is null")):
+            continue
+        if of_payment or reading.survey.vendor.blank_status_is_unpaid:
+            reading.findings.add(reading.settled("waiting", rows), column, rows)
+        elif not reading.payment or reading.sales.of(f"{rows} and {reading.payment[1]}").rows:
+            reading.findings.doubt(column, rows, f'have no "{column.name}"')
+
+
+def _few_sales(reading: Reading, column: Column, blank: str) -> str | None:
+    """SQL for a few sales that leave blank what the rest state. Refunds often do so."""
     credits = " or ".join([f"{reading.amount.signed} < 0", *reading.findings.tests["credit"]])
     rows, sold = f"({blank} and ({credits}) is not true)", reading.findings.sold()
     # The further lines of an order leave blank what its first line says.
@@ -145,5 +158,4 @@ def _add_unpaid(reading: Reading, column: Column, blank: str) -> None:
         reading.order and reading.order.determines(column) and not reading.order.decides(column)
     )
     few = 0 < 4 * reading.sales.of(f"{rows} and {sold}").positive < reading.sales.of(sold).positive
-    if few and not is_of_lines:
-        reading.findings.add(reading.settled("waiting", rows), column, rows)
+    return rows if few and not is_of_lines else None

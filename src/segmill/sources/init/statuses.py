@@ -38,6 +38,8 @@ def status_treatments(reading: Reading, column: Column) -> Treatments:
         found, rows, known = meaning(value), column.is_among([value]), {*map(meaning, seen)}
         if not found and column.is_worded() and any(known) and value != seen[0]:
             found = _by_evidence(reading, rows, known)
+        if not found and not column.is_worded() and value in seen[1:]:
+            found = _by_payment(reading, rows, column.is_among(seen[:1]))
         if not found and (is_grouped or (is_aside and column.is_worded())):
             found = "assumed"
         # A detail under a status that is known changes nothing.
@@ -55,6 +57,10 @@ def status_treatments(reading: Reading, column: Column) -> Treatments:
             return "counts"
         if found == "expired":
             lasted = is_outranked or (survey.named("lasting") and not is_payment)
+            if not lasted and reading.is_invoiced and value in seen:
+                # An invoice may have lapsed, or only be past its due date.
+                is_late = survey.named("due_time") and vocabulary.is_like(value, "expired_or_late")
+                return "counts" if is_late else None
             return "counts" if lasted else "unpaid"
         return reading.settled(found, rows) if found else reading.by_amounts(rows)
 
@@ -64,6 +70,20 @@ def status_treatments(reading: Reading, column: Column) -> Treatments:
         if any(value.startswith("wc-") for value in seen):
             expected = [f"wc-{word}" for word in expected if " " not in word]
     return {value: treatment(value) for value in (*seen, *expected)}
+
+
+def _by_payment(reading: Reading, rows: str, usual: str) -> str | None:
+    """The treatment of a code, where the orders with the usual code all show a payment."""
+    sales = reading.sales
+    if not reading.payment or reading.is_invoiced:
+        return None
+    signs, unpaid = sales.of(rows), reading.payment[1]
+    if sales.of(f"{usual} and {unpaid}").rows or signs.negative or signs.positive < 3:
+        return None
+    if without := sales.of(f"{rows} and {unpaid}").rows:
+        return "unpaid" if without == signs.rows else None
+    # A code that old orders keep after their payment may mean a refund.
+    return None if sales.of(f'{rows} and not "is recent"').rows else "assumed"
 
 
 def _by_evidence(reading: Reading, rows: str, others: set[str | None]) -> str | None:

@@ -25,6 +25,7 @@ from segmill.sources.table import SourceTable
 _SAMPLE_ROWS = 100_000
 _ROWS_FOR_SUMS = 600
 _MACHINE_WRITTEN = re.compile(r"[a-z]{2,6}_[A-Za-z0-9]{4,}|1[5-9]\d{8}(\d{3})?|usd|eur|gbp")
+_NUMBERED_WORD = re.compile(r"^\S*(?: \d+(?= ))?")
 _YEAR_AND_DAY = re.compile(r"\d\D+\d")
 
 
@@ -241,9 +242,9 @@ class Survey:
         self._connection, self._relation = connection, rows.relation
         query = database.render("sources/survey", relation=rows.relation, rows=_SAMPLE_ROWS)
         self.sample = connection.sql(query).to_arrow_table()
-        starts = Counter(vocabulary.phrase(name).partition(" ")[0] for name in rows.types)
+        starts = Counter(_NUMBERED_WORD.findall(vocabulary.phrase(name))[0] for name in rows.types)
         [(start, sharing)] = starts.most_common(1)
-        is_prefix = sharing >= max(4, 0.6 * len(rows.types)) and len(start) <= 3
+        is_prefix = sharing >= max(4, 0.6 * len(rows.types)) and len(start.replace(" ", "")) <= 3
         self.columns = [
             Column(name, kind, self.sample[name], f"{start} " * is_prefix)
             for name, kind in rows.types.items()

@@ -46,7 +46,8 @@ def amount_by_values(survey: Survey, taken: list[Column | None]) -> Amount | Non
         return None
     best = max(likely or figures, key=lambda c: (not c.is_whole(), abs(c.figures).sum()))
     amount = _completed(survey, Amount(best, best.sql, ("the only column that could be money",)))
-    if not likely or {*likely} - amount.explained - {amount.base}:
+    is_sparse = (amount.base.figures != 0).mean() < 0.2
+    if not likely or is_sparse or {*likely} - amount.explained - {amount.base}:
         return amount.doubting(amount.sql, "no column is named like an amount, so name it")
     return amount
 

@@ -39,6 +39,9 @@ class Vendor:
     order: str | None = None
     price_is_total: bool = False
     in_cents: bool = False
+    is_converted: bool = False
+    """Whether amounts are in the shop's currency, whichever one the buyer saw."""
+    blank_status_is_unpaid: bool = False
     statuses: dict[str, str] = field(default_factory=dict)
     operations: dict[str, str] = field(default_factory=dict)
 

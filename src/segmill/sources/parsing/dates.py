@@ -72,6 +72,8 @@ _COUNT = f"try_cast({VALUE} as double)"
 _COUNTS = (
     (3e8, 4e9, f"to_timestamp({_COUNT})", "seconds since 1970"),
     (3e11, 4e12, f"to_timestamp({_COUNT} / 1000)", "milliseconds since 1970"),
+    (9e14, 4e15, f"to_timestamp({_COUNT} / 1e6)", "microseconds since 1970"),
+    (9e17, 4e18, f"to_timestamp({_COUNT} / 1e9)", "nanoseconds since 1970"),
     (
         25_569,
         60_000,
@@ -133,7 +135,7 @@ def read_dates(examples: Examples, column: str, date_format: str | None) -> Pars
 
 
 def _as_counts(examples: Examples, offset: int | None = None) -> Parser | None:
-    if all(re.fullmatch(r"[0-9]{5,13}(\.[0-9]+)?", value) for value in examples):
+    if all(re.fullmatch(r"[0-9]{5,19}(\.[0-9]+)?", value) for value in examples):
         for low, high, sql, meaning in _COUNTS:
             if all(low <= float(value) <= high for value in examples):
                 if offset is not None and "spreadsheet" in meaning and "." in "".join(examples):

@@ -30,7 +30,7 @@ _TOTAL = re.compile(
     r"|[合总總小][计計]|総合?計|합계)[:\uff1a]?",
     re.I,
 )
-_GUARDS = re.compile('="(.*)"'), re.compile("[`']([^`']*)")
+_GUARDS = re.compile('="(.*)"'), re.compile("[`']([^`']*)"), re.compile("'([^']*)'")
 _FOOTNOTE = re.compile(r"\S+ \S+ \S|.*: |[#*(©]\D|\(?\d+ (rows|records)|end of|-{3}", re.I)
 
 
@@ -164,7 +164,10 @@ class Grid:
         for at, (_, cells) in reversed(list(enumerate(last))):
             first, *rest = filter(None, cells)
             alone = width > 1 and cells[0] and (not rest or 2 * len(cells) <= width)
-            if _is_total(cells, _TOTAL) or (alone and _FOOTNOTE.match(first) and start == at + 1):
+            # Above a footnote, "947; records downloaded" is no row that was cut off.
+            is_count = first.isdecimal() and len(rest) == 1 and " " in rest[0] and start < len(last)
+            is_note = alone and (is_count or _FOOTNOTE.match(first)) and start == at + 1
+            if _is_total(cells, _TOTAL) or is_note:
                 start = at
             elif (len(rest) > 1 or width < 3) and first.lower() not in ("min", "max"):
                 # These may stand under a total, but alone they are names. Fuller rows are data.

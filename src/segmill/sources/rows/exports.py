@@ -70,7 +70,7 @@ def one_total_per_order(
         *_, varied, equal, totals = layout(None)
         if equal <= _MOSTLY * varied or not _is_order_total(name, varied, totals, table.label):
             return table
-    return _counted_once(space, table, roles)
+    return _counted_once(space, table, rules, roles)
 
 
 def _refuse_late_copies(label: str, varied: int, equal: int) -> None:
@@ -109,8 +109,19 @@ def _filled_down(
     return replace(copy, notes=(*table.notes, f"{table.label}: {note}."), distinct=None)
 
 
-def _counted_once(space: Workspace, table: SourceTable, roles: dict[str, str]) -> SourceTable:
-    copy = space.copy("first_lines", table, amount=table.amount, roles=roles, flag=_FIRST_LINE)
+def _counted_once(
+    space: Workspace, table: SourceTable, rules: RowRules, roles: dict[str, str]
+) -> SourceTable:
+    left_out = " or ".join(f"({each.predicate})" for each in rules.exclusions) or "false"
+    copy = space.copy(
+        "first_lines",
+        table,
+        amount=table.amount,
+        roles=roles,
+        left_out=left_out,
+        filtered_by=list(map(database.name, sqltext.columns_in(left_out, table.types))),
+        flag=_FIRST_LINE,
+    )
     is_first = database.name(_FIRST_LINE)
     further = Exclusion("order totals repeated on further lines", f"not {is_first}")
     # The lines still count, for their categories and discounts.
