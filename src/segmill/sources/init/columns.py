@@ -146,11 +146,12 @@ def may_be_orders(survey: Survey) -> bool:
     dated = [
         c for c in survey.columns if c.filled and (is_time(c.type) or c.looks(dates.is_date))
     ] + [c for c in survey.all_named("any_time") if c.holds_dates() or c.may_hold_dates()]
+    unexplained = _unexplained(survey)
     varied = [c for c in survey.columns if c not in dated and len(c.texts) >= _FEWEST_CUSTOMERS]
     ids = [
         c
         for c in varied
-        if names.label_kind(c.name) in (None, "an id")
+        if (names.label_kind(c.name) == "an id" or c in unexplained)
         and (c.is_whole() or c.type in ("VARCHAR", "UUID"))
         and c.texts.total() > 1.1 * len(c.texts)
         and looks_like_id(c)
