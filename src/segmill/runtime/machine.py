@@ -7,12 +7,10 @@ import platform
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path, PosixPath
-from threading import Thread
 from typing import Any
 
 from segmill.job import Compute
@@ -22,7 +20,6 @@ Spread = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
 
 DEFAULT_MEMORY = 1_200_000_000
 MEMORY_PER_THREAD = 300_000_000
-_SYNC_FILE_RANGE_WRITE = 2
 _POWERS = {"k": 1, "m": 2, "g": 3, "t": 4}
 
 
@@ -101,19 +98,6 @@ def release_memory() -> None:
     gc.collect(1)
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
-
-
-def start_flushing(file: Path) -> None:
-    """Have Linux begin to write a file to the disk, so that its `fsync` will not wait as long."""
-
-    def start() -> None:
-        # It is only a hint. The file may have been moved, and `fsync` reports any error.
-        with suppress(OSError), file.open("rb") as opened:
-            whole_file = ctypes.c_int64(0), ctypes.c_int64(0)
-            ctypes.CDLL(None).sync_file_range(opened.fileno(), *whole_file, _SYNC_FILE_RANGE_WRITE)
-
-    if type(file) is PosixPath and platform.libc_ver()[0] == "glibc":
-        Thread(target=start).start()
 
 
 def _current() -> _Resources:

@@ -115,7 +115,6 @@ def _assign_partition(scoring: Scoring, partition: Partition) -> Counts:
         for rows, more in row_groups:
             writer.write_table(rows)
             counts.add(more)
-    machine.start_flushing(file)
     return counts
 
 

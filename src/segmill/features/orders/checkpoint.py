@@ -107,7 +107,6 @@ def _write_shard(
             highest = max(highest, order)
             for writer, table in zip(writers, tables, strict=True):
                 writer.write(table)
-    machine.start_flushing(totals.file)
     firsts = [
         rows.append_column("shard", from_numpy(np.full(len(rows), number)))
         for rows in totals.first_rows

@@ -45,12 +45,12 @@ def feature_names(extraction: Extraction) -> tuple[str, ...]:
 def write_features(extraction: Extraction, ranges: Ranges, is_sample: bool = False) -> list[str]:
     """Files with one row per customer, in the order of the ids."""
     shards = ranges.shards()
-    work = partial(_write_shard, extraction, ranges, is_sample)
+    work = partial(_write_shard, extraction, ranges, is_sample or len(shards) > 1)
     return [file for file in machine.spread(work, enumerate(shards)) if file]
 
 
 def _write_shard(
-    extraction: Extraction, ranges: Ranges, is_sample: bool, shard: tuple[int, Sequence[int]]
+    extraction: Extraction, ranges: Ranges, is_part: bool, shard: tuple[int, Sequence[int]]
 ) -> str | None:
     number, members = shard
     with TableWriter(extraction.scratch / f"features-{number}.parquet", _LAYOUT) as writer:
@@ -58,12 +58,9 @@ def _write_shard(
             writer.write(table)
     if not writer.rows:
         return None
-    is_part = is_sample or len(members) < len(ranges.lines)
     plain = query = f"from {database.parquet([writer.file])}"
     query = _with_joined(extraction, _with_aggregates(extraction, query, is_part))
     if query == plain:
-        if not is_sample:
-            machine.start_flushing(writer.file)
         return str(writer.file)
     file = extraction.scratch / f"features-{number}-extended.parquet"
     return stage(f"from ({query}) order by entity_id", file, extraction.source.table.timezone)
