@@ -86,6 +86,7 @@ def test_a_forced_backfill_with_new_settings_refits_once(project, shop):
     assert project.query("select model_version from runs") == [(2,)] * 3
 
 
+@pytest.mark.slow
 def test_a_backfill_can_start_before_the_shop_did(project, shop):
     outcome = backfill(project.orders(shop), "2025-01-05", "2025-01-25")
     assert outcome["too_early"][0] == "2025-01-05"

@@ -88,6 +88,7 @@ def test_each_job_has_deployments_of_its_own(site):
         site.submit("backfill/orders", start="2026-06-01", end="2026-06-15", every="fortnight")
 
 
+@pytest.mark.slow
 def test_the_documented_deploy_steps_work_when_pasted(site):
     page = (ROOT / "docs/scheduling.md").read_text()
     [steps] = [block for block in re.findall(r"```sh\n(.*?)```", page, re.S) if "deploy" in block]
@@ -332,6 +333,7 @@ def test_a_killed_run_alerts_and_ctrl_c_during_the_next_loses_no_night(site):
     completes(site, "2026-01-02")
 
 
+@pytest.mark.slow
 def test_after_sigkill_during_a_run_a_restart_takes_the_port_and_the_slot(site):
     with holding_the_store(site):
         dead = waiting_run(site, "2026-01-03")

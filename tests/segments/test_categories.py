@@ -79,6 +79,7 @@ def test_only_a_large_new_category_changes_the_features(project):
     assert any("category_share_books" in pd.read_parquet(file) for file in features)
 
 
+@pytest.mark.slow
 def test_a_backfill_gives_the_same_tables_as_single_nights(project, twin, shop):
     for each in (project, twin):
         each.orders(shop, source={"category": "category"}, features=USE)

@@ -66,6 +66,7 @@ def test_running_out_of_room_loses_nothing(running, room):
     assert len(whole_nights(running.store)) == 2
 
 
+@pytest.mark.slow
 def test_a_nightly_run_gets_in_between_the_nights_of_a_backfill(running):
     running.run()  # or the next run would catch up on the backfill's nights first
     backfill = running.start("backfill", "--from", "2026-06-02", "--to", "2026-06-16")

@@ -144,6 +144,7 @@ def test_a_missing_bucket_or_file_is_bad_input(bucket):
     assert "no bucket" in bucket.set(source={"path": "data.parquet"}, store="s3://none/x").refusal()
 
 
+@pytest.mark.slow
 def test_a_commit_whose_answer_was_lost_still_counts(bucket):
     bucket.run("2026-06-01")
     job = load_job(bucket.job)
@@ -155,6 +156,7 @@ def test_a_commit_whose_answer_was_lost_still_counts(bucket):
     assert latest() == "2026-06-01"
 
 
+@pytest.mark.slow
 def test_forget_and_repair(bucket):
     for night in "2026-06-01", "2026-06-02":
         run = bucket.run(night)
